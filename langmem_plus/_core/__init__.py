@@ -1,0 +1,1 @@
+"""Records, policy, errors and text rules. Nothing here does I/O."""

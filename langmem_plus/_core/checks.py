@@ -1,0 +1,45 @@
+"""Checks of callers' arguments, with errors that name the argument."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TypeVar
+
+from .errors import InputError
+from .times import span
+
+T = TypeVar("T")
+
+
+def count(value: object, name: str, minimum: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return value
+
+
+def share(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def choice(value: object, name: str, options: Sequence[T]) -> T:
+    for option in options:
+        if value == option:
+            return option
+    raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def text(value: object, name: str, limit: int) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f"{name} must be a string with something in it, not {value!r}.")
+    if len(value) > limit:
+        raise InputError(f"{name} has {len(value):,} characters and the limit is {limit:,}. Shorten or split it.")
+    return value
+
+
+def expiry(ttl: object, start: int) -> int | None:
+    if ttl is None:
+        return None
+    if not isinstance(ttl, timedelta) or not timedelta(0) < ttl < timedelta(days=365_000):
+        raise InputError(f"ttl must be a positive timedelta, such as timedelta(days=7), not {ttl!r}.")
+    return start + span(ttl)

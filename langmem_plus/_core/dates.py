@@ -1,0 +1,100 @@
+"""English expressions of time, resolved against the moment they were said."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from dateutil.relativedelta import relativedelta
+
+from .times import micros
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNTS = {"a": 1, "an": 1, "a couple of": 2, "a few": 3, "few": 3} | {word: n for n, word in enumerate(_NUMBERS, 1)}
+_MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + "|sept)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COUNT = r"(?P<count>\d{1,3}|" + "|".join(sorted(_COUNTS, key=len, reverse=True)) + ")"
+_UNIT = "(?P<unit>day|week|month|year)"
+_Bounds = tuple[datetime, datetime]
+
+
+class Period(NamedTuple):
+    start: int
+    end: int
+    phrase: str
+
+
+def find_period(text: str, now: datetime) -> Period | None:
+    """The period that the text names. Days begin at midnight in the time zone of `now`."""
+    text = text.lower()
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    for pattern, resolve in _FORMS:
+        if match := pattern.search(text):
+            try:
+                start, end = resolve(match.groupdict(), today)
+            except (ValueError, OverflowError):  # 31 February
+                continue
+            return Period(micros(start), micros(end), match[0])
+    return None
+
+
+def _step(unit: str, count: int) -> relativedelta:
+    return relativedelta(**{unit + "s": count})
+
+
+def _whole(unit: str, day: datetime) -> _Bounds:
+    starts = {"week": day - timedelta(day.weekday()), "month": day.replace(day=1), "year": day.replace(month=1, day=1)}
+    start = starts.get(unit, day)
+    return start, start + _step(unit, 1)
+
+
+def _count(parts: dict[str, str]) -> int:
+    return _COUNTS.get(parts["count"]) or int(parts["count"] or 1)
+
+
+def _calendar(parts: dict[str, str], today: datetime) -> _Bounds:
+    name = parts.get("month") or "1"
+    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
+    start = today.replace(year=int(parts.get("year") or today.year), month=month, day=int(parts.get("day") or 1))
+    if start > today and not parts.get("year"):
+        start -= relativedelta(years=1)
+    return _whole(next(unit for unit in ("day", "month", "year") if parts.get(unit)), start)
+
+
+def _ago(parts: dict[str, str], today: datetime) -> _Bounds:
+    day = today - _step(parts["unit"], _count(parts))
+    return (day - timedelta(3), day + timedelta(4)) if parts["unit"] == "week" else _whole(parts["unit"], day)
+
+
+def _weekday(parts: dict[str, str], today: datetime) -> _Bounds:
+    weekend = parts["name"] == "weekend"
+    target = 5 if weekend else _WEEKDAYS.index(parts["name"])
+    start = today - timedelta((today.weekday() - target) % 7 or 7)
+    return start, start + timedelta(2 if weekend else 1)
+
+
+_FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], _Bounds]]] = [
+    (re.compile(rf"\b{pattern}\b"), resolve)
+    for pattern, resolve in [
+        (rf"{_YEAR}[-/](?P<month>\d\d)[-/](?P<day>\d\d)", _calendar),
+        (rf"{_DAY} (?:of )?{_MONTH}\b(?:,? ?{_YEAR})?", _calendar),
+        (rf"{_MONTH}\.? {_DAY}\b(?:,? ?{_YEAR})?", _calendar),
+        (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
+        (rf"(?:in|during|since|last|of|early|late|mid)[ -]{_MONTH}", _calendar),
+        (rf"(?:in|during|since|of) {_YEAR}", _calendar),
+        ("day before yesterday", lambda _, today: _whole("day", today - timedelta(2))),
+        ("(?:yesterday|last night)", lambda _, today: _whole("day", today - timedelta(1))),
+        ("(?:today|this (?:morning|afternoon))", lambda _, today: _whole("day", today)),
+        (rf"{_COUNT} {_UNIT}s? ago", _ago),
+        (
+            rf"(?:past|the last)(?: {_COUNT})? {_UNIT}s?",
+            lambda parts, today: (today - _step(parts["unit"], _count(parts)), today + timedelta(1)),
+        ),
+        (rf"last {_UNIT}", lambda parts, today: _whole(parts["unit"], today - _step(parts["unit"], 1))),
+        (rf"this {_UNIT}", lambda parts, today: _whole(parts["unit"], today)),
+        (rf"(?:last|on|since) (?P<name>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
+    ]
+]

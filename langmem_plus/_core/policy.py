@@ -1,0 +1,102 @@
+"""Every threshold, weight, lifetime and limit."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(gt=0)]
+Wait = Annotated[timedelta, Field(ge=timedelta(0))]
+Span = Annotated[timedelta, Field(gt=timedelta(0))]
+
+
+class Policy(BaseModel):
+    """How a memory behaves. docs/policy.md explains each field. A duration is a `timedelta` or seconds."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # Capture
+    redact: tuple[Literal["secrets", "email", "phone"], ...] = ("secrets",)
+    redact_patterns: tuple[str, ...] = ()
+    max_message_chars: Positive = 2_000_000
+    max_query_chars: Positive = 100_000
+    max_nesting: Annotated[int, Field(gt=0, le=200)] = 64
+
+    # Consolidation
+    idle_after: Wait = timedelta(minutes=5)
+    correction_wait: Wait = timedelta(seconds=2)
+    min_confidence: Share = 0.7
+    confirmation_gain: Share = 0.1
+    conflict_margin: Share = 0.2
+    conflict_confidence: Share = 0.5
+    order_tolerance: Wait = timedelta(hours=1)
+    trusted_tools: tuple[str, ...] = ()
+
+    # Models and jobs
+    chunk_chars: Annotated[int, Field(ge=500)] = 16_000
+    max_calls_per_job: Count = 8
+    max_calls_per_day: Count | None = None
+    model_timeout: Span = timedelta(minutes=2)
+    embedder_timeout: Span = timedelta(seconds=10)
+    max_attempts: Positive = 5
+    retry_delay: Wait = timedelta(seconds=5)
+
+    # Ranking
+    relevance_weight: Share = 0.92
+    recency_weight: Share = 0.04
+    importance_weight: Share = 0.04
+    episode_half_life: Span = timedelta(days=30)
+    fact_half_life: Span = timedelta(days=365)
+    rerank_depth: Positive = 40
+    exact_search_limit: Count = 50_000
+    cache_bytes: Count = 256 * 2**20
+
+    # Injection
+    recall: Literal["message", "session"] = "message"
+    gate: Share = 0.5
+    max_hits: Count = 6
+    max_excerpts: Count = 3
+    max_brief_facts: Count = 12
+    max_context_tokens: Count = 1000
+    max_log_entries: Positive = 1000
+
+    # Lifetimes
+    tool_output_lifetime: Span | None = timedelta(days=7)
+    message_lifetime: Span | None = timedelta(days=30)
+    summary_lifetime: Span | None = timedelta(days=90)
+    old_messages: Literal["archive", "delete"] = "archive"
+    old_summaries: Literal["archive", "delete"] = "archive"
+    dormant_facts: Literal["archive", "delete"] = "archive"
+    monthly_decay: Share = 0.1
+    dormant_below: Share = 0.3
+    important_from: Share = 0.8
+    stale_after: Span = timedelta(days=90)
+    confirm_after: Span = timedelta(days=365)
+    checkpoint_lifetime: Span | None = None
+    max_checkpoints: Positive | None = None
+    maintain_every: Span | None = timedelta(hours=1)
+
+    @field_validator("redact_patterns")
+    @classmethod
+    def _compile(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        return patterns
+
+    @classmethod
+    def forgetful(cls, **changes: Any) -> Self:
+        """The austere preset: no excerpts, one look-up a session, and lifetimes that delete."""
+        deleting = dict.fromkeys(("old_messages", "old_summaries", "dormant_facts"), "delete")
+        return cls.model_validate({"max_excerpts": 0, "recall": "session", **deleting, **changes})
+
+    @classmethod
+    def classic(cls, **changes: Any) -> Self:
+        """The customary blend of 0.6 relevance, 0.25 recency and 0.15 importance."""
+        weights = {"relevance_weight": 0.6, "recency_weight": 0.25, "importance_weight": 0.15}
+        return cls.model_validate({**weights, **changes})

@@ -1,0 +1,154 @@
+"""The values that the library returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from .labels import Labels
+
+Kind = Literal["episode", "summary", "fact"]
+Source = Literal["assistant", "tool", "user", "application"]
+State = Literal["live", "archived", "dormant", "disputed", "superseded", "retracted"]
+Outcome = Literal["success", "failure"]
+
+KINDS: tuple[Kind, ...] = ("episode", "summary", "fact")
+SOURCES: tuple[Source, ...] = ("assistant", "tool", "user", "application")  # in rising order of trust
+STATES: tuple[State, ...] = ("live", "archived", "dormant", "disputed", "superseded", "retracted")
+
+
+def trust(source: Source) -> int:
+    return SOURCES.index(source)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Record:
+    """One memory: a message (`"episode"`), a session's `"summary"`, or a `"fact"`."""
+
+    id: str
+    kind: Kind
+    text: str
+    source: Source
+    session: str | None
+    at: datetime
+    message_ids: tuple[str, ...]
+    scope: Labels
+    state: State
+    speaker: str | None
+    importance: float
+    expires_at: datetime | None
+    entity: str | None
+    attribute: str | None
+    value: str | None
+    category: str | None
+    confidence: float | None
+    pinned: bool
+    valid_from: datetime | None
+    valid_to: datetime | None
+    confirmed_at: datetime | None
+    outcome: Outcome | None
+    data: Mapping[str, Any] = field(hash=False)
+
+    def __repr__(self) -> str:
+        return f"<Record {self.id} {self.state} {self.kind} {self.at:%Y-%m-%d} {self.source}: {self.text!r}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A record found by a search. `passage` is the part of a long text that matched best."""
+
+    record: Record
+    score: float
+    parts: Mapping[str, float] = field(hash=False)
+    passage: str
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What an agent would be given: `text` renders the standing `brief` and the `hits` that passed the gate."""
+
+    text: str
+    brief: list[Record]
+    hits: list[Hit]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """One source of a record. `message` is None for a direct write, and once the message has been deleted."""
+
+    quote: str
+    source: Source
+    speaker: str | None
+    session: str | None
+    message_id: str | None
+    at: datetime
+    extractor: str
+    message: Record | None
+
+
+@dataclass(frozen=True, slots=True)
+class Why:
+    """A record and all that it rests on."""
+
+    record: Record
+    evidence: list[Evidence]
+
+    def __str__(self) -> str:
+        lines = [f"{self.record.kind} {self.record.id}: {self.record.text!r}"]
+        for item in self.evidence:
+            place = "" if item.session is None else f" in session {item.session!r}"
+            who = item.source if item.speaker is None else repr(item.speaker)
+            lines.append(f"  {who}{place}, {item.at:%Y-%m-%d %H:%M}: {item.quote!r} (by {item.extractor})")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """Two values of one attribute that neither trust nor order can decide between."""
+
+    current: Record
+    challenger: Record
+    question: str
+
+
+@dataclass(frozen=True, slots=True)
+class Considered:
+    """A record that an injection weighed. `verdict` is "brief", "kept", or the reason why it was left out."""
+
+    id: str
+    verdict: str
+    score: float | None
+    parts: Mapping[str, float] = field(hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Injection:
+    """What one model request was given. Each version of a record has its own id, so the ids name versions."""
+
+    id: str
+    at: datetime
+    session: str
+    run: str | None
+    message_id: str | None
+    query: str
+    brief_text: str
+    hits_text: str
+    kept: list[Considered]
+    dropped: list[Considered]
+    procedures: str | None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, (self.brief_text, self.hits_text)))
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """An entry of a scope's log: a refused fact, a merge, or a lifetime applied."""
+
+    at: datetime
+    action: str
+    reason: str
+    session: str | None
+    record_id: str | None
+    text: str

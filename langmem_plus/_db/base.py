@@ -1,0 +1,90 @@
+"""What the rest of the library needs from a database.
+
+SQL is written once, for both dialects: `?` binds a value, and `IN ??` binds a list.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from .._core.errors import StorageError
+
+
+class Tx(ABC):
+    """One transaction."""
+
+    postgres = False
+
+    @abstractmethod
+    def _execute(self, sql: str, params: Sequence[object]) -> Any: ...
+
+    @abstractmethod
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+    def run(self, sql: str, *params: object) -> int:
+        """Execute a statement and count the rows that it changed."""
+        return int(self._execute(sql, params).rowcount)
+
+    def all(self, sql: str, *params: object) -> list[Any]:
+        rows: list[Any] = self._execute(sql, params).fetchall()
+        return rows
+
+    def one(self, sql: str, *params: object) -> Any:
+        rows = self.all(sql, *params)
+        return rows[0] if rows else None
+
+    def value(self, sql: str, *params: object) -> Any:
+        row = self.one(sql, *params)
+        return None if row is None else row[0]
+
+    def column(self, sql: str, *params: object) -> list[Any]:
+        return [row[0] for row in self.all(sql, *params)]
+
+    def stream(self, sql: str, *params: object) -> Iterator[Any]:
+        """Rows one by one, for a reader that may stop early."""
+        cursor = self._execute(sql, params)
+        try:
+            while rows := cursor.fetchmany(64):
+                yield from rows
+        finally:
+            cursor.close()
+
+
+class Database(ABC):
+    """A pool of connections to one part of a memory: its records, or its threads."""
+
+    @abstractmethod
+    def read(self, *, snapshot: bool = True) -> AbstractContextManager[Tx]:
+        """A read. Without `snapshot`, which costs a little, each statement sees the latest commit."""
+
+    @abstractmethod
+    def write(self) -> AbstractContextManager[Tx]:
+        """A transaction that commits on success and leaves no trace otherwise."""
+
+    @abstractmethod
+    def exclusive(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+        """A lock among all processes, which dies with its holder. Yields whether it was taken."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Rewrite the storage so that deleted rows leave no bytes behind, as far as the database allows."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def marks(count: int) -> str:
+    return ", ".join("?" * count)
+
+
+def refuse_newer(found: int, known: int, where: object) -> None:
+    if found > known:
+        raise StorageError(
+            f"{where} has schema version {found}, written by a newer langmem-plus; this one knows up to {known}. "
+            "Upgrade langmem-plus. Nothing was changed."
+        )
+
+
+def closed_error() -> StorageError:
+    return StorageError("This Memory is closed. Make a new Memory for the same location to go on.")

@@ -1,0 +1,43 @@
+"""From the `location` that a user gives to open, migrated databases."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from .._core.errors import InputError, StorageError
+from .base import Database
+from .sqlite import Sqlite
+
+
+class Location(NamedTuple):
+    records: Database
+    threads: Database
+    folder: Path | None
+
+    def close(self) -> None:
+        self.records.close()
+        self.threads.close()
+
+
+def open_location(location: str | os.PathLike[str], *, create: bool = True) -> Location:
+    if not isinstance(location, str | os.PathLike) or not os.fspath(location) or "://" in os.fspath(location):
+        raise InputError("The location must be a folder's path, such as './memory'.")
+    return _open_folder(Path(location).expanduser(), create)
+
+
+def _open_folder(folder: Path, create: bool) -> Location:
+    try:
+        folder = folder.resolve()
+        databases = Sqlite(folder / "memory.sqlite3", "memory"), Sqlite(folder / "threads.sqlite3", "threads")
+        if not create and not databases[0].path.exists():
+            raise StorageError(f"There is no memory in {folder}. Check the path.")
+        outdated = [database for database in databases if not database.is_current()]
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise PermissionError(0, "it is not writable")
+    except (OSError, ValueError) as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
+        raise StorageError(f"Can't keep a memory in {folder}: {reason}. Choose a folder that you can write.") from error
+    for database in outdated:
+        database.migrate()
+    return Location(*databases, folder)

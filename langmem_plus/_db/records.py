@@ -1,0 +1,183 @@
+"""Records and their sources. Every query names its scope."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from .._core.errors import NotFoundError
+from .._core.labels import Labels
+from .._core.records import Record
+from .._core.rows import Link, Row
+from . import scopes
+from .base import Tx, marks
+from .scopes import Head
+
+_SELECT = f"SELECT {', '.join(Row._fields)} FROM records WHERE scope = ?"
+_INSERT = f"INSERT INTO records ({', '.join(Row._fields[:-1])}, changed) VALUES ({marks(len(Row._fields))})"
+_LINK = ", ".join(Link._fields)
+_DERIVED = "kind <> 'episode' AND kind = ?"  # The first half lets the partial index serve.
+
+
+def _rows(tx: Tx, scope: int, condition: str, *params: object) -> list[Row]:
+    return [Row._make(row) for row in tx.all(f"{_SELECT} AND {condition}", scope, *params)]
+
+
+def insert(tx: Tx, head: Head, row: Row) -> Row:
+    return row._replace(seq=tx.value(f"{_INSERT} RETURNING seq", *row[:-1], head.version))
+
+
+def update(tx: Tx, head: Head, row: Row, **columns: object) -> Row:
+    assignments = ", ".join(f"{column} = ?" for column in columns)
+    sql = f"UPDATE records SET {assignments}, changed = ? WHERE scope = ? AND seq = ?"
+    tx.run(sql, *columns.values(), head.version, head.id, row.seq)
+    return Row(**{**row._asdict(), **columns})
+
+
+def get(tx: Tx, labels: Labels, record_id: str, now: int | None, *, lock: bool = False) -> tuple[Head, Row]:
+    """A record that has not expired by `now`, and its scope, locked for a write if asked."""
+    head = scopes.find(tx, labels)
+    head = scopes.lock_id(tx, head.id) if head and lock else head
+    rows = _rows(tx, head.id, "id = ?", record_id) if head and isinstance(record_id, str) else []
+    if head is None or not rows or (now is not None and rows[0].expired(now)):
+        raise NotFoundError(
+            f"This scope has no record {record_id!r}. Take the id from facts(), episodes() or recall()."
+        )
+    return head, rows[0]
+
+
+def by_ids(tx: Tx, scope: int, ids: Iterable[str]) -> list[Row]:
+    return _rows(tx, scope, "id IN ??", list(ids))
+
+
+def by_seqs(tx: Tx, scope: int, seqs: Iterable[int]) -> dict[int, Row]:
+    # The sum keeps SQLite from walking the scope's index instead of the primary key.
+    sql = _SELECT.replace("scope = ?", "scope + 0 = ? AND seq IN ??")
+    return {row[-1]: Row._make(row) for row in tx.all(sql, scope, list(seqs))}
+
+
+def by_message_ids(tx: Tx, scope: int, session: str, ids: Iterable[str]) -> list[Row]:
+    """All versions of these messages, oldest first."""
+    rows = _rows(tx, scope, "message_id IN ?? AND message_id IS NOT NULL AND session || '' = ?", list(ids), session)
+    return sorted(rows, key=lambda row: row.seq)
+
+
+def digests(tx: Tx, scope: int, session: str) -> list[tuple[str, int]]:
+    """The digest and time of each message of a session, in order of capture."""
+    sql = "SELECT digest, at FROM records WHERE scope = ? AND session = ? AND kind = 'episode' ORDER BY seq"
+    return tx.all(sql, scope, session)
+
+
+def episodes(tx: Tx, scope: int, session: str | None = None) -> list[Row]:
+    """The current version of each message, in the order said."""
+    narrow, params = ("", ()) if session is None else ("session = ? AND ", (session,))
+    return _rows(tx, scope, f"{narrow}kind = 'episode' AND state <> 'superseded' ORDER BY at, seq", *params)
+
+
+def episodes_after(tx: Tx, scope: int, session: str, seq: int, limit: int) -> list[Row]:
+    return _rows(tx, scope, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", session, seq, limit)
+
+
+def unconsolidated(tx: Tx, scope: int, limit: int) -> list[Row]:
+    """The newest user messages that a queued job has yet to read."""
+    seqs = tx.column(
+        "SELECT r.seq FROM jobs j JOIN sessions s ON s.id = j.session "
+        "JOIN records r ON r.scope = s.scope AND r.session = s.name AND r.seq > s.watermark "
+        "WHERE j.scope = ? AND r.kind = 'episode' AND r.source = 'user' AND r.state = 'live' "
+        "ORDER BY r.seq DESC LIMIT ?",
+        scope,
+        limit,
+    )
+    return sorted(by_seqs(tx, scope, seqs).values(), key=lambda row: -row.seq)
+
+
+def facts(tx: Tx, scope: int) -> list[Row]:
+    """Every version of every fact, oldest first."""
+    return sorted(_rows(tx, scope, _DERIVED, "fact"), key=lambda row: row.seq)
+
+
+def facts_in(tx: Tx, scope: int, states: Sequence[str]) -> list[Row]:
+    return sorted(_rows(tx, scope, f"{_DERIVED} AND state IN ??", "fact", list(states)), key=lambda row: row.seq)
+
+
+def standing_facts(tx: Tx, scope: int, categories: Sequence[str]) -> list[Row]:
+    """Live facts that are pinned, or are about the user and in one of these categories."""
+    wanted = "state = 'live' AND (pinned = 1 OR (entity = 'user' AND category IN ??))"
+    return _rows(tx, scope, f"{_DERIVED} AND {wanted}", "fact", list(categories))
+
+
+def facts_on(tx: Tx, scope: int, entity: str, attributes: Sequence[str]) -> list[Row]:
+    return _rows(tx, scope, "attribute IN ?? AND attribute IS NOT NULL AND entity = ?", list(attributes), entity)
+
+
+def facts_worded(tx: Tx, scope: int, entity: str, digest: str) -> list[Row]:
+    return _rows(tx, scope, "digest = ? AND lineage IS NOT NULL AND entity = ?", digest, entity)
+
+
+def versions(tx: Tx, fact: Row) -> list[Row]:
+    """A fact's versions, in the order in which they held."""
+    return sorted(_rows(tx, fact.scope, "lineage = ?", fact.lineage), key=lambda row: (row.valid_from, row.seq))
+
+
+def summaries(tx: Tx, scope: int) -> list[Row]:
+    return sorted(_rows(tx, scope, _DERIVED, "summary"), key=lambda row: (row.at, row.seq))
+
+
+def summary_of(tx: Tx, scope: int, session: str) -> Row | None:
+    rows = _rows(tx, scope, f"{_DERIVED} AND session = ?", "summary", session)
+    return rows[0] if rows else None
+
+
+def last_summary(tx: Tx, scope: int, but_not: str) -> Row | None:
+    condition = f"{_DERIVED} AND state = 'live' AND session <> ? ORDER BY at DESC, turn DESC LIMIT 1"
+    rows = _rows(tx, scope, condition, "summary", but_not)
+    return rows[0] if rows else None
+
+
+def last_seq(tx: Tx) -> int:
+    return int(tx.value("SELECT max(seq) FROM records") or 0)
+
+
+def delete(tx: Tx, head: Head, seqs: Sequence[int]) -> int:
+    """Delete records with their pieces and sources, queue the change for Chroma, and count the pieces."""
+    pieces = tx.run(
+        "INSERT INTO outbox (scope, piece) SELECT ?, id FROM pieces WHERE record IN ??", head.id, list(seqs)
+    )
+    tx.run("DELETE FROM records WHERE scope + 0 = ? AND seq IN ??", head.id, list(seqs))
+    return pieces
+
+
+def add_links(tx: Tx, links: Iterable[Link]) -> None:
+    tx.many(f"INSERT INTO sources ({_LINK}) VALUES ({marks(len(Link._fields))})", links)
+
+
+def links_of(tx: Tx, seqs: Iterable[int]) -> list[Link]:
+    sql = f"SELECT {_LINK} FROM sources WHERE record IN ?? ORDER BY at, episode"
+    return [Link._make(row) for row in tx.all(sql, list(seqs))]
+
+
+def links_from(tx: Tx, episode_seqs: Iterable[int]) -> list[Link]:
+    return [Link._make(row) for row in tx.all(f"SELECT {_LINK} FROM sources WHERE episode IN ??", list(episode_seqs))]
+
+
+def replace_links(tx: Tx, record: int, links: Iterable[Link]) -> None:
+    tx.run("DELETE FROM sources WHERE record = ?", record)
+    add_links(tx, links)
+
+
+def publish(tx: Tx, head: Head, rows: Sequence[Row]) -> list[Record]:
+    """Rows as callers see them, with the ids of the messages behind each."""
+    ids: dict[int, dict[str, None]] = defaultdict(dict)
+    if derived := [row.seq for row in rows if row.kind != "episode"]:
+        sql = (
+            "SELECT record, message_id FROM sources WHERE record IN ?? AND message_id IS NOT NULL ORDER BY at, episode"
+        )
+        for record, message_id in tx.all(sql, derived):
+            ids[record][message_id] = None
+    return [row.public(head.labels, (row.message_id,) if row.message_id else tuple(ids[row.seq])) for row in rows]
+
+
+def bury(tx: Tx, hashes: Iterable[str]) -> None:
+    tx.many("INSERT INTO tombstones VALUES (?) ON CONFLICT DO NOTHING", [(value,) for value in hashes])
+
+
+def buried(tx: Tx, hashes: Iterable[str]) -> set[str]:
+    return set(tx.column("SELECT hash FROM tombstones WHERE hash IN ??", list(hashes)))
