@@ -1,0 +1,1 @@
+"""Finding candidates: exact vector search, Chroma, and keywords."""

@@ -1,0 +1,158 @@
+"""Chroma as an index of opaque ids, opaque scope keys and vectors, in two collections."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlsplit
+
+from .._core.errors import InputError, StorageError
+from .._core.process import PerProcess, within
+from .pieces import Floats
+
+COLLECTIONS = ("episodic", "semantic")
+_SERVER_TIMEOUT = 30
+_QUERY_TIMEOUT = 5
+
+
+class Entries(NamedTuple):
+    collection: str
+    pieces: list[int]
+    scopes: list[str]
+    vectors: Floats
+
+
+def collection_of(kind: str) -> str:
+    return "semantic" if kind == "fact" else "episodic"
+
+
+class Chroma(Protocol):
+    """`build` names one filling of the index. The database holds the current one; any other is rebuilt."""
+
+    embedded: bool
+
+    def is_current(self, build: str) -> bool: ...
+    def reset(self, build: str) -> None: ...
+    def apply(self, build: str, entries: Sequence[Entries], gone: Sequence[int]) -> None: ...
+    def query(self, build: str, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]: ...
+    def count(self, build: str) -> int: ...
+    def close(self) -> None: ...
+
+
+class Collections:
+    """The operations themselves, on an embedded client or a server's."""
+
+    def __init__(self, client: Any, build: str) -> None:
+        # A wide search keeps a filtered query close to exact search.
+        configuration = {"hnsw": {"space": "ip", "ef_search": 200}}
+        self._collections = {
+            name: client.get_or_create_collection(
+                name, configuration=configuration, metadata={"build": build}, embedding_function=None
+            )
+            for name in COLLECTIONS
+        }
+
+    def apply(self, entries: Sequence[Entries], gone: Sequence[int]) -> None:
+        for name, pieces, scopes, vectors in entries:
+            metadata = [{"scope": scope} for scope in scopes]
+            self._collections[name].upsert(list(map(str, pieces)), embeddings=vectors, metadatas=metadata)
+        for collection in self._collections.values() if gone else ():
+            collection.delete(list(map(str, gone)))
+
+    def query(self, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]:
+        search = {"query_embeddings": [vector], "n_results": count, "where": {"scope": scope}, "include": []}
+        return [int(piece) for name in collections for piece in self._collections[name].query(**search)["ids"][0]]
+
+    def count(self) -> int:
+        return sum(collection.count() for collection in self._collections.values())
+
+
+class ServerChroma:
+    """A Chroma server, or a client that the application made."""
+
+    embedded = False
+
+    def __init__(self, target: Any) -> None:
+        if isinstance(target, str) and urlsplit(target).scheme in ("http", "https"):
+            self._client = PerProcess(lambda: _connect(target))
+        elif hasattr(target, "get_or_create_collection"):
+            self._client = PerProcess(lambda: target)
+        else:
+            raise InputError("chroma= takes 'embedded', a server's http(s) URL, a Chroma client, or None.")
+        self._open: PerProcess[dict[str, Collections]] = PerProcess(dict)
+
+    def is_current(self, build: str) -> bool:
+        with self._errors():
+            found = within(_SERVER_TIMEOUT, self._builds)
+        memory = build.partition("-")[0]
+        if any(other.partition("-")[0] != memory for other in found.values()):
+            raise StorageError(
+                "Chroma's 'episodic' or 'semantic' collection belongs to another memory or program. "
+                "Pass a client for a Chroma database of this memory's own, or delete those collections."
+            )
+        return found == dict.fromkeys(COLLECTIONS, build)
+
+    def reset(self, build: str) -> None:
+        def recreate() -> None:
+            for name in self._builds():
+                self._client.get().delete_collection(name)
+            Collections(self._client.get(), build)
+
+        self._open.reset()
+        with self._errors():
+            within(_SERVER_TIMEOUT, recreate)
+
+    def apply(self, build: str, entries: Sequence[Entries], gone: Sequence[int]) -> None:
+        with self._errors():
+            within(_SERVER_TIMEOUT, lambda: self._collections(build).apply(entries, gone))
+
+    def query(self, build: str, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]:
+        with self._errors():
+            return within(_QUERY_TIMEOUT, lambda: self._collections(build).query(scope, collections, vector, count))
+
+    def count(self, build: str) -> int:
+        with self._errors():
+            return within(_SERVER_TIMEOUT, lambda: self._collections(build).count())
+
+    def close(self) -> None:
+        self._open.reset()
+
+    def _builds(self) -> dict[str, str]:
+        found = self._client.get().list_collections()
+        return {each.name: (each.metadata or {}).get("build", "") for each in found if each.name in COLLECTIONS}
+
+    def _collections(self, build: str) -> Collections:
+        opened = self._open.get()
+        if build not in opened:
+            if not self.is_current(build):
+                raise StorageError("Chroma's collections are missing or out of date. They are being rebuilt.")
+            opened[build] = Collections(self._client.get(), build)
+        return opened[build]
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except StorageError:
+            raise
+        except Exception as error:  # noqa: BLE001 - Chroma raises anything, and its messages may quote the URL
+            self._open.reset()
+            raise StorageError(
+                f"Chroma failed ({type(error).__name__}). Check that its server is up; exact search serves meanwhile."
+            ) from None
+
+
+def _connect(url: str) -> Any:
+    import base64
+
+    import chromadb
+
+    parts = urlsplit(url)
+    secure = parts.scheme == "https"
+    login = base64.b64encode(f"{parts.username}:{parts.password}".encode()).decode()
+    return chromadb.HttpClient(
+        host=parts.hostname or "localhost",
+        port=parts.port or (443 if secure else 8000),
+        ssl=secure,
+        headers={"Authorization": f"Basic {login}"} if parts.username else None,
+        settings=chromadb.config.Settings(anonymized_telemetry=False),
+    )

@@ -1,0 +1,164 @@
+"""Embedded Chroma, run in a helper process.
+
+Chroma's embedded engine hangs after a fork, can crash on files damaged by a kill, and writes uninitialised heap to
+disk. So it runs apart, in a process that never sees text. The file `state` in its folder names the build and the last
+write. It is absent during a write, so a kill leaves a folder that is discarded unopened.
+"""
+
+import atexit
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from .._core.errors import StorageError
+from .._core.process import PerProcess, within
+from .._core.rows import new_id
+from .chroma import Entries
+from .pieces import Floats
+
+_TIMEOUT = 120
+
+
+class Folder:
+    """Chroma's files, and the lock and the state file that guard them."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def lock(self) -> FileLock:
+        return FileLock(self.path.with_name(".chroma-files.lock"), mode=0o600, poll_interval=0.01)
+
+    def state(self, build: str) -> str | None:
+        """What names the last write, or None if the folder is not a sound copy of this build."""
+        try:
+            state = (self.path / "state").read_text("ascii")
+        except (OSError, ValueError):
+            return None
+        intact = state == f"{build} empty" or (self.path / "chroma.sqlite3").exists()
+        return state if intact and state.startswith(f"{build} ") else None
+
+    def mark_unsound(self) -> None:
+        (self.path / "state").unlink(missing_ok=True)
+
+    def mark_sound(self, build: str, write: str | None = None) -> str:
+        state = f"{build} {write or new_id()}"
+        (self.path / "state").touch(0o600)
+        (self.path / "state").write_text(state, "ascii")
+        return state
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            self.mark_unsound()
+            shutil.rmtree(self.path)
+
+
+class EmbeddedChroma:
+    embedded = True
+
+    def __init__(self, path: Path) -> None:
+        self._folder = Folder(path)
+
+    def is_current(self, build: str) -> bool:
+        return self._folder.state(build) is not None
+
+    def reset(self, build: str) -> None:
+        try:
+            with self._folder.lock():
+                self._folder.remove()
+                self._folder.path.mkdir(0o700)
+                self._folder.mark_sound(build, "empty")
+        except OSError as error:
+            raise StorageError(f"Can't rebuild {self._folder.path}: {error.strerror}. Check the disk.") from error
+
+    def apply(self, build: str, entries: Sequence[Entries], gone: Sequence[int]) -> None:
+        self._call(build, "apply", entries, gone)
+
+    def query(self, build: str, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]:
+        return list(self._call(build, "query", scope, collections, vector, count))
+
+    def count(self, build: str) -> int:
+        return int(self._call(build, "count"))
+
+    def close(self) -> None:
+        _helper.get().release(self._folder.path)
+
+    def _call(self, build: str, operation: str, *args: object) -> Any:
+        succeeded, result = _helper.get().call((self._folder.path, build, operation, args))
+        if succeeded is None:
+            with suppress(OSError):
+                self._folder.mark_unsound()
+        if not succeeded:
+            raise StorageError(f"Chroma's index in {self._folder.path} can't be used ({result}). It will be rebuilt.")
+        return result
+
+
+class _Helper:
+    """This process's one helper, started on demand and shared by all its memories."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._paths: set[Path] = set()
+
+    def call(self, request: tuple[Path, str, str, object]) -> tuple[bool | None, Any]:
+        """Whether it succeeded, None if the helper died of it, and the result or the reason."""
+        with self._lock:
+            for _ in range(3):  # A helper also ends on purpose: when idle, and before it touches a new build.
+                with suppress(OSError, EOFError, pickle.PickleError, ValueError):
+                    return self._exchange(request)
+                self.stop()
+            return None, "its process ended"
+
+    def release(self, path: Path) -> None:
+        if path in self._paths and self._lock.acquire(timeout=5):
+            with suppress(OSError, EOFError, pickle.PickleError, ValueError):
+                self._exchange((path, "", "close", ()))
+            self._paths.discard(path)
+            self._lock.release()
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        self._paths.clear()
+        if process is not None:
+            process.kill()
+            with suppress(OSError), process:
+                pass
+
+    def _exchange(self, request: tuple[Path, str, str, object]) -> tuple[bool | None, Any]:
+        self._process = self._process or subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.embedded_helper"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in sys.path)},
+            cwd=Path(__file__).parent,  # Chroma reads settings from a .env in the working folder.
+            start_new_session=True,  # Ctrl-C is for the application.
+        )
+        self._paths.add(request[0])
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests is not None and replies is not None
+
+        def talk() -> tuple[bool | None, Any]:
+            pickle.dump(request, requests)
+            requests.flush()
+            succeeded, result = pickle.load(replies)
+            return succeeded, result
+
+        try:
+            return within(_TIMEOUT, talk)
+        except BaseException:  # An interrupted exchange would leave its reply for the next caller.
+            self.stop()
+            raise
+
+
+_helper = PerProcess(_Helper)
+atexit.register(lambda: _helper.get().stop())

@@ -1,0 +1,53 @@
+"""BM25 over one scope's pieces. No other scope's text has any part in the statistics."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .pieces import Floats
+
+_K1, _B = 0.9, 0.4
+
+
+class Keywords:
+    """Postings in one sorted array: a term's hash in the high half of each key, a piece's position in the low."""
+
+    def __init__(self) -> None:
+        self.lengths = np.zeros(0, np.float32)
+        self._keys = np.zeros(0, np.uint64)
+        self._counts = np.zeros(0, np.uint8)
+        self._damping: Any = self.lengths
+
+    @property
+    def nbytes(self) -> int:
+        return self._keys.nbytes + self._counts.nbytes + 2 * self.lengths.nbytes
+
+    def extend(self, pieces: Sequence[bytes]) -> None:
+        sizes = [len(stored) // 4 for stored in pieces]
+        positions = np.repeat(np.arange(len(self.lengths), len(self.lengths) + len(pieces), dtype=np.uint64), sizes)
+        hashes = np.frombuffer(b"".join(pieces), np.uint32).astype(np.uint64)
+        keys, counts = np.unique(hashes << np.uint64(32) | positions, return_counts=True)
+        places = np.searchsorted(self._keys, keys)
+        self._keys = np.insert(self._keys, places, keys)
+        self._counts = np.insert(self._counts, places, np.minimum(counts, 255))
+        self.lengths = np.concatenate([self.lengths, np.array(sizes, np.float32)])
+        self._damping = _K1 * (1 - _B + _B * self.lengths / max(float(self.lengths.mean()), 1))
+
+    def score(self, hashes: Sequence[int]) -> Floats:
+        """Each piece's score as a share of the query's weight: about 1 if it holds every term once."""
+        size = len(self.lengths)
+        scores = np.zeros(size, np.float32)
+        first = np.array(sorted(set(hashes)), np.uint64) << np.uint64(32)
+        starts, stops = np.searchsorted(self._keys, [first, first | np.uint64(0xFFFFFFFF)]).tolist()
+        total = 0.0
+        for start, stop in zip(starts, stops, strict=True):
+            found = max(stop - start, 1)  # An unknown term weighs as much as the rarest known one.
+            weight = math.log(1 + (size - found + 0.5) / (found + 0.5))
+            total += weight
+            if stop > start:
+                positions = (self._keys[start:stop] & np.uint64(0xFFFFFFFF)).astype(np.intp)
+                counts = self._counts[start:stop]
+                scores[positions] += weight * (_K1 + 1) * counts / (counts + self._damping[positions])
+        return scores / np.float32(total or 1)

@@ -1,0 +1,1 @@
+"""Embedders, extractors and summarisers."""

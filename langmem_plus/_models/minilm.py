@@ -1,0 +1,85 @@
+"""The default embedder: all-MiniLM-L6-v2, quantised, through ONNX Runtime."""
+
+import json
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from langchain_core.embeddings import Embeddings
+
+from .._core.errors import InputError
+from .._core.process import PerProcess
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
+_MAX_TOKENS = 512
+
+
+class LocalEmbeddings(Embeddings):
+    """MiniLM on the CPU. It is fetched from the Hugging Face hub at first use (23 MB), or read from `folder`.
+
+    The folder holds `tokenizer.json` and `onnx/model_quantized.onnx`, as the hub's repository does.
+    """
+
+    model = REPOSITORY
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser().resolve()
+        for name in (_TOKENIZER, _WEIGHTS):
+            if self._folder is not None and not (self._folder / name).is_file():
+                raise InputError(f"{self._folder} has no {name}. Copy it from https://huggingface.co/{REPOSITORY}.")
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return [self.vector(text).tolist() for text in texts]
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.embed_documents([text])[0]
+
+    def vector(self, text: str) -> Any:
+        # One text a run: quantisation is scaled per run, so in a batch a text's vector depends on its neighbours.
+        tokenizer, session = _load(self._folder)
+        ids = tokenizer.encode(text[: _MAX_TOKENS * 10]).ids
+        batch = np.array([ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]]], np.int64)
+        feed = {"input_ids": batch, "attention_mask": np.ones_like(batch), "token_type_ids": np.zeros_like(batch)}
+        pooled = session.run(None, feed)[0][0].mean(axis=0)
+        return pooled / np.linalg.norm(pooled)
+
+
+_loaded: PerProcess[dict[Path | None, tuple[Any, Any]]] = PerProcess(dict)
+_loading = PerProcess(threading.Lock)
+
+
+def _load(folder: Path | None) -> tuple[Any, Any]:
+    loaded = _loaded.get()
+    if folder not in loaded:
+        with _loading.get():
+            if folder not in loaded:
+                tokenizer, weights = (folder / name if folder else _fetch(name) for name in (_TOKENIZER, _WEIGHTS))
+                loaded[folder] = _tokenizer(tokenizer), _session(weights)
+    return loaded[folder]
+
+
+def _fetch(name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(REPOSITORY, name)
+    return Path(cached if isinstance(cached, str) else str(hf_hub_download(REPOSITORY, name)))
+
+
+def _tokenizer(path: Path) -> Any:
+    from tokenizers import Tokenizer
+
+    # The file asks for padding and cutting to 128 tokens. Since tokenizers 1.0, encoding needs a compiled tokenizer.
+    tokenizer = Tokenizer.from_str(json.dumps(json.loads(path.read_bytes()) | {"padding": None, "truncation": None}))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def _session(path: Path) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Requests run side by side, and background work leaves the other cores alone.
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

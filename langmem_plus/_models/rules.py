@@ -1,0 +1,112 @@
+"""The built-in extractor: English statements about oneself, with precision put before recall."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from .._core.attributes import KNOWN, canonical, gist
+from .._core.redact import MARK
+from .._core.rows import Claim, Row
+from . import phrases
+from .speech import assertions
+
+NAME = "rules"
+_I = re.IGNORECASE
+_MAX_CHARS = 20_000  # A message longer than this is mostly pasted matter.
+_CORRECTION = re.compile(
+    r"\b(?:actually|correction|I meant|mistake|wrong|no longer|any ?more|instead|moved|relocated|switched|changed"
+    r"|these days|now|new job|joined|used to)\b|^no\b",
+    _I,
+)
+_REMEMBER = re.compile(
+    r"(?:\w+,? ){0,2}?(?:(?:can|could|will|would) you )?(?:please )?(?<!\bI )(?<!\bwe )(?<!\byou )(?<!n't )(?<!not )"
+    r"(?:remember|keep in mind|bear in mind|(?:do not|don['’]t) forget|make a note)"
+    r"(?: that |(?: this)?[:,] | (?=(?:I|my|we|our)\b))(.{3,})",
+    _I,
+)
+_SWAP = re.compile(r"(?:it['’]s|it is|I meant?|make that) ([\w .'-]{1,40}?),? not ([\w .'-]{1,40}?)[.!]?$", _I)
+_WORTH_A_LOOK = re.compile(r"\b(?:I|my|we|our|me|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I)
+_URGENT = re.compile(
+    r"\b(?:remember (?:that|this|I|my)|correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
+    r"|^\W*(?:no,? )?actually\b",
+    _I,
+)
+_THIRD_PERSON = re.compile(r"(?:(?:the )?user |she |he )?(is|has|(?:live|work|like|love|prefer|hate|use|enjoy)s)\b", _I)
+
+
+def extract(text: str, known: Sequence[Row] = (), subject: str = "User") -> list[Claim]:
+    """The claims in one user message. `known` lets "it's Rome, not Paris" find the fact that it corrects."""
+    if not _WORTH_A_LOOK.search(text := text[:_MAX_CHARS]):
+        return []
+    claims: list[Claim] = []
+    for clauses in assertions(text):
+        corrects = any(_CORRECTION.search(clause) for clause in clauses)
+        claims += (replace(claim, correction=corrects) for claim in _sentence(clauses, known, subject, text))
+    return [claim for claim in claims if MARK not in claim.text]
+
+
+def is_urgent(text: str, claims: Sequence[Claim]) -> bool:
+    """Whether a message asks to remember or corrects something, and so should count from the next turn on."""
+    changes = any(claim.explicit or claim.retracts or (claim.correction and claim.single) for claim in claims)
+    return changes or _URGENT.search(text[:_MAX_CHARS]) is not None
+
+
+def classify(text: str) -> Claim | None:
+    """The one thing that a directly written fact states, if these rules can tell."""
+    if third := _THIRD_PERSON.match(text):
+        verb = {"is": "am", "has": "have"}.get(third[1].lower(), third[1].lower()[:-1])
+        text = f"I {verb}{text[third.end() :]}"
+    claims = extract(re.sub(r"^(?:the )?user['’]s\b", "My", text, flags=_I))
+    return claims[0] if len(claims) == 1 else None
+
+
+def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: str) -> Iterator[Claim]:
+    explicit = False
+    for index, clause in enumerate(clauses):
+        asked = _REMEMBER.match(clause)
+        said = asked[1].rstrip("?") if asked else clause
+        explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
+        later = " ".join(clauses[index + 1 :])
+        found = [_claim(statement, clause, subject) for statement in phrases.statements(said, later)]
+        found = found or list(_swapped(clause, known))
+        if explicit and not found and (asked or index) and len(said) <= 300:
+            found = [Claim(said[0].upper() + said[1:], clause, importance=0.7)]
+        for claim in found:
+            if claim.quote in message:  # Cutting quoted speech out of a clause leaves words that nobody said.
+                yield replace(claim, explicit=True, confidence=0.95) if explicit else claim
+
+
+def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
+    attribute = canonical(statement.attribute)
+    category = "preference" if attribute.startswith("favorite") else "other"
+    category, single, importance = KNOWN[attribute][:3] if attribute in KNOWN else (category, True, 0.6)
+    return Claim(
+        text=f"{subject}{'' if statement.predicate.startswith(chr(39)) else ' '}{statement.predicate}.",
+        quote=quote,
+        attribute=attribute,
+        value=statement.value,
+        category=category,
+        single=single,
+        confidence=0.8,
+        importance=importance,
+        retracts=statement.ended,
+    )
+
+
+def _swapped(clause: str, known: Sequence[Row]) -> Iterator[Claim]:
+    if swap := _SWAP.search(clause):
+        new, old = swap.groups()
+        wrong = [fact for fact in known if fact.value and fact.value in fact.text and gist(fact.value) == gist(old)]
+        if len(wrong) == 1:
+            fact = wrong[0]
+            text = fact.text.replace(fact.value or "", new)
+            yield Claim(
+                text,
+                clause,
+                fact.attribute,
+                new,
+                category=fact.category or "other",
+                single=bool(fact.single),
+                importance=fact.importance,
+                replaces=fact.id,
+            )
