@@ -1,0 +1,52 @@
+"""`langmem-plus demo`: a real graph and a real memory. Only the chat model's replies are scripted."""
+
+import tempfile
+
+from langchain.agents import create_agent
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from .._memory import Memory
+from ..testing import ScriptedModel
+
+_out = Console(highlight=False)
+
+
+def run() -> None:
+    _out.print(
+        "The chat model here is scripted, and only ever says 'OK.'\n"
+        "Everything shown about memory is computed, in a temporary folder.",
+        style="dim",
+    )
+    with tempfile.TemporaryDirectory(prefix="langmem_plus-") as folder:
+        _out.rule("Monday's thread", align="left")
+        with Memory(folder) as memory:
+            _say(memory, "monday", "Hi, I'm Ada. I live in Lisbon, and please keep your answers short.")
+            _say(memory, "monday", "I'm vegetarian and allergic to peanuts. I love jazz.")
+
+        _out.rule("Tuesday: the memory is reopened, and a new thread begins", align="left")
+        with Memory(folder) as memory:
+            _show(_say(memory, "tuesday", "Can you plan my dinner?"))
+            _out.rule("Why it was told that", align="left")
+            ada = memory.scope("ada")
+            for hit in ada.context("Can you plan my dinner?", session="tuesday").hits:
+                _out.print(Text(str(ada.why(hit.record.id))))
+                _out.print(f"  gate {hit.parts['gate']:.2f}, needed {memory.policy.gate:.2f}", style="dim")
+
+
+def _say(memory: Memory, thread: str, text: str) -> list[str]:
+    """Run one turn, and return what memory added to the model's request."""
+    model = ScriptedModel("OK.")
+    agent = create_agent(model, middleware=[memory.middleware()])
+    agent.invoke(
+        {"messages": [{"role": "user", "content": text}]}, {"configurable": {"thread_id": thread, "user_id": "ada"}}
+    )
+    _out.print(Text.assemble(("Ada: ", "bold"), text))
+    return [message.text for message in model.requests[-1] if message.additional_kwargs.get("lc_source")]
+
+
+def _show(blocks: list[str]) -> None:
+    _out.print("The model was also given:" if blocks else "The model was given nothing from memory.", style="dim")
+    for block in blocks:
+        _out.print(Padding(Text(block, "cyan"), (0, 2)))

@@ -1,0 +1,1 @@
+"""The faces that LangGraph and LangChain see."""

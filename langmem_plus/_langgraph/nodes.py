@@ -1,0 +1,98 @@
+"""The loop as nodes of a hand-built `StateGraph`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NotRequired
+
+from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langgraph.graph import MessagesState
+
+from .._core.blocks import SUMMARY, block
+from .._core.errors import InputError, JobError
+from .._core.process import memory_pool
+from .._loop.capture.messages import as_message
+from .._loop.consolidate.queue import end_session
+from .run import Run, in_graph, read_channel
+from .turns import Loop, with_memory
+
+Node = Runnable[Any, dict[str, Any]]
+_BETWEEN = "\n\n"  # Parts the stable block from the block for this message. No block has an empty line.
+
+
+class MemoryState(MessagesState):
+    """A ready state for the memory nodes. Subclass it to add keys of your own."""
+
+    recalled: NotRequired[str]
+    summary: NotRequired[str]
+
+
+def model_messages(
+    state: Any,
+    system: str | None = None,
+    *,
+    messages_key: str = "messages",
+    recalled_key: str = "recalled",
+    summary_key: str = "summary",
+) -> list[BaseMessage]:
+    """The request for a state: the system prompt, what was recalled, the running summary and the messages."""
+    stable, _, relevant = (_get(state, recalled_key) or "").partition(_BETWEEN)
+    summary = block(SUMMARY, (_get(state, summary_key) or "").splitlines())
+    prompt = [SystemMessage(system)] if system else []
+    return with_memory([*prompt, *_messages(state, messages_key)], [stable, summary], relevant)
+
+
+def recall_node(loop: Loop, messages_key: str, recalled_key: str) -> Node:
+    def recall(state: Any, config: RunnableConfig) -> dict[str, Any]:
+        _require(config, messages_key, recalled_key)
+        messages = _messages(state, messages_key)
+        run = Run.of(loop.resolver, config, messages)
+        loop.begin(run, messages)
+        entry = loop.recall(run, messages, loop.engine.policy.max_context_tokens)
+        stable, relevant = loop.blocks(entry)
+        return {recalled_key: f"{stable}{_BETWEEN}{relevant}" if relevant else stable}
+
+    return _node(recall)
+
+
+def consolidate_node(loop: Loop, messages_key: str, session_over: bool | Callable[[Any], bool], wait: bool) -> Node:
+    def consolidate(state: Any, config: RunnableConfig) -> dict[str, Any]:
+        _require(config, messages_key)
+        messages = _messages(state, messages_key)
+        run = Run.of(loop.resolver, config, messages)
+        captured = loop.capture(run, messages, after_run=True)
+        if captured and (session_over(state) if callable(session_over) else session_over or wait):
+            try:
+                end_session(loop.engine, run.scope, run.session, wait=wait)
+            except JobError as error:
+                loop.engine.degrade("The session stays queued", error)
+        return {}
+
+    return _node(consolidate)
+
+
+def _node(step: Callable[[Any, RunnableConfig], dict[str, Any]]) -> Node:
+    async def astep(state: Any, config: RunnableConfig) -> dict[str, Any]:
+        return await memory_pool.run(step, state, config)
+
+    return RunnableLambda(step, afunc=astep, name=step.__name__)
+
+
+def _get(state: Any, key: str) -> Any:
+    return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+
+
+def _messages(state: Any, key: str) -> list[BaseMessage]:
+    found = _get(state, key) or []
+    return [as_message(item, index) for index, item in enumerate(found if isinstance(found, list | tuple) else [found])]
+
+
+def _require(config: RunnableConfig, *keys: str) -> None:
+    """LangGraph drops a write to an undeclared key without a word, and the agent would simply never remember."""
+    for key in keys if in_graph(config) else ():
+        try:
+            read_channel(config, key)
+        except KeyError:
+            raise InputError(
+                f"The graph's state has no key {key!r}. Declare it, build the state on langmem_plus.MemoryState, "
+                "or give the node the name of your own key."
+            ) from None

@@ -1,0 +1,45 @@
+"""`recall` as a LangChain retriever."""
+
+from typing import Any
+
+from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+
+from .._core.process import memory_pool
+from .._core.records import Hit, Kind
+from .._scope import Scope
+
+
+class MemoryRetriever(BaseRetriever):
+    """Keywords given to `invoke`, such as `k` or `since`, go to `Scope.recall`."""
+
+    scope: Scope
+    k: int = 4
+    kinds: list[Kind] | None = None
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any
+    ) -> list[Document]:
+        return self._documents(query, options)
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **options: Any
+    ) -> list[Document]:
+        return await memory_pool.run(self._documents, query, options)
+
+    def _documents(self, query: str, options: dict[str, Any]) -> list[Document]:
+        options.pop("verbose", None)
+        options = {"k": self.k, "kinds": self.kinds, **options}
+        return [_document(hit) for hit in self.scope.recall(query, **options)]
+
+
+def _document(hit: Hit) -> Document:
+    record = hit.record
+    metadata = {name: getattr(record, name) for name in ("id", "kind", "source", "speaker", "session")} | {
+        "scope": list(record.scope),
+        "at": record.at.isoformat(),
+        "message_ids": list(record.message_ids),
+        "score": hit.score,
+    }
+    return Document(record.text, id=record.id, metadata=metadata)

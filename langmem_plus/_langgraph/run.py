@@ -1,0 +1,149 @@
+"""Whose memory a graph run uses, in which session, and who is speaking."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.runtime import Runtime
+
+from .._core import labels as names
+from .._core.errors import InputError, ScopeError
+from .._core.labels import Labels
+from .._core.text import digest
+from .._scope import labels_of
+
+ScopeFrom = str | tuple[str, ...] | Callable[[Runtime[Any]], object]
+
+# LangGraph has no public way to a run's checkpointer or channels, nor to its runtime from a config.
+_RUNTIME, _CHECKPOINTER, _READ = "__pregel_runtime", "__pregel_checkpointer", "__pregel_read"
+_SAVE_WAIT = 0.25
+
+
+def authenticated_user(runtime: Runtime[Any]) -> str:
+    """For `scope_from=`: the user whom a LangGraph server authenticated, whatever the request claims."""
+    user = runtime.server_info.user if runtime.server_info else None
+    if user is None or not user.identity:
+        raise ScopeError(
+            "This run has no authenticated user. Configure auth on the server, or use scope_from='user_id'."
+        )
+    return str(user.identity)
+
+
+class Resolver:
+    """Finds a run's scope: fixed labels, or values from the runtime context and then from `configurable`."""
+
+    def __init__(self, scope_from: ScopeFrom, scope: object) -> None:
+        if scope is not None and scope_from != "user_id":
+            raise InputError("Pass scope= for fixed labels or scope_from= to read them from each run, not both.")
+        keys = () if callable(scope_from) else (scope_from,) if isinstance(scope_from, str) else scope_from
+        if not callable(scope_from) and not (
+            isinstance(keys, Sequence) and keys and all(isinstance(k, str) for k in keys)
+        ):
+            raise InputError(f"scope_from must be a name, a tuple of names or a callable, not {scope_from!r}.")
+        self._fixed = None if scope is None else labels_of(scope)
+        self._keys = keys
+        self._function = scope_from if callable(scope_from) else None
+
+    def labels(self, config: RunnableConfig) -> Labels:
+        if self._fixed:
+            return self._fixed
+        configurable = config.get("configurable", {})
+        runtime = configurable.get(_RUNTIME) or Runtime()
+        if self._function:
+            return labels_of(self._function(runtime))
+        return names.labels(_look_up(key, runtime.context, configurable) for key in self._keys)
+
+
+def _look_up(key: str, context: object, configurable: Mapping[str, Any]) -> object:
+    value = context.get(key) if isinstance(context, Mapping) else getattr(context, key, None)
+    value = configurable.get(key) if value is None else value
+    if value is None:
+        raise ScopeError(
+            f"This run has no {key!r}, so there is no telling whose memory to use. Pass "
+            f"config={{'configurable': {{{key!r}: ...}}}} or context={{{key!r}: ...}}, or fix the scope with scope=."
+        )
+    return value
+
+
+@dataclass(frozen=True)
+class Run:
+    scope: Labels
+    session: str
+    config: RunnableConfig
+
+    @classmethod
+    def of(cls, resolver: Resolver, config: RunnableConfig, messages: Sequence[BaseMessage]) -> "Run":
+        scope = resolver.labels(config)
+        thread = config.get("configurable", {}).get("thread_id")
+        if thread is None:  # With no thread, a conversation is known by how it begins.
+            opening = next((message.text for message in messages if message.type == "human"), "")
+            return cls(scope, f"run-{digest(scope, opening)}", config)
+        return cls(scope, names.name(str(thread), "thread_id"), config)
+
+    @property
+    def id(self) -> str | None:
+        """The server's or the caller's id of the run, or else that of the current step in its trace."""
+        given = self.config.get("configurable", {}).get("run_id") or self.config.get("metadata", {}).get("run_id")
+        found = given or getattr(self.config.get("callbacks"), "parent_run_id", None)
+        return None if found is None else str(found)
+
+    @property
+    def checkpointed(self) -> bool:
+        return bool(self.config.get("configurable", {}).get(_CHECKPOINTER))
+
+    @property
+    def nested(self) -> bool:
+        return bool(self.config.get("metadata", {}).get("checkpoint_ns"))
+
+    def is_users(self, message: BaseMessage) -> bool:
+        """Whether a human-role message comes from outside the run, and so is not a supervisor's task for a subagent."""
+        if not self.nested:
+            return True
+        if "lc_tool_call_id" in self.config.get("metadata", {}):
+            return False
+        given = self._root_input()
+        return given is None or any(message.text.strip() == text.strip() for text in _strings(given))
+
+    def _root_input(self) -> object:
+        """What the outermost graph was last invoked with, if its checkpointer can tell."""
+        configurable = self.config["configurable"]
+        saver, step = configurable.get(_CHECKPOINTER), configurable.get("checkpoint_map", {}).get("")
+        if not saver or not step or configurable.get("__pregel_durability") == "exit":
+            return None
+        root = {"thread_id": self.session, "checkpoint_ns": ""}
+        deadline = time.monotonic() + _SAVE_WAIT
+        try:
+            while saver.get_tuple({"configurable": root | {"checkpoint_id": step}}) is None:
+                if time.monotonic() > deadline:
+                    return None
+                time.sleep(0.005)
+            inputs = list(saver.list({"configurable": root}, filter={"source": "input"}, limit=1))
+        except NotImplementedError:  # An async-only saver.
+            return None
+        return inputs[0].checkpoint["channel_values"].get("__start__") if inputs else None
+
+
+def in_graph(config: RunnableConfig) -> bool:
+    return _READ in config.get("configurable", {})
+
+
+def read_channel(config: RunnableConfig, key: str) -> Any:
+    """A key of the running graph's state. Raises KeyError if the state does not declare it."""
+    return config["configurable"][_READ](key)
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, BaseMessage):
+        yield value.text
+    elif isinstance(value, Mapping | list | tuple):
+        if isinstance(value, Mapping) and isinstance(value.get("content"), list):
+            yield "".join(b if isinstance(b, str) else b.get("text", "") for b in value["content"])
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(item)
+    elif hasattr(value, "__dict__"):
+        yield from _strings(vars(value))

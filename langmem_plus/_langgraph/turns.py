@@ -1,0 +1,164 @@
+"""The loop as a graph runs it. The middleware and the nodes are both thin faces of this."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from .._core import checks
+from .._core.blocks import ORIGIN
+from .._core.errors import InputError, LangMemError
+from .._core.rows import Row
+from .._core.text import clean
+from .._db import logs, records, scopes
+from .._db.logs import Entry
+from .._loop.capture import write
+from .._loop.capture.messages import Said, read_one
+from .._loop.consolidate.queue import settled
+from .._loop.engine import Engine, log
+from .._loop.recall.context import Turn, inject
+from .._scope import listed
+from .run import Resolver, Run, ScopeFrom
+
+_LOOK_BACK = 32
+
+
+def is_user_message(message: BaseMessage) -> bool:
+    return message.type == "human" and not message.additional_kwargs.get(ORIGIN)
+
+
+def last_user_index(messages: Sequence[BaseMessage]) -> int | None:
+    return next((index for index in reversed(range(len(messages))) if is_user_message(messages[index])), None)
+
+
+def with_memory(messages: Sequence[BaseMessage], opening: Sequence[str], relevant: str) -> list[BaseMessage]:
+    """A request with our blocks in it: the stable ones first, where caches keep them, and the hits by the question."""
+    request = list(messages)
+    start = next((index for index, message in enumerate(request) if message.type != "system"), len(request))
+    question = last_user_index(request)
+    for index, texts in ((start if question is None else question, [relevant]), (start, opening)):
+        request[index:index] = [HumanMessage(text, additional_kwargs={ORIGIN: "memory"}) for text in texts if text]
+    return request
+
+
+class Loop:
+    def __init__(
+        self,
+        engine: Engine,
+        scope_from: ScopeFrom = "user_id",
+        scope: object = None,
+        shared: Sequence[object] = (),
+        capture: bool = True,
+        recall: Literal["message", "session"] | None = None,
+        procedures: str | None = None,
+    ) -> None:
+        self.engine = engine
+        self.resolver = Resolver(scope_from, scope)
+        self.mode = checks.choice(recall or engine.policy.recall, "recall", ("message", "session"))
+        self._shared = [
+            Resolver(each, None) if callable(each) else Resolver("user_id", each) for each in listed(shared)
+        ]
+        self._capture = capture
+        self._procedures = procedures
+
+    def begin(self, run: Run, messages: Sequence[BaseMessage]) -> bool:
+        """Bind the thread and capture what is new in it. Returns whether that worked."""
+        try:
+            settled(self.engine, run.scope, run.session)
+        except LangMemError as error:
+            self.engine.degrade("Going on without the latest facts", error)
+        return self.capture(run, messages)
+
+    def capture(self, run: Run, messages: Sequence[BaseMessage], *, after_run: bool = False) -> bool:
+        """With `after_run`, also note which injection the new answers saw."""
+        try:
+            batch, injection, answers = self._new(run, messages, after_run)
+            if batch is not None:
+                write.capture(self.engine, batch, (injection, answers))
+        except LangMemError as error:
+            self.engine.degrade(f"Thread {run.session!r} was not captured, and will be on its next turn", error)
+            return False
+        return True
+
+    def recall(self, run: Run, window: Sequence[BaseMessage], max_tokens: int) -> Entry | None:
+        index = last_user_index(window)
+        question = None if index is None else window[index]
+        turn = Turn(
+            run.scope,
+            run.session,
+            question.id if question else None,
+            clean(question.text) if question else "",
+            [message.id for message in window[:_LOOK_BACK] if message.id],
+            {message.content for message in window if isinstance(message.content, str)},
+            [each.labels(run.config) for each in self._shared],
+            "session" if self.mode == "session" else "message",
+            max_tokens,
+            run.id,
+            self._procedures,
+        )
+        try:
+            return inject(self.engine, turn)
+        except LangMemError as error:
+            self.engine.degrade(f"Thread {run.session!r} goes on without recall", error)
+            return None
+
+    def blocks(self, entry: Entry | None) -> tuple[str, str]:
+        """What goes at the start of the request, and what goes by the question."""
+        if entry is None:
+            return "", ""
+        if self.mode == "session":  # One look-up serves the whole session, so its hits are stable too.
+            return "\n".join(filter(None, (entry.brief_text, entry.hits_text))), ""
+        return entry.brief_text, entry.hits_text
+
+    def _new(
+        self, run: Run, messages: Sequence[BaseMessage], after_run: bool
+    ) -> tuple[write.Batch | None, int | None, list[str]]:
+        question = last_user_index(messages)
+        with self.engine.db.read() as tx:
+            head = scopes.find(tx, run.scope)
+            session = scopes.find_session(tx, head.id, run.session) if head else None
+            binds = self._capture or not run.nested
+            if binds and not (session and session.thread):
+                scopes.refuse_if_bound(tx, run.session)
+            ids = [message.id for message in messages[-_LOOK_BACK:] if message.id]
+            ids += [] if question is None else [messages[question].id or ""]
+            stored = records.by_message_ids(tx, head.id, run.session, ids) if head and session else []
+            injections = logs.latest_injections(tx, head.id, run.session, 4) if head and after_run else []
+        known = {row.message_id: row.source for row in stored}
+        # Only the thread's end is read, so a turn costs the same however long the thread is.
+        tail = range(max(len(messages) - _LOOK_BACK, 0), len(messages))
+        start = max((index + 1 for index in tail if messages[index].id in known), default=0) if run.checkpointed else 0
+        fresh = [messages[question]] if question is not None and question < start else []  # It may have been edited.
+        said = []
+        for message in [*fresh, *messages[start:]] if self._capture else ():
+            if one := self._read(message):
+                if one.source == "user":
+                    made_inside = after_run and bool(injections) and run.checkpointed
+                    is_users = known[one.id] == "user" if one.id in known else not made_inside and run.is_users(message)
+                    one.source = "user" if is_users else "assistant"
+                said.append(one)
+        asked = None if question is None else messages[question].id
+        seen = next((each for each in injections if each.message_id == asked or self.mode == "session"), None)
+        answers = [m.id for m in messages[(question or 0) :] if m.type == "ai" and m.id and m.id not in known]
+        ready = session is not None and (session.thread or not binds)
+        if after_run and session is None and not self._capture:
+            return None, None, []
+        if ready and not (seen and answers) and not _differs(said, stored):
+            return None, None, []
+        batch = write.Batch(run.scope, run.session, said, thread=binds, stable_ids=run.checkpointed)
+        return batch, seen.seq if seen else None, answers
+
+    def _read(self, message: BaseMessage) -> Said | None:
+        limit = self.engine.policy.max_message_chars
+        if len(message.text) > limit:
+            message = message.model_copy(update={"content": message.text[:limit]})
+        try:
+            return read_one(message, self.engine.policy)
+        except InputError as error:  # A model's or a tool's output is not the application's mistake.
+            log.warning("Message %s was not captured: %s", message.id, error)
+            return None
+
+
+def _differs(said: Sequence[Said], stored: Sequence[Row]) -> bool:
+    digests = {row.message_id: row.digest for row in stored}
+    return any(digests.get(one.id) != one.digest for one in said)

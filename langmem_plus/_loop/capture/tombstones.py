@@ -1,0 +1,26 @@
+"""How a deleted message is known again, from hashes alone."""
+
+from collections.abc import Iterable
+
+from ..._core.labels import Labels
+from ..._core.rows import Row
+from ..._core.text import digest
+from ..._db import records
+from ..._db.base import Tx
+
+_UNIQUE_ID_CHARS = 20
+
+
+def by_id(scope: Labels, session: str, message_id: str) -> str:
+    # An id as long as a UUID is the same message in a copy of its thread too. A short one is only unique in a session.
+    return digest("id", scope, "" if len(message_id) >= _UNIQUE_ID_CHARS else session, message_id)
+
+
+def by_text(scope: Labels, session: str, text_digest: str) -> str:
+    return digest("text", scope, session, text_digest)
+
+
+def bury(tx: Tx, scope: Labels, rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row.kind == "episode" and row.session and row.message_id and row.digest:
+            records.bury(tx, [by_id(scope, row.session, row.message_id), by_text(scope, row.session, row.digest)])

@@ -1,0 +1,167 @@
+"""Storing messages as episodes, once each, and queueing their session for consolidation."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._core.attributes import STANDING, gist
+from ..._core.labels import Labels
+from ..._core.rows import Claim, Row, new_id
+from ..._core.times import real_now, span
+from ..._db import jobs, logs, records, scopes
+from ..._db.base import Tx
+from ..._db.scopes import Head, Session
+from ..._models import rules
+from ..consolidate.ledger import Ledger, entity_of
+from ..engine import Engine, store
+from . import tombstones
+from .messages import MEMORY_TOOLS, Said
+
+NOTABLE = 0.9  # The importance of a message that corrects something, or says who the user is or how to answer.
+_IMPORTANCE = {"user": 0.5, "assistant": 0.3, "tool": 0.2}
+_OPEN_CALLS = 64
+
+
+@dataclass
+class Batch:
+    """Messages of one session. Without `stable_ids`, a history sent again is known by its text, not its ids."""
+
+    scope: Labels
+    session: str
+    messages: Sequence[Said]
+    at: int | None = None
+    expires_at: int | None = None
+    thread: bool = False
+    stable_ids: bool = True
+    use_model: bool = True
+
+
+def capture(engine: Engine, batch: Batch, answered: tuple[int | None, Sequence[str]] = (None, ())) -> list[Row]:
+    """`answered` pairs a logged injection with the ids of the answers that saw it."""
+    with engine.db.write() as tx:
+        rows = write(engine, tx, batch)
+        if answered[0] is not None:
+            logs.link_answers(tx, answered[0], answered[1])
+    engine.wake(jobs=any(row.importance == NOTABLE for row in rows) or engine.extractor is not None)
+    return rows
+
+
+def write(engine: Engine, tx: Tx, batch: Batch) -> list[Row]:
+    """Store the messages that are new or edited, and return them."""
+    alive = _unburied(tx, batch)
+    if batch.messages and not alive and scopes.find(tx, batch.scope) is None:
+        return []  # The last words of a run whose scope has just been erased must not make it again.
+    head = scopes.lock(tx, batch.scope)
+    alive = _unburied(tx, batch) if tx.postgres else alive  # There an erasure can end while this waits for the lock.
+    session = scopes.open_session(tx, head, batch.session, thread=batch.thread)
+    messages = _without_repeats(tx, head, batch, _with_actions(tx, session, alive))
+    ids = [said.id for said in messages if said.id]
+    current = {row.message_id: row for row in records.by_message_ids(tx, head.id, batch.session, ids)}
+    now, urgent, written = engine.now(), False, []
+    for said in messages:
+        earlier = current.get(said.id)
+        if earlier and (earlier.digest == said.digest or earlier.details.get("output_deleted")):
+            continue
+        pressing, notable = _weigh(engine, tx, head, batch, said)
+        row = Row(
+            id=new_id(),
+            scope=head.id,
+            kind="episode",
+            text=said.text,
+            source=said.source,
+            at=next(time for time in (said.at, batch.at, now) if time is not None),
+            session=batch.session,
+            speaker=said.speaker,
+            message_id=said.id or f"auto-{new_id()}",
+            digest=said.digest,
+            importance=NOTABLE if notable else _IMPORTANCE[said.source],
+            expires_at=batch.expires_at,
+            outcome=said.outcome,
+            data=json.dumps(said.data, ensure_ascii=False) if said.data else None,
+            replaces=earlier and earlier.id,
+        )
+        current[row.message_id] = row = store(tx, head, row)
+        if earlier:
+            Ledger(engine, tx, head).message_edited(earlier, row)
+        urgent |= pressing or earlier is not None
+        written.append(row)
+    if written:
+        _enqueue(engine, tx, head, session, batch, urgent)
+    return written
+
+
+def _enqueue(engine: Engine, tx: Tx, head: Head, session: Session, batch: Batch, urgent: bool) -> None:
+    now = real_now()
+    needs_model = batch.use_model and engine.extractor is not None
+    if needs_model and not session.watermark:
+        queued = jobs.of_scope(tx, head.id)
+        if all(job.session != session.id for job in queued):  # A new session ends the scope's others.
+            jobs.hasten(tx, [job.id for job in queued], now)
+    due = now if urgent else now + span(engine.policy.idle_after)
+    jobs.enqueue(tx, head.id, session.id, due, needs_model=needs_model, urgent=urgent)
+
+
+def _unburied(tx: Tx, batch: Batch) -> list[Said]:
+    """The batch less deleted messages, and less whatever answers a deleted user message."""
+    marks = [
+        ([tombstones.by_id(batch.scope, batch.session, said.id)] if said.id else [])
+        + ([] if said.id and batch.stable_ids else [tombstones.by_text(batch.scope, batch.session, said.digest)])
+        for said in batch.messages
+    ]
+    buried = records.buried(tx, (mark for each in marks for mark in each))
+    alive, skipping = [], False
+    for said, own in zip(batch.messages, marks, strict=True):
+        dead = not buried.isdisjoint(own)
+        skipping = dead if said.source == "user" else skipping
+        if not dead and not skipping:
+            alive.append(said)
+    return alive
+
+
+def _with_actions(tx: Tx, session: Session, messages: Sequence[Said]) -> list[Said]:
+    """The messages to store, each tool result with its call, which may have come in an earlier batch."""
+    calls = json.loads(session.open_calls or "{}")
+    kept = []
+    for said in messages:
+        calls.update(said.calls)
+        if said.source == "tool":
+            said.data = calls.pop(said.answers, None) or said.data or {"action": said.speaker, "arguments": None}
+            said.speaker = said.data["action"]
+        if said.text and not (said.source == "tool" and said.speaker in MEMORY_TOOLS):
+            kept.append(said)
+    still_open = json.dumps(dict(list(calls.items())[-_OPEN_CALLS:]), ensure_ascii=False) if calls else None
+    if still_open != session.open_calls:
+        scopes.update_session(tx, session.id, open_calls=still_open)
+    return kept
+
+
+def _without_repeats(tx: Tx, head: Head, batch: Batch, messages: list[Said]) -> list[Said]:
+    """Where ids can't tell: less the start of the batch that repeats the session's end, or any batch seen before."""
+    if batch.stable_ids and all(said.id for said in messages):
+        return messages
+    stored = records.digests(tx, head.id, batch.session)
+    wanted = [(said.digest, batch.at if said.at is None else said.at) for said in messages]
+    digests, repeated = [digest for digest, _ in wanted], 0
+    for start in (index for index, (digest, _) in enumerate(stored) if digests[:1] == [digest]):
+        run = stored[start : start + len(wanted)]
+        if [digest for digest, _ in run] == digests[: len(run)]:
+            # A lone message that matches an earlier one is said again, unless its time shows it to be the same.
+            timed = wanted[0][1] is not None and len(wanted) == 1
+            if run == wanted if timed else (len(run) > 1 or start + len(run) == len(stored)):
+                repeated = max(repeated, len(run))
+    return [said for index, said in enumerate(messages) if index >= repeated or (said.id and batch.stable_ids)]
+
+
+def _weigh(engine: Engine, tx: Tx, head: Head, batch: Batch, said: Said) -> tuple[bool, bool]:
+    """Whether a message must count from the next turn on, and whether other threads need it meanwhile."""
+    if said.source != "user" or not (batch.thread or (engine.extractor and batch.use_model)):
+        return False, False
+    claims = rules.extract(said.text)
+    entity = entity_of("user", said.speaker, head.labels)
+    urgent = rules.is_urgent(said.text, claims) or any(_contradicts(tx, head, entity, claim) for claim in claims)
+    return urgent, urgent or any(claim.category in STANDING for claim in claims)
+
+
+def _contradicts(tx: Tx, head: Head, entity: str, claim: Claim) -> bool:
+    held = records.facts_on(tx, head.id, entity, [claim.attribute]) if claim.single and claim.attribute else []
+    return any(fact.state == "live" and gist(fact.value or "") != gist(claim.value or "") for fact in held)

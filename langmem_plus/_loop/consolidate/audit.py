@@ -1,0 +1,58 @@
+"""Reading what is held, and why."""
+
+from ..._core.labels import Labels
+from ..._core.records import Evidence, Record, Why
+from ..._core.rows import Link, Row
+from ..._core.times import moment
+from ..._db import records, scopes
+from ..engine import Engine
+from .queue import settled
+
+
+def facts(engine: Engine, labels: Labels, as_of: int | None, **wanted: object) -> list[Record]:
+    """The facts that hold now, or held at a time, and whose fields have the wanted values."""
+    head, now = settled(engine, labels), engine.now()
+    if head is None:
+        return []
+    states = [str(wanted.pop("state"))] if wanted.get("state") else ["live"] if as_of is None else None
+    with engine.db.read() as tx:
+        rows = records.facts(tx, head.id) if states is None else records.facts_in(tx, head.id, states)
+        kept = [
+            row
+            for row in rows
+            if not row.expired(now)
+            and (as_of is None or _held_at(row, as_of))
+            and all(value is None or getattr(row, name) == value for name, value in wanted.items())
+        ]
+        return records.publish(tx, head, kept)
+
+
+def _held_at(fact: Row, time: int) -> bool:
+    started = (fact.at if fact.valid_from is None else fact.valid_from) <= time
+    return started and fact.state != "disputed" and (fact.valid_to is None or time < fact.valid_to)
+
+
+def episodes(engine: Engine, labels: Labels, session: str | None) -> list[Record]:
+    now = engine.now()
+    with engine.db.read() as tx:
+        head = scopes.find(tx, labels)
+        rows = records.episodes(tx, head.id, session) if head else []
+        return records.publish(tx, head, [row for row in rows if not row.expired(now)]) if head else []
+
+
+def why(engine: Engine, labels: Labels, record_id: str) -> Why:
+    now = engine.now()
+    with engine.db.read() as tx:
+        head, row = records.get(tx, labels, record_id, now)
+        links = [Link.to(row, row.text, "capture")] if row.kind == "episode" else records.links_of(tx, [row.seq])
+        found = records.by_seqs(tx, head.id, [link.episode for link in links if link.episode])
+        rows = [row, *(message for message in found.values() if not message.expired(now))]
+        record, *messages = records.publish(tx, head, rows)
+    by_seq: dict[int | None, Record] = {row.seq: message for row, message in zip(rows[1:], messages, strict=True)}
+    evidence = []
+    for link in links:
+        message = by_seq.get(link.episode)
+        quote = link.quote or (message.text if message else "")
+        place = link.source, link.speaker, link.session, link.message_id
+        evidence.append(Evidence(quote, *place, moment(link.at), link.extractor, message))
+    return Why(record, evidence)

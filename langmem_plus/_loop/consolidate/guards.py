@@ -1,0 +1,162 @@
+"""No fact without a quote: the checks that a claim must pass, whoever proposed it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._core.attributes import OPPOSITES, is_negated
+from ..._core.policy import Policy
+from ..._core.redact import MARK, redact
+from ..._core.rows import Claim, Row
+from ..._core.terms import mentions, terms
+from ..._core.text import fold
+from ..._models.speech import assertions, is_directive, own_words
+
+_MAX_CHARS = 20_000
+_MAX_FACT_CHARS = 500
+_TOOL_FIELD_CHARS = 200
+_FRAME = frozenset(terms("user person someone name called named prefer like want"))  # A restatement may add these.
+_NEGATIVE = re.compile(r"\b(?:dislik|hate|avoid|allerg|intoleran|free\b|refus|unable|stopp|quit|former|avers)", re.I)
+_OTHERS = re.compile(
+    r"\b(?:[Hh]e|[Ss]he|[Tt]hey|[Mm]y (?:\w+ )?(?:wife|husband|partner|friend|sister|brother|mother|mom|mum|father|dad"
+    r"|son|daughter|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle|roommate|girlfriend|boyfriend))\b"
+)
+_PERSONAL = ("name", "location", "origin", "employer", "occupation", "diet", "allergy", "condition", "age", *OPPOSITES)
+
+
+class Refusal(Exception):
+    """A claim that may not become a fact. Its message is the reason."""
+
+
+def is_trusted(message: Row, policy: Policy) -> bool:
+    return message.source == "user" or (message.source == "tool" and message.speaker in policy.trusted_tools)
+
+
+def check_content(claim: Claim, policy: Policy) -> None:
+    """What holds for the built-in extractor's claims too."""
+    if claim.confidence < policy.min_confidence:
+        raise Refusal(f"confidence under {policy.min_confidence:g}")
+    if is_directive(claim.text) or is_directive(claim.quote):
+        raise Refusal("an instruction, not a fact")
+    if MARK in claim.text or redact(claim.text, policy) != claim.text:
+        raise Refusal("holds a secret")
+
+
+def vet(claim: Claim, messages: Sequence[Row], known: Sequence[Row], policy: Policy) -> tuple[Claim, Row]:
+    """A model's claim, cut down to what its quote supports, and the message that holds the quote."""
+    message, quote = _locate(claim, messages, policy)
+    claim = replace(claim, quote=quote)
+    check_content(claim, policy)
+    if message.source == "tool":
+        if len(quote) > _TOOL_FIELD_CHARS or not claim.attribute or not claim.value or _is_raw(claim, message):
+            raise Refusal("raw tool output, not a field")
+        clause = quote
+    else:
+        clause = _stated_in(message, claim)
+    target = next((fact for fact in known if fact.id == claim.replaces), None)
+    if not _supports(quote, claim.value or claim.text) and not (claim.retracts and target and _names(quote, target)):
+        raise Refusal("the quote does not support the value")
+    if not all(_supports(message.text, str(value)) for value in _field_values(claim.data.get("fields"))):
+        raise Refusal("the message does not support a field")
+    if not claim.retracts and _is_denied(claim, clause):
+        raise Refusal("the quote denies it")
+    if target and not _may_replace(claim, target, message):
+        if claim.retracts:
+            raise Refusal("the quote is not about the fact that it retracts")
+        claim = replace(claim, replaces=None)
+    return replace(claim, text=claim.text if _is_faithful(claim, message, target) else quote), message
+
+
+def _locate(claim: Claim, messages: Sequence[Row], policy: Policy) -> tuple[Row, str]:
+    """The quote as it stands in a message: models are careless of case, spacing and quotation marks."""
+    words = fold(claim.quote).strip("\"' .").split()
+    if not words or len(claim.quote) > 4 * _MAX_FACT_CHARS:
+        raise Refusal("no usable quote")
+    loose = r"\s+".join(map(re.escape, words)).replace("'", "['‘’]").replace('"', '["“”]')
+    edge = "(?<![a-z0-9])", "(?![a-z0-9])"
+    pattern = re.compile(loose.join(edge), re.IGNORECASE)
+    found = [(message, match[0]) for message in messages if (match := pattern.search(message.text))]
+    if not found:
+        raise Refusal("the quote is in no message")
+    trusted = [each for each in found if is_trusted(each[0], policy)]
+    if not trusted:
+        raise Refusal(f"the quote is from an untrusted source ({found[0][0].source})")
+    return max(trusted, key=lambda each: (each[0].seq == claim.message, each[0].seq))
+
+
+def _stated_in(message: Row, claim: Claim) -> str:
+    """The clause in which the user asserts the claim."""
+    text = message.text if len(message.text) <= _MAX_CHARS else message.text[:_MAX_CHARS]
+    quote = fold(claim.quote)
+    if quote not in fold(own_words(text)):
+        raise Refusal("the quote is from pasted or quoted text")
+    overlapping = [
+        clause
+        for clauses in assertions(text)
+        for clause in clauses
+        if quote in fold(clause) or fold(clause).strip(".! ") in quote or mentions(quote, clause)
+    ]
+    carrying = [clause for clause in overlapping if set(terms(clause)) & set(terms(claim.value or claim.text))]
+    if not (overlapping if claim.retracts or not _supports(quote, claim.value or claim.text) else carrying):
+        raise Refusal("a question or a supposition")
+    clause = (carrying or overlapping)[-1]
+    if claim.entity.casefold() == "user" and claim.attribute in _PERSONAL:
+        subject = _OTHERS.search(clause)
+        if subject and not re.search(r"\b(?:I|me|we)\b", clause, re.IGNORECASE):
+            raise Refusal("said of someone else")
+    return clause
+
+
+def _supports(quote: str, value: str) -> bool:
+    """Most of the value's words, and all of its figures, are in the quote."""
+    have, wanted = set(terms(quote)), set(terms(value))
+    wanted = wanted - _FRAME or wanted
+    missing = {term for term in wanted - have if not (len(term) > 4 and any(term[:5] == t[:5] for t in have))}
+    figures = any(character.isdigit() for term in wanted - have for character in term)
+    return bool(wanted) and not figures and len(missing) <= len(wanted) // 3
+
+
+def _is_denied(claim: Claim, clause: str) -> bool:
+    wanted = set(terms(claim.value or claim.text))
+    before: list[str] = []
+    for word in clause.split():
+        if wanted & set(terms(word)):
+            break
+        before.append(word)
+    lead = re.split(r"[,;]", " ".join(before[-6:]))[-1]
+    negative = is_negated(claim.text) or _NEGATIVE.search(f"{claim.text} {claim.attribute}")
+    undone = is_negated(lead) and _NEGATIVE.search(lead) and not is_negated(claim.text)  # "not allergic to"
+    return bool(undone or "used to" in lead or (is_negated(lead) and not negative))
+
+
+def _names(text: str, fact: Row) -> bool:
+    return bool(set(terms(text)) & (set(terms(f"{fact.text} {fact.attribute or ''}")) - _FRAME))
+
+
+def _may_replace(claim: Claim, target: Row, message: Row) -> bool:
+    """A model may point at the same one-valued attribute, or at a fact that the message itself brings up."""
+    if target.attribute == claim.attribute and target.single and not claim.retracts:
+        return True
+    if target.attribute is None:
+        return _names(message.text, target)
+    related = claim.retracts or target.attribute in (claim.attribute, OPPOSITES.get(claim.attribute or ""))
+    return related and _supports(message.text, target.value or target.text)
+
+
+def _is_faithful(claim: Claim, message: Row, target: Row | None) -> bool:
+    """Whether the model's sentence may stand for the quote: it names the value, and adds no name, figure or story."""
+    said = set(terms(f"{message.text[:_MAX_CHARS]} {message.speaker or ''} {target.text if target else ''}")) | _FRAME
+    specifics = " ".join(re.findall(r"(?<= )[A-Z][\w'-]+|\S*[\d@/]\S*", claim.text))
+    added = set(terms(claim.text)) - said - set(terms(claim.attribute or ""))
+    honest = not added & set(terms(specifics)) and len(added) <= 2
+    return honest and len(claim.text) <= _MAX_FACT_CHARS and _supports(claim.text, claim.value or claim.text)
+
+
+def _is_raw(claim: Claim, message: Row) -> bool:
+    return fold(claim.value or "") == fold(message.text) and len(message.text) > 40
+
+
+def _field_values(value: object) -> list[object]:
+    if isinstance(value, dict | list):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _field_values(item)]
+    return [] if value is None or value == "" or isinstance(value, bool) else [value]

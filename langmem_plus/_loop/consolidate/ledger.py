@@ -1,0 +1,301 @@
+"""Merging a statement into a scope's facts. All of it runs inside the caller's transaction."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from ..._core.attributes import OPPOSITES, gist, is_negated
+from ..._core.labels import Labels
+from ..._core.records import State, trust
+from ..._core.rows import Claim, Link, Row, new_id
+from ..._core.terms import mentions
+from ..._core.text import digest, fold, one_line
+from ..._core.times import span
+from ..._db import logs, records, scopes
+from ..._db.base import Tx
+from ..._db.scopes import Head
+from ..engine import Engine, store
+
+HELD = ("live", "dormant")
+ENDED = ("superseded", "retracted")
+Order = Literal["newer", "older", "unclear"]
+Change = Literal["added", "confirmed", "replaced", "retracted", "disputed", "settled", "history", "none"]
+
+
+class Merged(NamedTuple):
+    change: Change
+    fact: Row
+
+
+class _Statement(NamedTuple):
+    claim: Claim
+    link: Link
+    turn: float
+
+
+def entity_of(entity: str, speaker: str | None, scope: Labels) -> str:
+    """Whom a fact is about. "user" is the speaker, who keeps their own name where a scope has several."""
+    name = one_line(entity).casefold()
+    if name in ("user", "the user", "i", "me", ""):
+        name = (speaker or "user").casefold()
+    return "user" if name == scope[-1].casefold() else name
+
+
+class Ledger:
+    def __init__(self, engine: Engine, tx: Tx, head: Head) -> None:
+        self._policy, self._now, self._tx, self._head = engine.policy, engine.now(), tx, head
+
+    def present(self) -> float:
+        """The place in the order of capture of something done right now."""
+        return records.last_seq(self._tx) + 0.5
+
+    def merge(self, claim: Claim, link: Link) -> Merged:
+        claim = replace(claim, entity=entity_of(claim.entity, link.speaker, self._head.labels))
+        said = _Statement(claim, link, link.episode or self.present())
+        related = self._related(claim)
+        if claim.retracts:
+            return self._retract(said, related)
+        same = [fact for fact in related if _is_same(claim, fact)]
+        rivals = [fact for fact in related if fact not in same and _is_rival(claim, fact)]
+        held = [fact for fact in rivals if fact.state in HELD]
+        if standing := next((fact for fact in same if fact.state in HELD), None):
+            return self._confirm(said, standing)
+        overtaken = [fact for fact in same + rivals if fact.state in ENDED and self._order(said, fact) == "older"]
+        if overtaken and (not held or self._verdict(said, held[0]) == "loses"):
+            return self._file(said, next((fact for fact in overtaken if fact in same), overtaken[0]), same)
+        if not held:
+            ended = next((fact for fact in same + rivals if fact.state in ENDED), None)
+            return Merged("added", self._insert(said, "live", ended))
+        verdicts = [self._verdict(said, fact) for fact in held]
+        if "loses" in verdicts:
+            return self._file(said, held[verdicts.index("loses")], [])
+        if "ties" in verdicts:
+            return self._dispute(said, held[verdicts.index("ties")], same)
+        return self._replace(said, held)
+
+    def end(self, fact: Row, state: State, at: int, reason: str) -> Row:
+        self.note(state, reason, fact)
+        until = fact.valid_from if fact.state == "disputed" else max(at, fact.valid_from or at)
+        return records.update(self._tx, self._head, fact, state=state, valid_to=until)
+
+    def close_disputes(self, winner: Row, reason: str) -> bool:
+        losers = [each for each in records.versions(self._tx, winner) if each.state == "disputed"]
+        for loser in losers:
+            self.end(loser, "superseded", self._now, reason)
+        return bool(losers)
+
+    def message_edited(self, old: Row, new: Row) -> None:
+        """Retire a message's old version, and the facts that only its removed words supported."""
+        records.update(self._tx, self._head, old, state="superseded", valid_to=new.at)
+        cited = records.links_from(self._tx, [old.seq])
+        for fact in records.by_seqs(self._tx, self._head.id, {link.record for link in cited}).values():
+            links = [
+                link._replace(episode=new.seq)
+                if link.episode == old.seq and fold(link.quote) in fold(new.text)
+                else link
+                for link in records.links_of(self._tx, [fact.seq])
+            ]
+            records.replace_links(self._tx, fact.seq, links)
+            if fact.kind == "fact" and fact.state in HELD and all(link.episode == old.seq for link in links):
+                self.end(fact, "retracted", new.at, "its message was edited")
+        scopes.renew_brief(self._tx, self._head)
+
+    def note(self, action: str, reason: str, fact: Row) -> None:
+        logs.add_event(self._tx, self._head.id, self._now, action, reason, fact.session, fact.id)
+
+    def _related(self, claim: Claim) -> list[Row]:
+        tx, scope = self._tx, self._head.id
+        found = records.facts_worded(tx, scope, claim.entity, digest(gist(claim.text)))
+        if claim.attribute:
+            found += records.facts_on(tx, scope, claim.entity, [claim.attribute, OPPOSITES.get(claim.attribute, "")])
+        if named := [name for name in (claim.replaces, claim.same_as) if name]:
+            found += (fact for fact in records.by_ids(tx, scope, named) if fact.entity == claim.entity)
+        return sorted({fact for fact in found if not fact.expired(self._now)}, key=lambda fact: -fact.seq)
+
+    def _order(self, said: _Statement, fact: Row) -> Order:
+        at, then, turn = said.link.at, fact.confirmed_at or fact.at, fact.turn or 0
+        if said.turn == turn and said.link.episode:  # One message says both.
+            return "newer" if said.claim.correction else "unclear"
+        if (at, said.turn) >= (then, turn):
+            return "newer"
+        # Dated earlier but captured later, and by so little that two clocks could simply differ.
+        return "unclear" if said.turn >= turn and then - at <= span(self._policy.order_tolerance) else "older"
+
+    def _verdict(self, said: _Statement, fact: Row) -> Literal["wins", "loses", "ties"]:
+        mine, theirs = trust(said.link.source), trust(fact.source)
+        if said.claim.correction and said.link.source == "user":
+            mine = max(mine, theirs)  # The user may correct what the application wrote.
+        if mine != theirs:
+            return "wins" if mine > theirs else "loses"
+        order = self._order(said, fact)
+        if order != "unclear":
+            return "wins" if order == "newer" else "loses"
+        stronger = round((fact.confidence or 0) - said.claim.confidence, 6) > self._policy.conflict_margin
+        return "loses" if stronger else "ties"
+
+    def _insert(self, said: _Statement, state: State, kin: Row | None, **columns: object) -> Row:
+        claim, link, turn = said
+        record_id = new_id()
+        row = Row(
+            id=record_id,
+            scope=self._head.id,
+            kind="fact",
+            text=claim.text,
+            source=link.source,
+            at=link.at,
+            state=state,
+            session=link.session,
+            speaker=link.speaker,
+            digest=digest(gist(claim.text)),
+            importance=claim.importance,
+            expires_at=claim.expires_at,
+            data=json.dumps(claim.data, ensure_ascii=False) if claim.data else None,
+            entity=claim.entity,
+            attribute=claim.attribute,
+            value=claim.value or claim.text,
+            category=claim.category,
+            confidence=claim.confidence,
+            single=int(claim.single),
+            pinned=int(claim.pinned),
+            lineage=kin.lineage if kin else record_id,
+            valid_from=min(claim.valid_from or link.at, link.at),
+            confirmed_at=link.at,
+            turn=turn,
+        )
+        row = store(self._tx, self._head, Row(**{**row._asdict(), **columns}))
+        records.add_links(self._tx, [link._replace(record=row.seq)])
+        return row
+
+    def _cite(self, said: _Statement, fact: Row) -> bool:
+        """Add the statement to a fact's sources, unless it is one already."""
+        link = said.link._replace(record=fact.seq)
+        for old in records.links_of(self._tx, [fact.seq]):
+            if old == link or (link.message_id and (old.session, old.message_id) == (link.session, link.message_id)):
+                return False
+        records.add_links(self._tx, [link])
+        return True
+
+    def _confirm(self, said: _Statement, fact: Row) -> Merged:
+        claim, link, turn = said
+        fresh = self._cite(said, fact)
+        if not fresh and link.episode:
+            return Merged("none", fact)
+        changes: dict[str, object] = {
+            "confidence": self._raised(max(fact.confidence or 0, claim.confidence)) if fresh else fact.confidence,
+            "importance": max(fact.importance, claim.importance),
+            "pinned": int(fact.pinned or claim.pinned),
+            "source": max(fact.source, link.source, key=trust),
+            "expires_at": fact.expires_at and claim.expires_at and max(fact.expires_at, claim.expires_at),
+        }
+        if claim.attribute and not fact.attribute:
+            changes |= {"attribute": claim.attribute, "value": claim.value or claim.text, "single": int(claim.single)}
+        settled = False
+        if self._order(said, fact) == "newer":
+            changes |= {"state": "live", "confirmed_at": link.at, "turn": turn, "faded_at": None}
+            settled = self.close_disputes(fact, "the other value was confirmed")
+        return Merged("settled" if settled else "confirmed", records.update(self._tx, self._head, fact, **changes))
+
+    def _replace(self, said: _Statement, held: Sequence[Row]) -> Merged:
+        old = held[0]
+        equal_trust = trust(said.link.source) == trust(old.source)
+        start = max(min(said.claim.valid_from or said.link.at, said.link.at), old.valid_from or 0)
+        fact = self._insert(
+            said,
+            "live",
+            old,
+            confidence=self._raised(said.claim.confidence) if equal_trust else said.claim.confidence,
+            pinned=int(old.pinned or said.claim.pinned),
+            valid_from=start,
+            replaces=old.id,
+        )
+        for rival in held:
+            self.end(rival, "superseded", start, f"replaced by {fact.id}")
+        self.close_disputes(fact, f"replaced by {fact.id}")
+        return Merged("replaced", fact)
+
+    def _file(self, said: _Statement, winner: Row, same: Sequence[Row]) -> Merged:
+        """Put a statement that lost into history. An old one takes its place in the timeline."""
+        if winner in same and said.link.at >= (winner.valid_from or 0):
+            self._cite(said, winner)
+            return Merged("history", winner)
+        start = stop = min(said.claim.valid_from or said.link.at, said.link.at)
+        if self._order(said, winner) == "older":
+            versions = records.versions(self._tx, winner)
+            spanning = [each for each in versions if (each.valid_from or 0) <= start < (each.valid_to or start + 1)]
+            if all((each.confirmed_at or 0) < start or each.state == "retracted" for each in spanning):
+                later = [each.valid_from for each in versions if (each.valid_from or 0) > start]
+                stop = min(filter(None, later + [each.valid_to for each in spanning]), default=start)
+                for each in spanning:
+                    records.update(self._tx, self._head, each, valid_to=start)
+        fact = self._insert(said, "superseded", winner, valid_to=stop)
+        self.note("filed", f"older or less trusted than {winner.id}", fact)
+        return Merged("history", fact)
+
+    def _dispute(self, said: _Statement, fact: Row, same: Sequence[Row]) -> Merged:
+        doubt = self._policy.conflict_confidence
+        records.update(self._tx, self._head, fact, confidence=doubt)
+        if challenger := next((each for each in same if each.state == "disputed"), None):
+            self._cite(said, challenger)
+            return Merged("none", challenger)
+        challenger = self._insert(said, "disputed", fact, confidence=doubt, replaces=fact.id)
+        self.note("disputed", f"conflicts with {fact.id}", challenger)
+        return Merged("disputed", challenger)
+
+    def _retract(self, said: _Statement, related: Sequence[Row]) -> Merged:
+        claim, link, turn = said
+        meant = [
+            fact
+            for fact in related
+            if fact.id == claim.replaces
+            or (fact.attribute == claim.attribute and mentions(fact.value or "", claim.value or claim.text))
+        ]
+        result = Merged("none", meant[0]) if meant else self._note_ending(said)
+        firmly = said._replace(claim=replace(claim, correction=True))
+        for fact in meant:
+            if fact.state not in ENDED and self._verdict(firmly, fact) != "loses":
+                self._cite(said, fact)
+                ended = self.end(fact, "retracted", min(claim.valid_from or link.at, link.at), "no longer true")
+                ended = records.update(self._tx, self._head, ended, confirmed_at=link.at, turn=turn)
+                result = Merged("retracted", ended)
+                self._settle(ended)
+        return result
+
+    def _settle(self, retracted: Row) -> None:
+        """A retraction of one side of a conflict leaves the other standing."""
+        rest = [each for each in records.versions(self._tx, retracted) if each.state not in ENDED]
+        if len(rest) == 1:
+            confidence = max(rest[0].confidence or 0, self._policy.min_confidence)
+            records.update(self._tx, self._head, rest[0], state="live", confidence=confidence)
+
+    def _note_ending(self, said: _Statement) -> Merged:
+        """Something has ended that was never known. It is kept, so that a late import can't bring it in as current."""
+        claim = said.claim
+        if claim.attribute == "likes" and is_negated(claim.text):  # Having gone off something is itself a taste.
+            return self.merge(replace(claim, attribute="dislikes", retracts=False), said.link)
+        return Merged("history", self._insert(said, "retracted", None, valid_from=said.link.at, valid_to=said.link.at))
+
+    def _raised(self, confidence: float) -> float:
+        return round(min(confidence + self._policy.confirmation_gain, 1), 6)
+
+
+def _is_same(claim: Claim, fact: Row) -> bool:
+    value = claim.value or claim.text
+    if fact.attribute == claim.attribute and gist(fact.value or "") == gist(value):
+        return True
+    if fact.id == claim.same_as:  # The model's word is taken for a paraphrase, but not where a slot's value differs.
+        differs = fact.single and not (mentions(fact.text, value) or mentions(claim.text, fact.value or ""))
+        figures = re.findall(r"\d+", value) == re.findall(r"\d+", fact.value or "")
+        return figures and not differs and is_negated(fact.text) == is_negated(claim.text)
+    return fact.digest == digest(gist(claim.text)) and (
+        not claim.attribute or fact.attribute in (None, claim.attribute)
+    )
+
+
+def _is_rival(claim: Claim, fact: Row) -> bool:
+    if fact.id == claim.replaces:
+        return True
+    if fact.attribute == OPPOSITES.get(claim.attribute or "", ""):
+        return gist(fact.value or "") == gist(claim.value or "")
+    return bool(claim.attribute and fact.attribute == claim.attribute and claim.single and fact.single)

@@ -1,0 +1,49 @@
+"""Each session's one summary."""
+
+from collections.abc import Sequence
+
+from ..._core.records import trust
+from ..._core.rows import Claim, Link, Row, new_id
+from ..._core.terms import mentions
+from ..._core.text import sentences
+from ..._db import records
+from ..._db.base import Tx
+from ..._db.scopes import Head
+from ..._models import extractive
+from ..._models.speech import is_directive
+from ..engine import rewrite, store
+
+CHARS = 480
+_NOTHING = "The user talked about"
+
+
+def extract(earlier: Row | None, messages: Sequence[Row], claims: Sequence[Claim | Row]) -> str:
+    """An extractive summary. What became a fact stays out: facts are gated and corrected, and a summary is not."""
+    values = [claim.value or claim.text for claim in claims]
+    turns = []
+    for message in messages:
+        if message.source == "tool":
+            turns.append(("tool", f"{message.speaker or 'a call'}: {message.outcome}"))
+        else:
+            said = (each for each in sentences(message.text[:4000]) if len(each) > 12 or len(messages) < 3)
+            kept = (each for each in said if not is_directive(each) and not any(mentions(each, v) for v in values))
+            turns.append((message.speaker or message.source, "\n".join(kept)))
+    before = earlier.text if earlier and not earlier.text.startswith(_NOTHING) else ""
+    subjects = ", ".join(dict.fromkeys((claim.attribute or "a note").replace("_", " ") for claim in claims))
+    return extractive.summarise(before, turns, CHARS) or f"{_NOTHING}: {subjects or 'nothing of note'}."
+
+
+def save(tx: Tx, head: Head, session: str, text: str, messages: Sequence[Row], extractor: str) -> None:
+    """Write or extend the summary so that it also covers these messages."""
+    earlier = records.summary_of(tx, head.id, session)
+    covered = [*messages, *([earlier] if earlier else [])]
+    source = min((row.source for row in covered), key=trust)
+    at, turn = max(row.at for row in covered), messages[-1].seq
+    expires_at = min((row.expires_at for row in covered if row.expires_at is not None), default=None)
+    if earlier is None:
+        row = Row(new_id(), head.id, "summary", text, source, at, session=session, turn=turn, expires_at=expires_at)
+        row = store(tx, head, row)
+    else:
+        columns = {"source": source, "at": at, "turn": turn, "expires_at": expires_at, "state": "live"}
+        row = rewrite(tx, head, earlier, text, **columns)
+    records.add_links(tx, (Link.to(message, "", extractor, row.seq) for message in messages))

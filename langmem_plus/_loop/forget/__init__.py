@@ -1,0 +1,1 @@
+"""Deletion on request, the purge of the files, and lifetimes."""

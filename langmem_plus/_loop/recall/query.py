@@ -1,0 +1,63 @@
+"""What a query asks for, read from its words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..._core.dates import Period, find_period
+from ..._core.records import KINDS, Kind
+from ..._core.terms import STOP_WORDS, terms
+from ..._core.topics import topics
+
+_LAST_SESSION = re.compile(
+    r"\b(?:(?:last|previous|earlier) (?:session|conversation|chat|time we|time\W*$)|where (?:did we|were we|we)"
+    r"(?: (?:leave|left) off| stop\w*|\W*$))",
+    re.IGNORECASE,
+)
+_WHEN = re.compile(r"\b(?:when|how long|what (?:date|day|month|year)|which (?:day|month|year))\b", re.IGNORECASE)
+_HOW_MANY = re.compile(r"\bhow (?:many|much|often|old)\b", re.IGNORECASE)
+# A query that has only these besides its time is answered by time alone.
+_ABOUT_TALK = STOP_WORDS | frozenset(
+    terms(
+        "discuss talk say tell speak chat conversation session happen leave time last previous earlier stop remind "
+        "remember recap summarise summarize summary cover work ask mention go continue pick let us please back hi hey "
+        "anything everything thing topic"
+    )
+)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """What a search may return. `window` names the session and the first record that the model already sees."""
+
+    kinds: Sequence[Kind] = KINDS
+    since: int | None = None
+    until: int | None = None
+    as_of: int | None = None
+    entity: str | None = None
+    injectable: bool = False
+    window: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: list[str]
+    topics: int
+    period: Period | None
+    last_session: bool
+    by_time: bool
+    asks_when: bool
+    asks_number: bool
+
+    @classmethod
+    def read(cls, text: str, now: datetime) -> "Query":
+        period = find_period(text[:2000], now)
+        last_session = _LAST_SESSION.search(text[:2000]) is not None
+        found = terms(text)
+        rest = terms(text.lower().replace(period.phrase, " ")) if period else found
+        asks = "?" in text or re.search(r"\b(?:discuss|talk|recap|remind|summar|what|where)", text, re.IGNORECASE)
+        by_time = bool((last_session or (period and asks)) and _ABOUT_TALK.issuperset(rest))
+        when, number = bool(_WHEN.search(text)), bool(_HOW_MANY.search(text))
+        return cls(text, found, topics(found), period, last_session, by_time, when, number)

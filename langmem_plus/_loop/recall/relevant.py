@@ -1,0 +1,126 @@
+"""The part of what an agent is given that depends on the query: hits that pass the gate, under hard caps."""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from ..._core.records import Considered
+from ..._core.terms import mentions, terms
+from ..._db import records
+from ..._db.scopes import Head
+from ..capture.write import NOTABLE
+from ..engine import Engine
+from . import gate, render
+from .brief import Brief, fact_line
+from .outdated import Outdated
+from .query import Filters, Query
+from .search import Found, embed_query, search
+
+_DEPTH = 24
+_LOGGED_DROPS = 12
+
+
+class Window(NamedTuple):
+    """What the model sees anyway: a session from one of its records on, and the texts of the request's messages."""
+
+    session: str
+    first_seq: int
+    texts: Container[str]
+
+
+class Relevant(NamedTuple):
+    text: str
+    kept: list[tuple[Head, Found]]
+    considered: list[Considered]
+
+
+class _Candidate(NamedTuple):
+    head: Head
+    found: Found
+    verdict: str
+    quotes: Sequence[tuple[int | None, str]] = ()
+
+
+def look_up(
+    engine: Engine, heads: Sequence[Head], query: Query, brief: Brief, window: Window | None, tokens: int
+) -> Relevant:
+    policy, now = engine.policy, engine.now()
+    vector = embed_query(engine, query) if heads and policy.max_hits else None
+    weighed: list[_Candidate] = []
+    for index, head in enumerate(heads if policy.max_hits else ()):
+        filters = Filters(injectable=True, window=window[:2] if window else None)
+        if not policy.max_excerpts and not head.has_jobs:
+            filters = Filters(("fact", "summary"), injectable=True, window=filters.window)
+        found = search(engine, head, query, vector, filters, _DEPTH)
+        weighed += _weigh(engine, head, query, found, window, has_vectors=vector is not None, own=index == 0)
+    weighed.sort(key=lambda each: (each.found.row.kind != "fact", -each.found.parts["gate"]))
+
+    block, kept, considered = render.Block(tokens), list[tuple[Head, Found]](), list[Considered]()
+    in_brief = {item.id for item in brief.considered if item.verdict == "brief"}
+    told: list[_Candidate] = []
+    excerpts = 0
+    for each in weighed:
+        row, verdict = each.found.row, each.verdict
+        if row.id in in_brief:
+            told.append(each)
+            continue
+        if verdict in ("kept", "fresh") and any(_repeats(each, other) for other in told):
+            verdict = "repeat"
+        if verdict in ("kept", "fresh"):
+            limit = max(policy.max_excerpts, 3 * (verdict == "fresh"))
+            room = len(kept) < policy.max_hits and (row.kind != "episode" or excerpts < limit)
+            line = fact_line(row, policy, now) if row.kind == "fact" else render.line(row, each.found.passage)
+            verdict = "kept" if room and block.add(line) else "cap"
+        if verdict == "kept":
+            kept.append((each.head, each.found))
+            told.append(each)
+            excerpts += row.kind == "episode"
+        considered.append(Considered(row.id, verdict, each.found.score, each.found.parts))
+    considered.sort(key=lambda item: (item.verdict != "kept", -item.parts["gate"]))
+    return Relevant(block.text, kept, considered[: len(kept) + _LOGGED_DROPS])
+
+
+def _weigh(
+    engine: Engine, head: Head, query: Query, found: list[Found], window: Window | None, *, has_vectors: bool, own: bool
+) -> list[_Candidate]:
+    with engine.db.read() as tx:
+        # Until a session is consolidated, its messages stand in for the facts that will come of them.
+        fresh = {row.seq: row for row in records.unconsolidated(tx, head.id, 200)} if head.has_jobs and own else {}
+        strengths = gate.strengths(query, found, has_vectors=has_vectors)
+        weighed = {each.row.seq: (each, strength) for each, strength in zip(found, strengths, strict=True)}
+        for row in fresh.values():
+            seen = window is not None and row.session == window.session and row.seq >= window.first_seq
+            if row.importance >= NOTABLE and not seen and not row.expired(engine.now()):
+                weighed[row.seq] = weighed.get(row.seq, (Found(row, 0, {}, row.text, 0),))[0], 1.0
+        passing = [each.row for each, strength in weighed.values() if gate.passes(strength, engine.policy)]
+        outdated = Outdated(tx, head.id) if passing else None
+        links = records.links_of(tx, [each.row.seq for each in found if each.row.kind == "fact"]) if passing else []
+    result = []
+    for each, strength in weighed.values():
+        row = each.row
+        sources = [link for link in links if link.record == row.seq]
+        if outdated is None or not gate.passes(strength, engine.policy):
+            verdict = "gate"
+        elif window and (row.text in window.texts or any(_is_seen(s.session, s.episode, window) for s in sources)):
+            verdict = "in the window"
+        elif row.kind == "fact":
+            verdict = "disputed" if any(other.lineage == row.lineage for other in outdated.disputed) else "kept"
+        else:
+            verdict = "outdated" if outdated.covers(row, each.passage) else "fresh" if row.seq in fresh else "kept"
+        each = each._replace(parts=each.parts | {"gate": round(strength, 4)})
+        result.append(_Candidate(head, each, verdict, [(link.episode, link.quote) for link in sources]))
+    return result
+
+
+def _is_seen(session: str | None, episode: int | None, window: Window) -> bool:
+    return session == window.session and episode is not None and episode >= window.first_seq
+
+
+def _repeats(new: _Candidate, told: _Candidate) -> bool:
+    """Whether a message or a summary adds little to a line that is already there."""
+    row, other = new.found.row, told.found.row
+    if row.kind == "fact":
+        return False
+    quotes = " ".join(quote for episode, quote in told.quotes if episode == row.seq)
+    if quotes or (other.kind == "fact" and row.source == "assistant" and mentions(row.text, other.value or "")):
+        return not quotes or len(set(terms(row.text)) - set(terms(quotes))) <= 4
+    return mentions(told.found.passage, new.found.passage)

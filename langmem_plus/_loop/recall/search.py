@@ -1,0 +1,103 @@
+"""A search of one scope. The indexes only find; every hit is then read from the database and checked there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.errors import InputError
+from ..._core.records import Hit
+from ..._core.redact import redact
+from ..._core.rows import Row
+from ..._db import records, scopes
+from ..._db.scopes import Head
+from ..._index.pieces import TOPIC_SHIFT, Floats
+from ..._index.table import UNEMBEDDED
+from ..engine import Engine, log
+from . import candidates, rank
+from .query import Filters, Query
+
+_EMBED_INLINE = 64  # The newest pieces that a search will embed itself, rather than do without.
+
+
+class Found(NamedTuple):
+    row: Row
+    score: float
+    parts: dict[str, float]
+    passage: str
+    topics: int
+
+
+def read_query(engine: Engine, text: object) -> Query:
+    if not isinstance(text, str):
+        raise InputError(f"The query must be a string, not {type(text).__name__}.")
+    if len(text) > engine.policy.max_query_chars:
+        raise InputError(
+            f"The query has {len(text):,} characters and the limit is {engine.policy.max_query_chars:,}. "
+            "Shorten it, or raise Policy.max_query_chars."
+        )
+    return Query.read(redact(text, engine.policy), engine.today())
+
+
+def embed_query(engine: Engine, query: Query) -> Floats | None:
+    vector = engine.vectors.query(query.text) if query.text.strip() else None
+    if vector is not None:
+        with engine.db.read(snapshot=False) as tx:
+            if not engine.vectors.is_current(tx):
+                log.warning("Another process has changed the embedder. Searching by keyword until this one restarts.")
+                return None
+    return vector
+
+
+def search(engine: Engine, head: Head, query: Query, vector: Floats | None, filters: Filters, k: int) -> list[Found]:
+    now = engine.now()
+    profile = engine.vectors.profile
+    dimensions = len(profile.fingerprint) if profile else 0
+    for may_embed in (vector is not None, False):
+        with engine.tables.open(head, dimensions) as table:
+            mask = candidates.allowed(table, filters, now)
+            waiting = table["piece"][mask & (table["vector_state"] == UNEMBEDDED)][-_EMBED_INLINE:] if may_embed else []
+            if not len(waiting):
+                if not mask.any():
+                    return []
+                pool = candidates.gather(engine, head, table, query, vector, filters, mask, k)
+                ranked = _ranked(engine, pool, now if filters.as_of is None else filters.as_of, k)
+                break
+        engine.vectors.embed_now([int(piece) for piece in waiting])
+        with engine.db.read(snapshot=False) as tx:
+            head = scopes.by_id(tx, head.id) or head
+    with engine.db.read(snapshot=False) as tx:
+        rows = records.by_seqs(tx, head.id, ranked)
+    return [
+        Found(row, score, parts, row.text[start:stop].strip(), topics)
+        for seq, (score, parts, start, stop, topics) in ranked.items()
+        if (row := rows.get(seq)) and _holds(row, filters, now)
+    ]
+
+
+def _ranked(
+    engine: Engine, pool: candidates.Pool, now: int, k: int
+) -> dict[int, tuple[float, dict[str, float], int, int, int]]:
+    """The best `k` records, each with its best piece. Of equals, the later capture comes first."""
+    if not len(pool.positions):
+        return {}
+    scores, parts = rank.score(pool, engine.policy, now)
+    order = np.lexsort((pool.positions, scores.round(6)))[::-1]
+    _, firsts = np.unique(pool.table["record"][pool.positions[order]], return_index=True)
+    best = order[np.sort(firsts)[:k]]
+    columns = (pool.table[name][pool.positions[best]].tolist() for name in ("record", "start", "stop", "traits"))
+    values = np.stack([scores[best], *(part[best] for part in parts.values())], axis=1).astype(float).round(4).tolist()
+    return {
+        seq: (numbers[0], dict(zip(parts, numbers[1:], strict=True)), start, stop, traits >> TOPIC_SHIFT)
+        for seq, start, stop, traits, numbers in zip(*columns, values, strict=True)
+    }
+
+
+def _holds(row: Row, filters: Filters, now: int) -> bool:
+    current = ("live",) if filters.injectable else ("live", "archived", "dormant")
+    return not row.expired(now) and (filters.as_of is not None or row.state in current)
+
+
+def hits(engine: Engine, head: Head, found: list[Found]) -> list[Hit]:
+    with engine.db.read(snapshot=False) as tx:
+        published = records.publish(tx, head, [each.row for each in found])
+    return [Hit(record, each.score, each.parts, each.passage) for record, each in zip(published, found, strict=True)]

@@ -1,0 +1,181 @@
+"""The background threads, and `flush`, which does the same work at once in the caller's."""
+
+import atexit
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+
+from .._core.errors import JobError, LangMemError, ModelError
+from .._core.process import PerProcess
+from .._core.times import SECOND, real_now
+from .._db import jobs, pieces
+from . import mirror
+from .consolidate import queue
+from .engine import Engine, log
+
+_POLL = 5.0  # seconds between looks for work that other processes left
+_GATHER = 0.25  # seconds for which new pieces gather before they are embedded, well clear of the turn that made them
+_CHROMA_LAG = 15.0  # Searches read the outbox too, so Chroma can be fed in batches.
+_MODEL_THREADS = 4
+_EXIT_WAIT = 2.0
+
+Step = Callable[["Worker"], float]
+
+
+class _Lane:
+    """A thread that repeats one step. It holds its worker weakly, and so ends when the Memory is dropped."""
+
+    def __init__(self, worker: "Worker", step: Step, gather: float) -> None:
+        self.woken = threading.Event()
+        self.stopped = threading.Event()
+        self.working = threading.Lock()
+        self.thread = threading.Thread(
+            target=self._run, args=(weakref.ref(worker), step, gather), name="langmem_plus-worker", daemon=True
+        )
+
+    def _run(self, owner: "weakref.ref[Worker]", step: Step, gather: float) -> None:
+        pause, failures = gather, 0
+        while True:
+            if failures:
+                self.stopped.wait(pause)
+            elif pause and self.woken.wait(pause):
+                self.stopped.wait(gather)
+            self.woken.clear()
+            with self.working:
+                worker = owner()
+                if worker is None or self.stopped.is_set():
+                    return
+                try:
+                    pause, failures = step(worker), 0
+                except Exception as error:  # noqa: BLE001 - the thread must outlive any one failure
+                    if not failures and not self.stopped.is_set() and not isinstance(error, ModelError):
+                        reason = error if isinstance(error, LangMemError) else type(error).__name__
+                        log.warning("Background work failed and will be tried again: %s", reason)
+                    delay = worker.engine.policy.retry_delay.total_seconds()
+                    pause, failures = min(max(delay, 0.05) * 2 ** min(failures, 10), 300), failures + 1
+                del worker
+
+
+class Worker:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._lanes: PerProcess[list[_Lane]] = PerProcess(list)
+        self._starting = PerProcess(threading.Lock)
+        self._stopped = False
+        self._outbox_since: float | None = None
+        _workers.add(self)
+
+    def wake(self, *, work: bool = True, jobs: bool = False) -> None:
+        """Start the threads if need be. With `work` there are pieces to index, and with `jobs` a job may be due."""
+        lanes = self._lanes.get()
+        if not lanes and not self._stopped:
+            self._start(lanes)
+        for lane in lanes[: len(lanes) if jobs or not self.engine.policy.idle_after else 2 * work]:
+            lane.woken.set()
+
+    def stop(self) -> None:
+        """Let the threads end. One that waits on a model is left behind: its job is still in the queue."""
+        self._stopped = True
+        lanes = self._lanes.get()
+        for lane in lanes:
+            lane.stopped.set()
+            lane.woken.set()
+        deadline = time.monotonic() + _EXIT_WAIT
+        for lane in lanes:
+            if lane.working.acquire(timeout=max(deadline - time.monotonic(), 0)):
+                lane.working.release()
+
+    def flush(self) -> None:
+        engine, failures = self.engine, list[LangMemError]()
+        with engine.db.read(snapshot=False) as tx:
+            queued = jobs.everything(tx)
+        self.wake()
+        steps: list[Callable[[], object]] = [lambda job=job: queue.complete(engine, job.id) for job in queued]  # type: ignore[misc]
+        for step in (*steps, self._embed_all, engine.mirror.catch_up):
+            try:
+                step()
+            except (JobError, ModelError) as error:
+                failures.append(error)
+        if failures:
+            more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
+            raise JobError(
+                f"{str(failures[0]).rstrip('.')}{more}. Nothing is lost: mend the cause and call flush() again."
+            ) from failures[0]
+
+    def _embed_all(self) -> None:
+        vectors = self.engine.vectors
+        if vectors.embedder is None:
+            return
+        with self.engine.db.write() as tx:
+            pieces.forgive_failures(tx)
+        try:
+            while vectors.embed_next():
+                self.wake()
+        except ModelError as error:
+            if not vectors.embedder.is_local:
+                raise
+            vectors.degrade(error)  # The default model can't be fetched: that is to be lived with, not mended.
+            return
+        with self.engine.db.read(snapshot=False) as tx:
+            if refused := pieces.count_refused(tx):
+                raise ModelError(f"The embedder refuses {refused} texts, which can be found by keyword only")
+
+    def _start(self, lanes: list[_Lane]) -> None:
+        with self._starting.get():
+            if not lanes:
+                made = [_Lane(self, Worker._embed, _GATHER), _Lane(self, Worker._tend, _GATHER)]
+                made += (_Lane(self, Worker._run_job, 0) for _ in range(_MODEL_THREADS if self.engine.extractor else 1))
+                for lane in made:
+                    with suppress(RuntimeError):  # The interpreter is shutting down, and the queue will keep.
+                        lane.thread.start()
+                lanes += made
+
+    def _run_job(self) -> float:
+        engine = self.engine
+        with engine.db.read(snapshot=False) as tx:
+            upcoming = jobs.upcoming(
+                tx, with_model=engine.extractor is not None, max_attempts=engine.policy.max_attempts, limit=64
+            )
+        for job in filter(queue.is_free, upcoming):
+            if job.due > real_now():
+                return min(max((job.due - real_now()) / SECOND, 0.001), _POLL)
+            with suppress(JobError):
+                queue.run(engine, job)
+            return 0
+        return min(max(engine.policy.idle_after.total_seconds(), 0.1), _POLL)
+
+    def _embed(self) -> float:
+        vectors = self.engine.vectors
+        try:
+            vectors.retry()
+            with self.engine.db.exclusive("embed", wait=False) as mine:
+                embedded = mine and vectors.embed_next()
+        except ModelError as error:
+            vectors.note_failure(error)
+            raise
+        if embedded:
+            self._lanes.get()[1].woken.set()
+        return 0 if embedded else _POLL
+
+    def _tend(self) -> float:
+        engine = self.engine
+        with engine.db.read(snapshot=False) as tx:
+            waiting = pieces.outbox_size(tx, mirror.BATCH) if engine.mirror.chroma else 0
+        self._outbox_since = (self._outbox_since or time.monotonic()) if waiting else None
+        overdue = self._outbox_since is not None and time.monotonic() - self._outbox_since > _CHROMA_LAG
+        if (waiting >= mirror.BATCH // 4 or overdue or engine.mirror.suspect) and engine.mirror.drain(wait=False):
+            self._outbox_since = None
+            return 0
+        return _POLL
+
+
+_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+
+@atexit.register
+def _stop_all() -> None:
+    # A daemon thread that is inside ONNX Runtime when the interpreter ends would abort the process.
+    for worker in list(_workers):
+        worker.stop()

@@ -1,0 +1,237 @@
+"""Memory: the one place where the parts are wired together."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import BaseModel
+
+from ._core import checks
+from ._core import labels as names
+from ._core.errors import InputError
+from ._core.policy import Policy
+from ._core.process import memory_pool
+from ._core.records import Kind
+from ._db import scopes, settings
+from ._db.location import Location, open_location
+from ._index.chroma import Chroma, ServerChroma
+from ._index.embedded import EmbeddedChroma
+from ._index.table import Tables
+from ._loop.engine import Engine
+from ._loop.mirror import Mirror
+from ._loop.vectors import Vectors
+from ._loop.worker import Worker
+from ._models.chat import Chat
+from ._models.embedder import Embedder
+from ._models.extractor import Extractor
+from ._scope import Scope, labels_of
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.retrievers import BaseRetriever
+
+    from ._langgraph.nodes import Node
+    from ._langgraph.run import ScopeFrom
+
+Recall = Literal["message", "session"] | None
+_DEFAULT_POLICY = Policy()
+
+
+class Memory:
+    """An application's memory. Make one and share it: it is safe across threads, event loops and processes.
+
+    Args:
+        location: A folder, made if need be.
+        model: A chat model or "provider:name", for extraction and summaries. Without one, built-in rules serve.
+        embeddings: "local", a folder with the local model, a LangChain `Embeddings`, "provider:name", or None for
+            keyword search alone.
+        chroma: "embedded", a server's URL, a Chroma client, or None for exact search alone.
+        policy: Every threshold, weight, lifetime and limit.
+        clock: Returns the time as an aware datetime. Its time zone decides what "yesterday" means in a query.
+        strict: Raise when recall or the embedder fails, instead of logging a warning and going on.
+        instructions: Added to the extraction prompt.
+        schemas: Pydantic models of typed facts for `model` to extract.
+        profile: A pydantic model for `model` to fill in, field by field.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        *,
+        model: "BaseChatModel | str | None" = None,
+        embeddings: "Embeddings | str | Path | None" = "local",
+        chroma: Any = "embedded",
+        policy: Policy = _DEFAULT_POLICY,
+        clock: Callable[[], datetime] | None = None,
+        strict: bool = False,
+        instructions: str = "",
+        schemas: Sequence[type[BaseModel]] = (),
+        profile: type[BaseModel] | None = None,
+    ) -> None:
+        if not isinstance(policy, Policy):
+            raise InputError(f"policy= takes a Policy, such as Policy(max_hits=3), not a {type(policy).__name__}.")
+        if model is None and (instructions or schemas or profile):
+            raise InputError("instructions=, schemas= and profile= are for the extraction model. Pass model= too.")
+        if clock is not None and not callable(clock):
+            raise InputError("clock= takes a function that returns the time, such as lambda: datetime.now(UTC).")
+        chat = None if model is None else Chat(model, policy.model_timeout.total_seconds())
+        extractor = None if chat is None else Extractor(chat, instructions, schemas, profile)
+        embedder = None if embeddings is None else Embedder(embeddings, policy.embedder_timeout.total_seconds())
+        server = None if chroma is None or chroma == "embedded" else ServerChroma(chroma)
+        self._location = open_location(location)
+        db = self._location.records
+        index = server or _embedded(self._location, chroma)
+        self._engine = Engine(
+            db=db,
+            policy=policy,
+            clock=clock or (lambda: datetime.now(UTC)),
+            vectors=Vectors(db, embedder, strict=strict),
+            tables=Tables(db, policy, has_chroma=index is not None),
+            mirror=Mirror(db, index),
+            extractor=extractor,
+            strict=strict,
+        )
+        self._worker = Worker(self._engine)
+        self._engine.wake = self._worker.wake
+        self._remove: Callable[[], object] = lambda: None
+        try:
+            self._engine.today()
+            self._engine.vectors.check_name()
+            self._store_policy()
+        except BaseException:
+            self._location.close()
+            raise
+
+    @classmethod
+    def temporary(cls, **options: Any) -> Self:
+        """A memory for notebooks and tests. Its folder is removed on `close()`, or when the program ends."""
+        folder = tempfile.mkdtemp(prefix="langmem_plus-")
+        try:
+            memory = cls(folder, **options)
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        memory._remove = weakref.finalize(memory._engine, _remove_folder, folder, os.getpid())
+        return memory
+
+    @property
+    def policy(self) -> Policy:
+        return self._engine.policy
+
+    def scope(self, *labels: object) -> Scope:
+        """The memory of one user, team or project, such as `scope("ada")` or `scope("acme", "ada")`."""
+        return Scope(self._engine, names.labels(labels))
+
+    def scopes(self, *prefix: object) -> list[Scope]:
+        """Every scope that holds something, or those whose labels begin with `prefix`."""
+        with self._engine.db.read() as tx:
+            return [Scope(self._engine, each) for each in scopes.under(tx, names.labels(prefix) if prefix else ())]
+
+    def middleware(
+        self,
+        *,
+        scope_from: "ScopeFrom" = "user_id",
+        scope: object = None,
+        shared: Sequence[object] = (),
+        capture: bool = True,
+        recall: Recall = None,
+    ) -> "AgentMiddleware[Any, Any, Any]":
+        """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`."""
+        from ._langgraph.middleware import MemoryMiddleware
+        from ._langgraph.turns import Loop
+
+        return MemoryMiddleware(Loop(self._engine, scope_from, scope, shared, capture, recall))
+
+    def recall_node(
+        self,
+        *,
+        scope_from: "ScopeFrom" = "user_id",
+        scope: object = None,
+        shared: Sequence[object] = (),
+        capture: bool = True,
+        recall: Recall = None,
+        messages_key: str = "messages",
+        recalled_key: str = "recalled",
+    ) -> "Node":
+        """A node for before the model. It captures the user's message and writes what is recalled to the state."""
+        from ._langgraph.nodes import recall_node
+        from ._langgraph.turns import Loop
+
+        return recall_node(Loop(self._engine, scope_from, scope, shared, capture, recall), messages_key, recalled_key)
+
+    def consolidate_node(
+        self,
+        *,
+        scope_from: "ScopeFrom" = "user_id",
+        scope: object = None,
+        session_over: bool | Callable[[Any], bool] = False,
+        wait: bool = False,
+        messages_key: str = "messages",
+    ) -> "Node":
+        """A node for the end of the graph. It captures the run and queues the session for when it goes idle.
+
+        `session_over`, or a function of the state, starts consolidation at once. `wait` also waits for it.
+        """
+        from ._langgraph.nodes import consolidate_node
+        from ._langgraph.turns import Loop
+
+        return consolidate_node(Loop(self._engine, scope_from, scope), messages_key, session_over, wait)
+
+    def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
+        """`recall` as a LangChain retriever, for a label, labels or a `Scope`."""
+        from ._langgraph.retriever import MemoryRetriever
+
+        bound = Scope(self._engine, labels_of(scope))
+        return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=None if kinds is None else list(kinds))
+
+    def flush(self) -> None:
+        """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails."""
+        self._worker.flush()
+
+    def close(self) -> None:
+        """Stop the background work and close the files. Optional: queued work is kept for the next start."""
+        self._worker.stop()
+        if self._engine.mirror.chroma:
+            self._engine.mirror.chroma.close()
+        self._engine.tables.clear()
+        self._location.close()
+        self._remove()
+
+    aflush = memory_pool.twin(flush)
+    aclose = memory_pool.twin(close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _store_policy(self) -> None:
+        stored = self.policy.model_dump(mode="json")
+        with self._engine.db.read(snapshot=False) as tx:
+            unchanged = settings.get(tx, "policy") == stored
+        if not unchanged:
+            with self._engine.db.write() as tx:
+                settings.put(tx, "policy", stored)
+
+
+def _embedded(location: Location, chroma: object) -> Chroma | None:
+    return EmbeddedChroma(location.folder / "chroma") if chroma and location.folder else None
+
+
+def _remove_folder(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child that exits must not take its parent's memory with it.
+        shutil.rmtree(folder, ignore_errors=True)

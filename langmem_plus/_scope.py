@@ -1,0 +1,182 @@
+"""Scope: the use cases that every face of the library calls."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from ._core import checks
+from ._core import labels as names
+from ._core.attributes import canonical
+from ._core.labels import Labels
+from ._core.process import memory_pool
+from ._core.records import KINDS, STATES, Context, Hit, Kind, Record, State, Why
+from ._core.redact import redact
+from ._core.rows import Link, Row
+from ._core.text import tokens
+from ._core.times import optional_micros
+from ._db import records, scopes
+from ._loop.capture import messages as reading
+from ._loop.capture.write import Batch, capture
+from ._loop.consolidate import audit, direct
+from ._loop.consolidate.ledger import entity_of
+from ._loop.consolidate.queue import settled
+from ._loop.engine import Engine
+from ._loop.recall import search
+from ._loop.recall.context import context
+from ._loop.recall.query import Filters
+
+Time = datetime | str | None
+_NAME_CHARS = 200
+
+
+class Scope:
+    """One user's, team's or project's memory. Get it from `Memory.scope()`. Nothing it does reaches another scope."""
+
+    def __init__(self, engine: Engine, labels: Labels) -> None:
+        self._engine = engine
+        self._labels = labels
+
+    @property
+    def labels(self) -> Labels:
+        return self._labels
+
+    def __repr__(self) -> str:
+        return f"Scope({', '.join(map(repr, self._labels))})"
+
+    def record(self, messages: Any, *, session: object, at: Time = None, ttl: timedelta | None = None) -> list[Record]:
+        """Capture LangChain messages or OpenAI-style dicts, and return the episodes that were new.
+
+        A message's `name` is its speaker. Recording a message again changes nothing, and the same id with new text
+        is a new version. `at` is when they were said; a message can carry its own under the key "at".
+        """
+        engine = self._engine
+        said, expires_at = reading.read(messages, engine.policy), checks.expiry(ttl, engine.now())
+        batch = Batch(self._labels, names.name(session, "session"), said, optional_micros(at, "at"), expires_at)
+        return [row.public(self._labels, (row.message_id or "",)) for row in capture(engine, batch)] if said else []
+
+    def remember(
+        self,
+        text: str,
+        *,
+        attribute: str | None = None,
+        value: str | None = None,
+        entity: str = "user",
+        category: str | None = None,
+        multiple: bool | None = None,
+        confidence: float = 1.0,
+        importance: float | None = None,
+        pinned: bool = False,
+        at: Time = None,
+        ttl: timedelta | None = None,
+    ) -> Record:
+        """Write a fact on the application's authority. It is visible at once.
+
+        A new value of an `attribute` supersedes the old one, unless the attribute holds `multiple` values, as
+        allergies and likes do by default. A `pinned` fact is in every brief and never fades.
+        """
+        engine, policy = self._engine, self._engine.policy
+        text = redact(checks.text(text, "text", policy.max_message_chars), policy)
+        attribute = attribute and checks.text(attribute, "attribute", _NAME_CHARS)
+        value = value and redact(checks.text(value, "value", policy.max_message_chars), policy)
+        claim = direct.describe(text, attribute, value, multiple)
+        claim.entity = checks.text(entity, "entity", _NAME_CHARS)
+        claim.category = claim.category if category is None else checks.text(category, "category", _NAME_CHARS)
+        claim.confidence = checks.share(confidence, "confidence")
+        claim.importance = claim.importance if importance is None else checks.share(importance, "importance")
+        claim.pinned, claim.expires_at = bool(pinned), checks.expiry(ttl, engine.now())
+        said_at = engine.now() if at is None else optional_micros(at, "at") or 0
+        link = Link(0, None, text, "application", None, None, None, said_at, "remember")
+        return self._published(direct.remember(engine, self._labels, claim, link))
+
+    def recall(
+        self,
+        query: str,
+        *,
+        k: int = 8,
+        kinds: Iterable[Kind] | None = None,
+        max_tokens: int | None = None,
+        since: Time = None,
+        until: Time = None,
+        as_of: Time = None,
+        entity: str | None = None,
+    ) -> list[Hit]:
+        """Search the scope, its archive included, and return up to `k` hits, best first.
+
+        `since` and `until` bound when a record was said. `as_of` searches what held at that time. `max_tokens` keeps
+        only hits whose whole texts fit in it together.
+        """
+        engine = self._engine
+        asked = search.read_query(engine, query)
+        wanted = KINDS if kinds is None else [kinds] if isinstance(kinds, str) else kinds
+        filters = Filters(
+            tuple(checks.choice(kind, "A kind", KINDS) for kind in wanted),
+            optional_micros(since, "since"),
+            optional_micros(until, "until"),
+            optional_micros(as_of, "as_of"),
+            entity and entity_of(entity, None, self._labels),
+        )
+        room = None if max_tokens is None else checks.count(max_tokens, "max_tokens")
+        if not checks.count(k, "k") or (head := settled(engine, self._labels)) is None:
+            return []
+        found = []
+        for each in search.search(engine, head, asked, search.embed_query(engine, asked), filters, k):
+            if room is None or tokens(each.row.text) <= room:
+                found.append(each)
+                room = room and room - tokens(each.row.text)
+        return search.hits(engine, head, found)
+
+    def context(self, query: str, *, session: object = None, shared: Sequence[object] = ()) -> Context:
+        """What an agent would be given for this query. Name the current `session` to leave its own messages out."""
+        name = None if session is None else names.name(session, "session")
+        return context(self._engine, self._labels, query, name, list(map(labels_of, listed(shared))))
+
+    def facts(
+        self,
+        as_of: Time = None,
+        *,
+        entity: str | None = None,
+        attribute: str | None = None,
+        category: str | None = None,
+        state: State | None = None,
+    ) -> list[Record]:
+        """All live facts, oldest first: or those that held `as_of` a time, or those in another `state`."""
+        return audit.facts(
+            self._engine,
+            self._labels,
+            optional_micros(as_of, "as_of"),
+            entity=entity and entity_of(entity, None, self._labels),
+            attribute=attribute and canonical(attribute),
+            category=category,
+            state=state and checks.choice(state, "state", STATES),
+        )
+
+    def episodes(self, session: object = None) -> list[Record]:
+        """All captured messages, or one session's, in the order said."""
+        return audit.episodes(self._engine, self._labels, None if session is None else names.name(session, "session"))
+
+    def why(self, id: str) -> Why:
+        """A record with its evidence: quotes, messages, sessions and extractor."""
+        return audit.why(self._engine, self._labels, id)
+
+    def _published(self, row: Row) -> Record:
+        with self._engine.db.read() as tx:
+            head = scopes.find(tx, self._labels)
+            return records.publish(tx, head, [row])[0] if head else row.public(self._labels, ())
+
+    arecord = memory_pool.twin(record)
+    aremember = memory_pool.twin(remember)
+    arecall = memory_pool.twin(recall)
+    acontext = memory_pool.twin(context)
+    afacts = memory_pool.twin(facts)
+    aepisodes = memory_pool.twin(episodes)
+    awhy = memory_pool.twin(why)
+
+
+def labels_of(scope: object) -> Labels:
+    """The labels of a `Scope`, a label, or a sequence of labels."""
+    return scope.labels if isinstance(scope, Scope) else names.as_labels(scope)
+
+
+def listed(shared: Sequence[object]) -> Sequence[object]:
+    """A list names several scopes. Anything else, a tuple of labels included, names one."""
+    return shared if isinstance(shared, list) or not shared else [shared]
