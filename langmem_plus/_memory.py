@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -36,7 +37,10 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
     from langchain_core.retrievers import BaseRetriever
+    from langgraph.checkpoint.serde.base import SerializerProtocol
+    from langgraph.store.base import BaseStore, IndexConfig, TTLConfig
 
+    from ._langgraph.checkpoint.saver import Checkpointer
     from ._langgraph.nodes import Node
     from ._langgraph.run import ScopeFrom
 
@@ -59,6 +63,9 @@ class Memory:
         instructions: Added to the extraction prompt.
         schemas: Pydantic models of typed facts for `model` to extract.
         profile: A pydantic model for `model` to fill in, field by field.
+        serde: The checkpointer's serialiser, such as LangGraph's `EncryptedSerializer`.
+        store_index: LangGraph's index settings for the store. Without "embed", the memory's embedder serves.
+        store_ttl: LangGraph's TTL settings for the store.
     """
 
     def __init__(
@@ -74,6 +81,9 @@ class Memory:
         instructions: str = "",
         schemas: Sequence[type[BaseModel]] = (),
         profile: type[BaseModel] | None = None,
+        serde: "SerializerProtocol | None" = None,
+        store_index: "IndexConfig | None" = None,
+        store_ttl: "TTLConfig | None" = None,
     ) -> None:
         if not isinstance(policy, Policy):
             raise InputError(f"policy= takes a Policy, such as Policy(max_hits=3), not a {type(policy).__name__}.")
@@ -98,6 +108,7 @@ class Memory:
             extractor=extractor,
             strict=strict,
         )
+        self._serde, self._store_settings = serde, (store_index, store_ttl)
         self._worker = Worker(self._engine)
         self._engine.wake = self._worker.wake
         self._remove: Callable[[], object] = lambda: None
@@ -124,6 +135,20 @@ class Memory:
     @property
     def policy(self) -> Policy:
         return self._engine.policy
+
+    @cached_property
+    def checkpointer(self) -> "Checkpointer":
+        """A `BaseCheckpointSaver` for sync and async graphs, which stores each message once per thread."""
+        from ._langgraph.checkpoint.saver import Checkpointer
+
+        return Checkpointer(self._location.threads, self._serde, self.policy.checkpoint_cache_bytes, self._engine.now)
+
+    @cached_property
+    def store(self) -> "BaseStore":
+        """A `BaseStore` for sync and async graphs. Under `Scope.namespace` it is a door to that scope's facts."""
+        from ._langgraph.store.store import Store
+
+        return Store(self._engine, *self._store_settings)
 
     def scope(self, *labels: object) -> Scope:
         """The memory of one user, team or project, such as `scope("ada")` or `scope("acme", "ada")`."""

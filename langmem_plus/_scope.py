@@ -8,6 +8,7 @@ from ._core import checks
 from ._core import labels as names
 from ._core.attributes import canonical
 from ._core.labels import Labels
+from ._core.namespaces import namespace_of
 from ._core.process import memory_pool
 from ._core.records import KINDS, STATES, Context, Hit, Kind, Record, State, Why
 from ._core.redact import redact
@@ -39,6 +40,11 @@ class Scope:
     @property
     def labels(self) -> Labels:
         return self._labels
+
+    @property
+    def namespace(self) -> tuple[str, ...]:
+        """Where `memory.store` shows this scope's facts: `("langmem_plus", *labels)`, with dots escaped."""
+        return namespace_of(self._labels)
 
     def __repr__(self) -> str:
         return f"Scope({', '.join(map(repr, self._labels))})"

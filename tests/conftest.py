@@ -47,3 +47,9 @@ def minilm():
     except OSError:
         pytest.skip("the Hugging Face hub can't be reached")
     return embeddings
+
+
+@pytest.fixture
+def fresh(tmp_path_factory):
+    """Opens a new, empty memory each time."""
+    return lambda: Memory(tmp_path_factory.mktemp("memory"), embeddings=None, chroma=None)

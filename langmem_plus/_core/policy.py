@@ -53,6 +53,7 @@ class Policy(BaseModel):
     rerank_depth: Positive = 40
     exact_search_limit: Count = 50_000
     cache_bytes: Count = 256 * 2**20
+    checkpoint_cache_bytes: Count = 64 * 2**20
 
     # Injection
     recall: Literal["message", "session"] = "message"

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import uuid
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +13,11 @@ from .times import moment, optional_moment
 
 def new_id() -> str:
     return secrets.token_hex(8)
+
+
+def record_id() -> str:
+    """A UUID, which is what tools written for other stores expect of a key."""
+    return str(uuid.uuid4())
 
 
 class Row(NamedTuple):

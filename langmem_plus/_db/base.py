@@ -4,11 +4,13 @@ SQL is written once, for both dialects: `?` binds a value, and `IN ??` binds a l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeVar
 
 from .._core.errors import StorageError
+
+T = TypeVar("T")
 
 
 class Tx(ABC):
@@ -41,15 +43,6 @@ class Tx(ABC):
     def column(self, sql: str, *params: object) -> list[Any]:
         return [row[0] for row in self.all(sql, *params)]
 
-    def stream(self, sql: str, *params: object) -> Iterator[Any]:
-        """Rows one by one, for a reader that may stop early."""
-        cursor = self._execute(sql, params)
-        try:
-            while rows := cursor.fetchmany(64):
-                yield from rows
-        finally:
-            cursor.close()
-
 
 class Database(ABC):
     """A pool of connections to one part of a memory: its records, or its threads."""
@@ -61,6 +54,11 @@ class Database(ABC):
     @abstractmethod
     def write(self) -> AbstractContextManager[Tx]:
         """A transaction that commits on success and leaves no trace otherwise."""
+
+    def write_together(self, work: Callable[[Tx], T]) -> T:
+        """A write that may share its commit with other threads' writes. `work` may be run more than once."""
+        with self.write() as tx:
+            return work(tx)
 
     @abstractmethod
     def exclusive(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:

@@ -1,26 +1,31 @@
 """The SQLite dialect: one file in WAL mode, shared by any number of threads and processes."""
 
 import json
-import os
 import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from filelock import FileLock, Timeout
 
 from .._core.errors import InputError, StorageError
+from .._core.process import PerProcess
 from . import migrations
 from .base import Database, Tx, closed_error, refuse_newer
+from .forks import forks
 
 _APPLICATION_ID = 0x4C4D454D
 _PATIENCE = 300  # seconds that a writer waits for another; long enough for a purge of a very large file
 _IDLE_CONNECTIONS = 8
+_WRITE = "BEGIN IMMEDIATE"
+T = TypeVar("T")
 _TYPES = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "int": "INTEGER",
@@ -46,8 +51,38 @@ def _translate(sql: str) -> str:
 
 
 class _SqliteTx(Tx):
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, database: "Sqlite", begin: str | None) -> None:
+        self._database, self._begin = database, begin
+        self._writer = database._writer if begin is _WRITE else None
+        self._connection: Any = None
+
+    def __enter__(self) -> Tx:
+        if self._writer:
+            self._writer.acquire()
+        try:
+            forks.enter()
+            self._connection = self._database._take()
+            if self._begin:
+                self._connection.execute(self._begin)
+        except BaseException as error:
+            self.__exit__(type(error), error, None)
+            raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            if error is None and self._begin:
+                self._connection.commit()
+        except sqlite3.Error as failure:
+            error = failure
+        finally:
+            if self._connection is not None:
+                self._database._give_back(self._connection)
+            forks.leave()
+            if self._writer:
+                self._writer.release()
+        if isinstance(error, sqlite3.Error | UnicodeEncodeError):
+            raise self._database._translated(error) from error
 
     def _execute(self, sql: str, params: Sequence[object]) -> Any:
         if "??" in sql:
@@ -58,6 +93,14 @@ class _SqliteTx(Tx):
         self._connection.executemany(sql, rows)
 
 
+@dataclass(slots=True)
+class _Queued:
+    work: Callable[[Tx], object]
+    done: bool = False
+    result: object = None
+    error: BaseException | None = None
+
+
 class Sqlite(Database):
     def __init__(self, path: Path, part: migrations.Part) -> None:
         self.path = path
@@ -66,13 +109,22 @@ class Sqlite(Database):
         self._idle: list[sqlite3.Connection] = []
         self._writer = threading.Lock()  # Threads queue here; SQLite's own wait polls, and is unfair.
         weakref.finalize(self, _close_all, self._idle)
-        _forks.watch(self)
+        self._together: PerProcess[tuple[deque[_Queued], threading.Lock]] = PerProcess(
+            lambda: (deque(), threading.Lock())
+        )
+        forks.watch(self)
+
+    def before_fork(self) -> None:
+        _close_all(self._idle)
+
+    def after_fork(self) -> None:
+        self._writer = threading.Lock()
 
     def is_current(self) -> bool:
         """Whether the schema is in place. Raises, without writing, if the file is foreign or newer."""
         if not self.path.exists():
             return False
-        with _forks, self._errors(), closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as connection:
+        with forks, self._errors(), closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as connection:
             application, version, tables = connection.execute(
                 "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
             ).fetchone()
@@ -94,12 +146,36 @@ class Sqlite(Database):
                 tx.run(f"PRAGMA user_version = {migrations.latest(self._part)}")
 
     def read(self, *, snapshot: bool = True) -> AbstractContextManager[Tx]:
-        return self._transaction("BEGIN" if snapshot else None)
+        return _SqliteTx(self, "BEGIN" if snapshot else None)
 
-    @contextmanager
-    def write(self) -> Iterator[Tx]:
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as tx:
-            yield tx
+    def write(self) -> AbstractContextManager[Tx]:
+        return _SqliteTx(self, _WRITE)
+
+    def write_together(self, work: Callable[[Tx], T]) -> T:
+        # Whoever gets to commit next takes along all the work that has queued up, so that one sync serves it all.
+        mine = _Queued(work)
+        queue, turn = self._together.get()
+        queue.append(mine)
+        with turn:
+            if not mine.done:
+                self._commit_together([queue.popleft() for _ in range(len(queue))])
+        if mine.error is not None:
+            raise mine.error
+        return cast(T, mine.result)
+
+    def _commit_together(self, group: Sequence[_Queued]) -> None:
+        try:
+            with self.write() as tx:
+                for each in group:
+                    each.result = each.work(tx)
+        except BaseException as error:  # noqa: BLE001 - raised again by whoever queued the work
+            for each in group:
+                if len(group) > 1 and isinstance(error, Exception):  # Each tries alone, and only the culprit fails.
+                    self._commit_together([each])
+                else:
+                    each.error = error
+        for each in group:
+            each.done = True
 
     @contextmanager
     def exclusive(self, name: str, *, wait: bool = True) -> Iterator[bool]:
@@ -134,32 +210,27 @@ class Sqlite(Database):
 
     def close(self) -> None:
         self._closed = True
-        with _forks:
+        with forks:
             _close_all(self._idle)
 
-    @contextmanager
-    def _transaction(self, begin: str | None) -> Iterator[Tx]:
-        with _forks:
-            connection = self._take()
-            try:
-                if begin:
-                    connection.execute(begin)
-                yield _SqliteTx(connection)
-                if begin:
-                    connection.commit()
-            except (sqlite3.Error, UnicodeEncodeError) as error:
-                raise self._translated(error) from error
-            finally:
-                if connection.in_transaction or self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
-                    connection.close()  # Closing rolls back, and can't leave a transaction open.
-                else:
-                    self._idle.append(connection)
+    def _give_back(self, connection: sqlite3.Connection) -> None:
+        if connection.in_transaction:
+            with suppress(sqlite3.Error):
+                connection.rollback()
+        if connection.in_transaction or self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
+            connection.close()
+        else:
+            self._idle.append(connection)
 
     def _take(self) -> sqlite3.Connection:
         if self._closed:
             raise closed_error()
-        with suppress(IndexError):
+        try:
             return self._idle.pop()
+        except IndexError:
+            return self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
         with self._errors():
             connection = sqlite3.connect(
                 f"{self.path.as_uri()}?mode=rw",
@@ -193,56 +264,3 @@ def _close_all(idle: list[sqlite3.Connection]) -> None:
     with suppress(IndexError):
         while True:
             idle.pop().close()
-
-
-class _ForkGate:
-    """Lets a fork through only while no connection is open.
-
-    SQLite keeps a process-wide table of the file locks it holds. A child would inherit the table but not the locks,
-    and could then corrupt the file, even through new connections.
-    """
-
-    def __init__(self) -> None:
-        self._databases: weakref.WeakSet[Sqlite] = weakref.WeakSet()
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._drain, after_in_parent=self._reopen, after_in_child=self._reset)
-
-    def watch(self, database: Sqlite) -> None:
-        with self._changed:
-            self._databases.add(database)
-
-    def __enter__(self) -> None:
-        me = threading.get_ident()
-        with self._changed:
-            while self._forking and me not in self._inside:
-                self._changed.wait()
-            self._inside.append(me)
-
-    def __exit__(self, *_: object) -> None:
-        with self._changed, suppress(ValueError):
-            self._inside.remove(threading.get_ident())
-            if self._forking:
-                self._changed.notify_all()
-
-    def _drain(self) -> None:
-        with self._changed:
-            self._forking += 1
-            self._changed.wait_for(lambda: set(self._inside) <= {threading.get_ident()})
-            for database in self._databases:
-                _close_all(database._idle)
-
-    def _reopen(self) -> None:
-        with self._changed:
-            self._forking -= 1
-            self._changed.notify_all()
-
-    def _reset(self) -> None:
-        self._changed = threading.Condition()
-        self._inside: list[int] = []
-        self._forking = 0
-        for database in self._databases:
-            database._writer = threading.Lock()
-
-
-_forks = _ForkGate()

@@ -96,7 +96,9 @@ class Run:
 
     @property
     def nested(self) -> bool:
-        return bool(self.config.get("metadata", {}).get("checkpoint_ns"))
+        """Whether this graph runs inside another. One given a thread of its own still inherits the outer metadata."""
+        own = self.config.get("configurable", {}).get("checkpoint_ns") or ""
+        return "|" in own or (self.config.get("metadata", {}).get("checkpoint_ns") or own) != own
 
     def is_users(self, message: BaseMessage) -> bool:
         """Whether a human-role message comes from outside the run, and so is not a supervisor's task for a subagent."""

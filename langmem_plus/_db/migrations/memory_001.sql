@@ -174,3 +174,26 @@ CREATE TABLE answers (
 
 -- Hashes of the identities of deleted messages, so that capturing their thread again does not bring them back.
 CREATE TABLE tombstones (hash {text} PRIMARY KEY) {clustered};
+
+-- The store. `namespace` has a dot after each label. `touched` is the real time of the last put, for ordering.
+-- `fields` lists the JSON paths to embed, and `embedder` names what has embedded them. In a scope's namespace,
+-- `record_id` is the fact that the key stands for, and `promoted` is 1 if this value is what became that fact.
+CREATE TABLE items (
+    id {serial},
+    namespace {text} NOT NULL,
+    key {text} NOT NULL,
+    created {int} NOT NULL,
+    updated {int} NOT NULL,
+    touched {int} NOT NULL,
+    ttl {int},
+    expires_at {int},
+    fields {text},
+    embedder {text},
+    record_id {text},
+    promoted {int} NOT NULL,
+    value {text} NOT NULL,
+    UNIQUE (namespace, key)
+);
+CREATE INDEX items_expiry ON items (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE TABLE item_vectors (item {int} PRIMARY KEY REFERENCES items ON DELETE CASCADE, vectors {blob} NOT NULL);

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..._core.attributes import STANDING, gist
 from ..._core.labels import Labels
-from ..._core.rows import Claim, Row, new_id
+from ..._core.rows import Claim, Row, new_id, record_id
 from ..._core.times import real_now, span
 from ..._db import jobs, logs, records, scopes
 from ..._db.base import Tx
@@ -64,7 +64,7 @@ def write(engine: Engine, tx: Tx, batch: Batch) -> list[Row]:
             continue
         pressing, notable = _weigh(engine, tx, head, batch, said)
         row = Row(
-            id=new_id(),
+            id=record_id(),
             scope=head.id,
             kind="episode",
             text=said.text,

@@ -1,16 +1,23 @@
 """Facts that the application writes, or that the model writes on the user's word."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._core.attributes import KNOWN, canonical
+from ..._core.attributes import KNOWN, canonical, is_negated
 from ..._core.labels import Labels
+from ..._core.policy import Policy
+from ..._core.redact import redact
 from ..._core.rows import Claim, Link, Row
+from ..._core.terms import mentions
+from ..._core.text import sentences
 from ..._db import scopes
 from ..._db.base import Tx
 from ..._db.scopes import Head
 from ..._models import rules
+from ..._models.speech import assertions, own_words
 from ..engine import Engine
-from .ledger import Ledger
+from . import guards
+from .ledger import ENDED, Ledger
 from .queue import settled
 
 
@@ -41,3 +48,37 @@ def remember(engine: Engine, labels: Labels, claim: Claim, link: Link) -> Row:
         fact = write(engine, tx, scopes.lock(tx, labels), claim, link)
     engine.wake()
     return fact
+
+
+def supported(text: str, messages: Sequence[Row], known: Sequence[Row], policy: Policy) -> tuple[list[Claim], Row]:
+    """The claims for a fact that a model asks for, and the latest user message that bears them out."""
+    refusal = guards.Refusal("the user has not said so in this thread")
+    text = redact(text, policy)
+    wanted = describe(text, None, None, None)
+    wanted.replaces, wanted.correction = (known[0].id, True) if known else (None, False)
+    for message in reversed(messages):
+        stated = [claim for claim in rules.extract(message.text) if claim.value and mentions(text, claim.value)]
+        if stated and guards.supports(" ".join(f"{claim.text} {claim.quote}" for claim in stated), text):
+            for claim in stated:  # The built-in extractor will find these too, so its form avoids a duplicate.
+                guards.check_content(claim, policy)
+            if all(is_negated(text) == is_negated(claim.text) for claim in stated):
+                return [
+                    replace(claim, confidence=0.95, correction=claim.correction or bool(known)) for claim in stated
+                ], message
+        clauses = [clause for each in assertions(message.text[:20_000]) for clause in each]
+        for quote in (*clauses, *sentences(own_words(message.text[:20_000]))):
+            if guards.supports(quote, text):
+                try:
+                    claim, _ = guards.vet(replace(wanted, quote=quote, confidence=0.95), [message], known, policy)
+                except guards.Refusal as reason:
+                    refusal = reason
+                else:
+                    return [claim], message
+    raise refusal
+
+
+def retract(engine: Engine, tx: Tx, head: Head, fact: Row, reason: str) -> Row:
+    """Withdraw a fact in a way that `rollback` can undo."""
+    scopes.renew_brief(tx, head)
+    ledger = Ledger(engine, tx, head)
+    return fact if fact.state in ENDED else ledger.withdraw(fact, engine.now(), ledger.present(), reason)

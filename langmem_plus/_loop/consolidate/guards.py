@@ -54,9 +54,9 @@ def vet(claim: Claim, messages: Sequence[Row], known: Sequence[Row], policy: Pol
     else:
         clause = _stated_in(message, claim)
     target = next((fact for fact in known if fact.id == claim.replaces), None)
-    if not _supports(quote, claim.value or claim.text) and not (claim.retracts and target and _names(quote, target)):
+    if not supports(quote, claim.value or claim.text) and not (claim.retracts and target and _names(quote, target)):
         raise Refusal("the quote does not support the value")
-    if not all(_supports(message.text, str(value)) for value in _field_values(claim.data.get("fields"))):
+    if not all(supports(message.text, str(value)) for value in _field_values(claim.data.get("fields"))):
         raise Refusal("the message does not support a field")
     if not claim.retracts and _is_denied(claim, clause):
         raise Refusal("the quote denies it")
@@ -97,7 +97,7 @@ def _stated_in(message: Row, claim: Claim) -> str:
         if quote in fold(clause) or fold(clause).strip(".! ") in quote or mentions(quote, clause)
     ]
     carrying = [clause for clause in overlapping if set(terms(clause)) & set(terms(claim.value or claim.text))]
-    if not (overlapping if claim.retracts or not _supports(quote, claim.value or claim.text) else carrying):
+    if not (overlapping if claim.retracts or not supports(quote, claim.value or claim.text) else carrying):
         raise Refusal("a question or a supposition")
     clause = (carrying or overlapping)[-1]
     if claim.entity.casefold() == "user" and claim.attribute in _PERSONAL:
@@ -107,7 +107,7 @@ def _stated_in(message: Row, claim: Claim) -> str:
     return clause
 
 
-def _supports(quote: str, value: str) -> bool:
+def supports(quote: str, value: str) -> bool:
     """Most of the value's words, and all of its figures, are in the quote."""
     have, wanted = set(terms(quote)), set(terms(value))
     wanted = wanted - _FRAME or wanted
@@ -140,7 +140,7 @@ def _may_replace(claim: Claim, target: Row, message: Row) -> bool:
     if target.attribute is None:
         return _names(message.text, target)
     related = claim.retracts or target.attribute in (claim.attribute, OPPOSITES.get(claim.attribute or ""))
-    return related and _supports(message.text, target.value or target.text)
+    return related and supports(message.text, target.value or target.text)
 
 
 def _is_faithful(claim: Claim, message: Row, target: Row | None) -> bool:
@@ -149,7 +149,7 @@ def _is_faithful(claim: Claim, message: Row, target: Row | None) -> bool:
     specifics = " ".join(re.findall(r"(?<= )[A-Z][\w'-]+|\S*[\d@/]\S*", claim.text))
     added = set(terms(claim.text)) - said - set(terms(claim.attribute or ""))
     honest = not added & set(terms(specifics)) and len(added) <= 2
-    return honest and len(claim.text) <= _MAX_FACT_CHARS and _supports(claim.text, claim.value or claim.text)
+    return honest and len(claim.text) <= _MAX_FACT_CHARS and supports(claim.text, claim.value or claim.text)
 
 
 def _is_raw(claim: Claim, message: Row) -> bool:

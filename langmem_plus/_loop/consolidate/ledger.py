@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ..._core.attributes import OPPOSITES, gist, is_negated
 from ..._core.labels import Labels
 from ..._core.records import State, trust
-from ..._core.rows import Claim, Link, Row, new_id
+from ..._core.rows import Claim, Link, Row, record_id
 from ..._core.terms import mentions
 from ..._core.text import digest, fold, one_line
 from ..._core.times import span
@@ -137,9 +137,9 @@ class Ledger:
 
     def _insert(self, said: _Statement, state: State, kin: Row | None, **columns: object) -> Row:
         claim, link, turn = said
-        record_id = new_id()
+        own_id = record_id()
         row = Row(
-            id=record_id,
+            id=own_id,
             scope=self._head.id,
             kind="fact",
             text=claim.text,
@@ -159,7 +159,7 @@ class Ledger:
             confidence=claim.confidence,
             single=int(claim.single),
             pinned=int(claim.pinned),
-            lineage=kin.lineage if kin else record_id,
+            lineage=kin.lineage if kin else own_id,
             valid_from=min(claim.valid_from or link.at, link.at),
             confirmed_at=link.at,
             turn=turn,
@@ -256,18 +256,19 @@ class Ledger:
         for fact in meant:
             if fact.state not in ENDED and self._verdict(firmly, fact) != "loses":
                 self._cite(said, fact)
-                ended = self.end(fact, "retracted", min(claim.valid_from or link.at, link.at), "no longer true")
-                ended = records.update(self._tx, self._head, ended, confirmed_at=link.at, turn=turn)
-                result = Merged("retracted", ended)
-                self._settle(ended)
+                result = Merged("retracted", self.withdraw(fact, link.at, turn, "no longer true"))
         return result
 
-    def _settle(self, retracted: Row) -> None:
-        """A retraction of one side of a conflict leaves the other standing."""
+    def withdraw(self, fact: Row, at: int, turn: float, reason: str) -> Row:
+        """Retract a fact. If it was one side of a conflict, the other stands."""
+        retracted = records.update(
+            self._tx, self._head, self.end(fact, "retracted", at, reason), confirmed_at=at, turn=turn
+        )
         rest = [each for each in records.versions(self._tx, retracted) if each.state not in ENDED]
         if len(rest) == 1:
             confidence = max(rest[0].confidence or 0, self._policy.min_confidence)
             records.update(self._tx, self._head, rest[0], state="live", confidence=confidence)
+        return retracted
 
     def _note_ending(self, said: _Statement) -> Merged:
         """Something has ended that was never known. It is kept, so that a late import can't bring it in as current."""

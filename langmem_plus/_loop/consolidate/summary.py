@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..._core.records import trust
-from ..._core.rows import Claim, Link, Row, new_id
+from ..._core.rows import Claim, Link, Row, record_id
 from ..._core.terms import mentions
 from ..._core.text import sentences
 from ..._db import records
@@ -41,7 +41,7 @@ def save(tx: Tx, head: Head, session: str, text: str, messages: Sequence[Row], e
     at, turn = max(row.at for row in covered), messages[-1].seq
     expires_at = min((row.expires_at for row in covered if row.expires_at is not None), default=None)
     if earlier is None:
-        row = Row(new_id(), head.id, "summary", text, source, at, session=session, turn=turn, expires_at=expires_at)
+        row = Row(record_id(), head.id, "summary", text, source, at, session=session, turn=turn, expires_at=expires_at)
         row = store(tx, head, row)
     else:
         columns = {"source": source, "at": at, "turn": turn, "expires_at": expires_at, "state": "live"}

@@ -1,0 +1,62 @@
+"""What the timing benchmarks share."""
+
+import statistics
+import time
+from pathlib import Path
+
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import START, MessagesState, StateGraph
+
+
+def seconds(call, *args, **options):
+    start = time.perf_counter()
+    call(*args, **options)
+    return time.perf_counter() - start
+
+
+def race(contenders, rounds):
+    """Each contender's median milliseconds. They take turns, so that a slow spell of the machine hits all alike."""
+    times = {name: [] for name in contenders}
+    for round in range(rounds):
+        for name, call in contenders.items():
+            times[name].append(seconds(call, round))
+    return {name: 1000 * statistics.median(each) for name, each in times.items()}
+
+
+def megabytes(*paths):
+    files = [file for path in map(Path, paths) for file in ([path] if path.is_file() else path.rglob("*"))]
+    return sum(file.stat().st_size for file in files if file.is_file()) / 1e6
+
+
+def filler(number):
+    return (f"message {number} " + "lorem ipsum dolor sit amet " * 15)[:400]
+
+
+def chat(saver, thread="t"):
+    """A function that runs one turn of two 400-byte messages on a one-node graph."""
+    builder = StateGraph(MessagesState).add_node("reply", lambda s: {"messages": AIMessage(filler(len(s["messages"])))})
+    graph = builder.add_edge(START, "reply").compile(saver)
+    return lambda turn: graph.invoke(
+        {"messages": [HumanMessage(filler(turn))]}, {"configurable": {"thread_id": thread}}
+    )
+
+
+def compare_savers(fresh_savers, lengths):
+    """Print the time of the tenth turn, over many threads, and then time and disk as one thread grows."""
+
+    def show(times):
+        return f"{times['ours']:.1f} ms against {times['theirs']:.1f} ms, {times['theirs'] / times['ours']:.2f}x faster"
+
+    with fresh_savers() as (ours, theirs, _):
+        tenths = {"ours": [], "theirs": []}
+        for thread in range(100):
+            for name, saver in (("ours", ours), ("theirs", theirs)):
+                turn = chat(saver, f"t{thread}")
+                tenths[name].append([seconds(turn, number) for number in range(10)][-1])
+        print(f"turn 10: {show({name: 1000 * statistics.median(each) for name, each in tenths.items()})}")
+    with fresh_savers() as (ours, theirs, disk):
+        turns, done = {"ours": chat(ours), "theirs": chat(theirs)}, 0
+        for length in lengths:
+            race(turns, length - 30 - done)
+            times, done, (mine, other) = race(turns, 30), length, disk()
+            print(f"turn {length}: {show(times)}; {mine:.2f} MB against {other:.0f} MB, {other / mine:.0f}x less")

@@ -1,0 +1,132 @@
+"""A scope's namespace in the store: `search` finds its facts, and `put` adds one."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import ensure_config
+from langgraph.store.base import Item, SearchItem, SearchOp
+
+from ..._core.errors import InputError
+from ..._core.labels import Labels
+from ..._core.namespaces import namespace_of
+from ..._core.records import Record
+from ..._core.redact import redact_value
+from ..._core.rows import Claim, Link, Row
+from ..._core.text import clip
+from ..._db import items, logs, records, scopes
+from ..._db.base import Tx
+from ..._db.items import Stored
+from ..._loop.consolidate import direct
+from ..._loop.consolidate.guards import Refusal
+from ..._loop.consolidate.queue import settled
+from ..._loop.engine import Engine
+from ..._scope import Scope
+from .. import on_trust
+from ..run import in_graph
+from .filters import Filter
+
+_TEXT_KEYS = ("content", "text", "memory", "fact", "data")
+_EXTRACTOR = "store"
+
+
+class Entry(NamedTuple):
+    """A put, weighed before the transaction: the application's claim, the user's backing, or why it has neither."""
+
+    scope: Labels
+    item: Stored
+    text: str
+    basis: Claim | on_trust.Backed | Refusal
+
+
+def weigh(engine: Engine, scope: Labels, item: Stored) -> Entry:
+    value = redact_value(json.loads(item.value), engine.policy)
+    item, text = item._replace(value=items.dumps(value), fields=None), _text(value)
+    if not text.strip():
+        raise InputError("A memory needs some text. Put a value such as {'content': 'Prefers tea.'}.")
+    config = ensure_config()
+    if not in_graph(config):
+        settled(engine, scope)
+        given = value.get("attribute")
+        return Entry(scope, item, text, direct.describe(text, given if isinstance(given, str) else None, None, None))
+    with engine.db.read() as tx:
+        old = _fact_at(engine, tx, scope, item.key)
+    try:
+        return Entry(scope, item, text, on_trust.back(engine, scope, config, text, [old] if old else []))
+    except Refusal as refusal:
+        return Entry(scope, item, text, refusal)
+
+
+def put(engine: Engine, tx: Tx, entry: Entry) -> None:
+    head, (_, item, text, basis) = scopes.lock(tx, entry.scope), entry
+    old = _fact_at(engine, tx, entry.scope, item.key)
+    try:
+        if isinstance(basis, Refusal):
+            raise basis
+        if isinstance(basis, Claim):
+            claim = replace(basis, confidence=1.0, expires_at=item.expires_at, replaces=old.id if old else None)
+            link = Link(0, None, text, "application", None, None, None, item.updated, _EXTRACTOR)
+            fact = direct.write(engine, tx, head, claim, link)
+        else:
+            claims = [replace(claim, expires_at=item.expires_at) for claim in basis.claims]
+            fact = on_trust.promote(engine, tx, head, basis._replace(claims=claims), _EXTRACTOR)
+            if (stale := _fact_at(engine, tx, entry.scope, item.key)) and stale.id != fact.id:
+                direct.retract(engine, tx, head, stale, "its key in the store was given another fact")
+    except Refusal as refusal:
+        logs.add_event(tx, head.id, item.updated, "refused", str(refusal), None, None, clip(text, 300))
+        items.put(tx, item._replace(record_id=old.id if old else None, ttl=None))
+    else:
+        items.put(tx, item._replace(record_id=fact.id, promoted=1, ttl=None))
+
+
+def delete(engine: Engine, tx: Tx, scope: Labels, key: str) -> None:
+    if fact := _fact_at(engine, tx, scope, key):
+        direct.retract(engine, tx, scopes.lock(tx, scope), fact, "deleted through the store")
+    items.delete(tx, items.path(namespace_of(scope)), key)
+
+
+def get(engine: Engine, tx: Tx, scope: Labels, key: str) -> Item | None:
+    """A fact by its id. The store itself finds what was put under a key."""
+    head, fact = scopes.find(tx, scope), _fact_at(engine, tx, scope, key)
+    if head is None or fact is None:
+        return None
+    [record] = records.publish(tx, head, [fact])
+    return Item(
+        value=_value(record), key=key, namespace=namespace_of(scope), created_at=record.at, updated_at=record.at
+    )
+
+
+def search(engine: Engine, scope: Labels, op: SearchOp, wanted: Filter) -> Iterator[SearchItem]:
+    memory = Scope(engine, scope)
+    found: list[tuple[Record, float | None]] = [(fact, None) for fact in reversed(memory.facts())]
+    if op.query and found:
+        depth = len(found) if op.filter else op.offset + op.limit
+        found = [(hit.record, hit.score) for hit in memory.recall(op.query, k=depth, kinds=["fact"])]
+    with engine.db.read(snapshot=False) as tx:
+        keyed = {item.record_id: item for item in items.in_namespace(tx, items.path(namespace_of(scope)))}
+    for fact, score in found:
+        item = keyed.get(fact.id)
+        value = json.loads(item.value) if item and item.promoted else _value(fact)
+        if wanted.matches(value):
+            updated = fact.confirmed_at or fact.at
+            yield SearchItem(op.namespace_prefix, item.key if item else fact.id, value, fact.at, updated, score)
+
+
+def _fact_at(engine: Engine, tx: Tx, scope: Labels, key: str) -> Row | None:
+    head, item = scopes.find(tx, scope), items.get(tx, items.path(namespace_of(scope)), key, engine.now())
+    rows = records.by_ids(tx, head.id, [item.record_id if item and item.record_id else key]) if head else []
+    held = (row for row in rows if row.kind == "fact" and row.state in ("live", "dormant"))
+    return next((row for row in held if not row.expired(engine.now())), None)
+
+
+def _value(fact: Record) -> dict[str, Any]:
+    names = ("entity", "attribute", "value", "category", "confidence", "source", "session")
+    return {"content": fact.text, **{name: getattr(fact, name) for name in names}, "message_ids": [*fact.message_ids]}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        key = next((key for key in _TEXT_KEYS if value.get(key)), None)
+        return _text(value[key]) if key else "; ".join(f"{name}: {_text(item)}" for name, item in value.items())
+    return ", ".join(map(_text, value)) if isinstance(value, list) else "" if value is None else str(value)
