@@ -14,7 +14,7 @@ from ._core.errors import (
     ScopeError,
     StorageError,
 )
-from ._core.records import Conflict, Considered, Context, Event, Evidence, Hit, Injection, Record, Why
+from ._core.records import Conflict, Considered, Context, Event, Evidence, FailedJob, Hit, Injection, Record, Stats, Why
 
 if TYPE_CHECKING:
     from ._core.policy import Policy
@@ -32,6 +32,7 @@ __all__ = [
     "EmbedderMismatchError",
     "Event",
     "Evidence",
+    "FailedJob",
     "Hit",
     "Injection",
     "InputError",
@@ -46,6 +47,7 @@ __all__ = [
     "Record",
     "Scope",
     "ScopeError",
+    "Stats",
     "StorageError",
     "Why",
     "authenticated_user",

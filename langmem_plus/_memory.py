@@ -25,6 +25,8 @@ from ._index.embedded import EmbeddedChroma
 from ._index.table import Tables
 from ._loop.engine import Engine
 from ._loop.mirror import Mirror
+from ._loop.procedures import Procedures
+from ._loop.procedures import load as load_procedures
 from ._loop.vectors import Vectors
 from ._loop.worker import Worker
 from ._models.chat import Chat
@@ -37,12 +39,14 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
     from langchain_core.retrievers import BaseRetriever
+    from langchain_core.tools import BaseTool
     from langgraph.checkpoint.serde.base import SerializerProtocol
     from langgraph.store.base import BaseStore, IndexConfig, TTLConfig
 
     from ._langgraph.checkpoint.saver import Checkpointer
     from ._langgraph.nodes import Node
     from ._langgraph.run import ScopeFrom
+    from ._langgraph.window.tokens import Counter
 
 Recall = Literal["message", "session"] | None
 _DEFAULT_POLICY = Policy()
@@ -63,6 +67,7 @@ class Memory:
         instructions: Added to the extraction prompt.
         schemas: Pydantic models of typed facts for `model` to extract.
         profile: A pydantic model for `model` to fill in, field by field.
+        procedures: A folder of Markdown files for the system prompt, read once, now.
         serde: The checkpointer's serialiser, such as LangGraph's `EncryptedSerializer`.
         store_index: LangGraph's index settings for the store. Without "embed", the memory's embedder serves.
         store_ttl: LangGraph's TTL settings for the store.
@@ -81,6 +86,7 @@ class Memory:
         instructions: str = "",
         schemas: Sequence[type[BaseModel]] = (),
         profile: type[BaseModel] | None = None,
+        procedures: str | os.PathLike[str] | None = None,
         serde: "SerializerProtocol | None" = None,
         store_index: "IndexConfig | None" = None,
         store_ttl: "TTLConfig | None" = None,
@@ -95,6 +101,7 @@ class Memory:
         extractor = None if chat is None else Extractor(chat, instructions, schemas, profile)
         embedder = None if embeddings is None else Embedder(embeddings, policy.embedder_timeout.total_seconds())
         server = None if chroma is None or chroma == "embedded" else ServerChroma(chroma)
+        loaded = None if procedures is None else load_procedures(procedures)
         self._location = open_location(location)
         db = self._location.records
         index = server or _embedded(self._location, chroma)
@@ -107,6 +114,7 @@ class Memory:
             mirror=Mirror(db, index),
             extractor=extractor,
             strict=strict,
+            procedures=loaded,
         )
         self._serde, self._store_settings = serde, (store_index, store_ttl)
         self._worker = Worker(self._engine)
@@ -136,6 +144,11 @@ class Memory:
     def policy(self) -> Policy:
         return self._engine.policy
 
+    @property
+    def procedures(self) -> Procedures | None:
+        """The `text` and `version` of the procedures. The middleware adds them; a custom graph passes the text."""
+        return self._engine.procedures
+
     @cached_property
     def checkpointer(self) -> "Checkpointer":
         """A `BaseCheckpointSaver` for sync and async graphs, which stores each message once per thread."""
@@ -161,18 +174,36 @@ class Memory:
 
     def middleware(
         self,
+        max_tokens: float | None = None,
         *,
+        max_turns: int | None = None,
+        token_counter: "Counter | None" = None,
+        trim_state: bool = False,
         scope_from: "ScopeFrom" = "user_id",
         scope: object = None,
         shared: Sequence[object] = (),
         capture: bool = True,
         recall: Recall = None,
     ) -> "AgentMiddleware[Any, Any, Any]":
-        """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`."""
+        """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`.
+
+        Args:
+            max_tokens: Bounds the whole request. A float up to 1 is a share of the model's context window.
+            max_turns: Bounds the number of the user's turns in the request.
+            token_counter: Counts a list of messages, in place of the built-in estimate.
+            trim_state: Also remove from the thread's state what has left the window.
+            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
+            scope: Fixed labels instead.
+            shared: A list of further scopes to recall from, never written.
+            capture: False gives recall alone, as a subagent may want.
+            recall: Look up once per user "message" or once per "session". The default is the policy's.
+        """
         from ._langgraph.middleware import MemoryMiddleware
         from ._langgraph.turns import Loop
+        from ._langgraph.window.budget import Budget
 
-        return MemoryMiddleware(Loop(self._engine, scope_from, scope, shared, capture, recall))
+        loop = Loop(self._engine, scope_from, scope, shared, capture, recall)
+        return MemoryMiddleware(loop, Budget(max_tokens, max_turns, token_counter), trim_state)
 
     def recall_node(
         self,
@@ -191,6 +222,36 @@ class Memory:
 
         return recall_node(Loop(self._engine, scope_from, scope, shared, capture, recall), messages_key, recalled_key)
 
+    def trim_node(
+        self,
+        max_tokens: float | None = None,
+        *,
+        max_turns: int | None = None,
+        reserve: int = 0,
+        token_counter: "Counter | None" = None,
+        model: "BaseChatModel | None" = None,
+        scope_from: "ScopeFrom" = "user_id",
+        scope: object = None,
+        capture: bool = True,
+        messages_key: str = "messages",
+        recalled_key: str = "recalled",
+        summary_key: str = "summary",
+    ) -> "Node":
+        """A node for between recall and the model. It moves old messages from the state into a running summary.
+
+        `reserve` is the tokens that the node can't see: the system prompt and the tools. `model` is only for a
+        `max_tokens` that is a share of its context window.
+        """
+        from ._langgraph.nodes import trim_node
+        from ._langgraph.turns import Loop
+        from ._langgraph.window.budget import Budget
+
+        budget = Budget(max_tokens, max_turns, token_counter)
+        if not budget.is_set:
+            raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
+        loop, keys = Loop(self._engine, scope_from, scope, capture=capture), (messages_key, recalled_key, summary_key)
+        return trim_node(loop, budget, model, checks.count(reserve, "reserve"), *keys)
+
     def consolidate_node(
         self,
         *,
@@ -208,6 +269,15 @@ class Memory:
         from ._langgraph.turns import Loop
 
         return consolidate_node(Loop(self._engine, scope_from, scope), messages_key, session_over, wait)
+
+    def tools(
+        self, *, scope_from: "ScopeFrom" = "user_id", scope: object = None, shared: Sequence[object] = ()
+    ) -> "list[BaseTool]":
+        """The tools `search_memory`, `remember` and `forget_memory`. What the last withdraws can be rolled back."""
+        from ._langgraph.run import Resolver, resolvers
+        from ._langgraph.tools import make_tools
+
+        return make_tools(self._engine, Resolver(scope_from, scope), resolvers(shared))
 
     def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
         """`recall` as a LangChain retriever, for a label, labels or a `Scope`."""

@@ -10,11 +10,17 @@ from ._core.attributes import canonical
 from ._core.labels import Labels
 from ._core.namespaces import namespace_of
 from ._core.process import memory_pool
-from ._core.records import KINDS, STATES, Context, Hit, Kind, Record, State, Why
+from ._core.records import KINDS, STATES, Context, Hit, Injection, Kind, Record, State, Why
 from ._core.redact import redact
 from ._core.rows import Link, Row
 from ._core.text import tokens
 from ._core.times import optional_micros
+from ._core.errors import InputError
+from ._core.records import Conflict, Event, Outcome, Stats
+from ._core.rows import record_id
+from ._core.times import micros
+from ._loop.consolidate import curate
+from ._loop.stats import stats
 from ._db import records, scopes
 from ._loop.capture import messages as reading
 from ._loop.capture.write import Batch, capture
@@ -22,7 +28,7 @@ from ._loop.consolidate import audit, direct
 from ._loop.consolidate.ledger import entity_of
 from ._loop.consolidate.queue import settled
 from ._loop.engine import Engine
-from ._loop.recall import search
+from ._loop.recall import injections, search
 from ._loop.recall.context import context
 from ._loop.recall.query import Filters
 
@@ -59,6 +65,19 @@ class Scope:
         said, expires_at = reading.read(messages, engine.policy), checks.expiry(ttl, engine.now())
         batch = Batch(self._labels, names.name(session, "session"), said, optional_micros(at, "at"), expires_at)
         return [row.public(self._labels, (row.message_id or "",)) for row in capture(engine, batch)] if said else []
+
+    def record_action(
+        self, name: str, *, session: object, success: bool, result: str = "", arguments: object = None, at: Time = None
+    ) -> Record:
+        """Note something that was done outside a tool call, and how it went. Tool calls are noted by themselves."""
+        policy = self._engine.policy
+        data = reading.action(checks.text(name, "name", _NAME_CHARS), arguments, policy)
+        text = redact(checks.text(result or "(no output)", "result", policy.max_message_chars), policy)
+        said = reading.Said("tool", text, record_id(), outcome="success" if success else "failure", data=data)
+        batch = Batch(self._labels, names.name(session, "session"), [said], optional_micros(at, "at"))
+        if not (rows := capture(self._engine, batch)):
+            raise InputError(f"{name!r} is the name of a memory tool, whose results are never captured. Use another.")
+        return self._published(rows[0])
 
     def remember(
         self,
@@ -160,9 +179,73 @@ class Scope:
         """All captured messages, or one session's, in the order said."""
         return audit.episodes(self._engine, self._labels, None if session is None else names.name(session, "session"))
 
+    def summaries(self) -> list[Record]:
+        """Each session's summary, oldest first."""
+        return audit.summaries(self._engine, self._labels)
+
+    def actions(
+        self, session: object = None, *, outcome: Outcome | None = None, since: Time = None, until: Time = None
+    ) -> list[Record]:
+        """The episodes that are results of actions. `data` has each one's "action" and "arguments"."""
+        wanted = ("success", "failure") if outcome is None else [checks.choice(outcome, "outcome", ("success", "failure"))]
+        first, last = optional_micros(since, "since"), optional_micros(until, "until")
+        return [
+            each
+            for each in self.episodes(session)
+            if each.outcome in wanted
+            and (first is None or first <= micros(each.at))
+            and (last is None or micros(each.at) <= last)
+        ]
+
+    def profile(self) -> dict[str, Any]:
+        """The fields of `Memory(profile=...)` that are known, from their live facts."""
+        fields: dict[str, Any] = {}
+        for fact in self.facts(entity="user"):
+            for name, value in fact.data.get("fields", {}).items() if fact.data.get("profile") else ():
+                fields[name] = fields.get(name, []) + value if isinstance(value, list) else value
+        return fields
+
+    def history(self, id: str) -> list[Record]:
+        """Every version of a fact or a message, oldest first."""
+        return audit.history(self._engine, self._labels, id)
+
+    def rollback(self, id: str) -> Record:
+        """Undo a fact's last change or, given an ended version, bring that back. Returns the fact that now holds."""
+        return self._published(curate.rollback(self._engine, self._labels, id))
+
+    def conflicts(self) -> list[Conflict]:
+        """Open conflicts. Each is put to the agent as a question, until the user's answer or `resolve` settles it."""
+        return audit.conflicts(self._engine, self._labels)
+
+    def resolve(self, id: str) -> Record:
+        """Settle a conflict in favour of this fact."""
+        return self._published(curate.resolve(self._engine, self._labels, id))
+
+    def pin(self, id: str, pinned: bool = True) -> Record:
+        """Put a fact in every brief and keep it from fading, or undo that."""
+        return self._published(curate.pin(self._engine, self._labels, id, pinned))
+
+    def events(self) -> list[Event]:
+        """The log of refused facts with their reasons, of merges, and of lifetimes applied. Oldest first."""
+        return audit.events(self._engine, self._labels)
+
+    def stats(self) -> Stats:
+        """Counts, queued and failed jobs, and the model calls made for this scope."""
+        return stats(self._engine, self._labels)
+
     def why(self, id: str) -> Why:
         """A record with its evidence: quotes, messages, sessions and extractor."""
         return audit.why(self._engine, self._labels, id)
+
+    def injections(self, session: object = None) -> list[Injection]:
+        """The log of what agents were given, oldest first, with what was kept and what was dropped."""
+        return injections.listed(
+            self._engine, self._labels, None if session is None else names.name(session, "session")
+        )
+
+    def replay(self, answer: object) -> Injection:
+        """The injection that a past answer saw; its `text` is the exact block. Takes a message or its id."""
+        return injections.replay(self._engine, self._labels, names.name(getattr(answer, "id", answer), "The id"))
 
     def _published(self, row: Row) -> Record:
         with self._engine.db.read() as tx:

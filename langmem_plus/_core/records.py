@@ -152,3 +152,30 @@ class Event:
     session: str | None
     record_id: str | None
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class FailedJob:
+    """A session whose consolidation has failed. Unless `gave_up`, it is retried; `flush()` retries it either way."""
+
+    id: int
+    session: str
+    attempts: int
+    gave_up: bool
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """A scope in numbers. `kinds`, `states` and `outcomes` count its records."""
+
+    kinds: dict[str, int]
+    states: dict[str, dict[str, int]]
+    outcomes: dict[str, int]
+    sessions: int
+    pending_jobs: int
+    failed_jobs: list[FailedJob]
+    unembedded: int
+    model_calls: int
+    input_tokens: int
+    output_tokens: int

@@ -79,8 +79,9 @@ def unembedded(tx: Tx, limit: int, ids: Sequence[int] | None = None) -> list[Une
     ]
 
 
-def count_unembedded(tx: Tx) -> int:
-    return int(tx.value("SELECT count(*) FROM pieces WHERE vector IS NULL"))
+def count_unembedded(tx: Tx, scope: int | None = None) -> int:
+    narrow, params = ("", ()) if scope is None else (" AND r.scope + 0 = ?", (scope,))
+    return int(tx.value(f"SELECT count(*) {_JOINED} WHERE p.vector IS NULL{narrow}", *params))
 
 
 def count_refused(tx: Tx) -> int:

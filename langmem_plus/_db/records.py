@@ -181,3 +181,9 @@ def bury(tx: Tx, hashes: Iterable[str]) -> None:
 
 def buried(tx: Tx, hashes: Iterable[str]) -> set[str]:
     return set(tx.column("SELECT hash FROM tombstones WHERE hash IN ??", list(hashes)))
+
+
+def counts(tx: Tx, scope: int, now: int) -> list[tuple[str, str, str | None, int]]:
+    """How many records there are of each kind, state and outcome."""
+    sql = "SELECT kind, state, outcome, count(*) FROM records WHERE scope = ? AND (expires_at IS NULL OR expires_at > ?)"
+    return tx.all(f"{sql} GROUP BY kind, state, outcome", scope, now)

@@ -131,3 +131,19 @@ def thread_owner(tx: Tx, name: str) -> int | None:
 def update_session(tx: Tx, session: int, **columns: object) -> None:
     assignments = ", ".join(f"{column} = ?" for column in columns)
     tx.run(f"UPDATE sessions SET {assignments} WHERE id = ?", *columns.values(), session)
+
+
+def windows(tx: Tx, session: int) -> dict[str, str]:
+    """A session's running summaries, by the message that each comes before."""
+    return dict(tx.all("SELECT marker, summary FROM windows WHERE session = ? ORDER BY id", session))
+
+
+def add_window(tx: Tx, session: int, marker: str, summary: str, keep: int) -> None:
+    tx.run(
+        "INSERT INTO windows (session, marker, summary) SELECT id, ?, ? FROM sessions WHERE id = ?",
+        marker,
+        summary,
+        session,
+    )
+    edge = "SELECT id FROM windows WHERE session = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+    tx.run(f"DELETE FROM windows WHERE session = ? AND id <= ({edge})", session, session, keep)

@@ -1,41 +1,95 @@
 """The whole loop for `create_agent`. It only wraps the model call, so it adds no step and no checkpoint."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, cast
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage
 from langgraph.config import get_config
+from langgraph.types import Command
 
 from .._core.process import memory_pool
+from .._loop.running_summary import summarise
 from .run import Run
 from .turns import Loop, with_memory
+from .window.bookmark import Bookmark
+from .window.budget import Budget
+from .window.fit import Window, after_cut, summary_block
+from .window.tokens import as_message
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
+Result = Response | ExtendedModelResponse[Any]
+
+
+class _Prepared(NamedTuple):
+    run: Run
+    request: Request
+    evicted: Sequence[str] = ()
 
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
+    def __init__(self, loop: Loop, budget: Budget, trim_state: bool) -> None:
+        self._loop, self._budget, self._trim_state = loop, budget, trim_state
 
-    def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
-        run, prepared = self._before(request)
-        return self._after(run, request, handler(prepared))
+    def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
+        prepared = self._before(request)
+        return self._after(prepared, handler(prepared.request))
 
-    async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Response:
-        run, prepared = await memory_pool.run(self._before, request)
-        return await memory_pool.run(self._after, run, request, await handler(prepared))
+    async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Result:
+        prepared = await memory_pool.run(self._before, request)
+        return await memory_pool.run(self._after, prepared, await handler(prepared.request))
 
-    def _before(self, request: Request) -> tuple[Run, Request]:
+    def _before(self, request: Request) -> _Prepared:
         loop, thread = self._loop, request.state["messages"]
         run = Run.of(loop.resolver, get_config(), thread)
-        loop.begin(run, thread)
-        entry = loop.recall(run, request.messages, loop.engine.policy.max_context_tokens)
-        stable, relevant = loop.blocks(entry)
-        messages = with_memory(request.messages, [stable], relevant)
-        return run, request.override(messages=cast(list[AnyMessage], messages))
+        captured = loop.begin(run, thread)
+        if loop.engine.procedures:
+            request = request.override(system_message=_extended(request.system_message, loop.engine.procedures.text))
+        if self._budget.is_set:
+            return self._trimmed(run, request, captured)
+        stable, relevant = loop.blocks(loop.recall(run, request.messages, loop.engine.policy.max_context_tokens))
+        return _Prepared(run, _with(request, with_memory(request.messages, [stable], relevant)))
 
-    def _after(self, run: Run, request: Request, response: Response) -> Response:
-        self._loop.capture(run, [*request.state["messages"], *response.result], after_run=True)
-        return response
+    def _trimmed(self, run: Run, request: Request, captured: bool) -> _Prepared:
+        engine, budget = self._loop.engine, self._budget
+        bookmark = Bookmark(engine, run, request.messages)
+        messages = after_cut(request.messages, bookmark.cut)
+        schemas = [*request.tools, *_response_schemas(request.response_format)]
+        fixed = [*([request.system_message] if request.system_message else []), *as_message(schemas)]
+        window = Window(messages, budget, budget.tokens(request.model), budget.count(fixed) if fixed else 0)
+        stable, relevant = self._loop.recall_within(run, messages, window.room // 4, window.spare, window.size)
+        fitted = window.fit(bookmark.summary, window.size(stable, relevant), partial(summarise, engine, run.scope))
+        request = _with(request, with_memory(fitted.messages, [stable, summary_block(fitted.summary)], relevant))
+        saved = bookmark.move(messages[fitted.cut], fitted.summary) if fitted.cut else bool(bookmark.cut)
+        if not (self._trim_state and captured and saved):
+            return _Prepared(run, request)
+        kept = {message.id for message in fitted.messages}
+        return _Prepared(run, request, [m.id for m in request.state["messages"] if m.id and m.id not in kept])
+
+    def _after(self, prepared: _Prepared, response: Response) -> Result:
+        self._loop.capture(prepared.run, [*prepared.request.state["messages"], *response.result], after_run=True)
+        if not prepared.evicted:
+            return response
+        return ExtendedModelResponse(response, Command(update={"messages": list(map(RemoveMessage, prepared.evicted))}))
+
+
+def _with(request: Request, messages: list[BaseMessage]) -> Request:
+    return request.override(messages=cast(list[AnyMessage], messages))
+
+
+def _extended(system: SystemMessage | None, text: str) -> SystemMessage:
+    if system is None:
+        return SystemMessage(text)
+    old = system.content
+    content = f"{old}\n\n{text}" if isinstance(old, str) else [*old, {"type": "text", "text": text}]
+    return system.model_copy(update={"content": content})
+
+
+def _response_schemas(strategy: object) -> list[dict[str, Any]]:
+    specs = getattr(strategy, "schema_specs", None) or [getattr(strategy, "schema_spec", None)]
+    if schemas := [{"name": s.name, "description": s.description, "parameters": s.json_schema} for s in specs if s]:
+        return schemas
+    schema: Any = getattr(strategy, "schema", None)
+    return [] if schema is None else [schema]

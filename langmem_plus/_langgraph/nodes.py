@@ -1,19 +1,22 @@
 """The loop as nodes of a hand-built `StateGraph`."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NotRequired
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage, RemoveMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.graph import MessagesState
 
-from .._core.blocks import SUMMARY, block
 from .._core.errors import InputError, JobError
 from .._core.process import memory_pool
 from .._loop.capture.messages import as_message
 from .._loop.consolidate.queue import end_session
-from .run import Run, in_graph, read_channel
+from .._loop.running_summary import summarise
+from .run import Run, has_reducer, in_graph, read_channel
 from .turns import Loop, with_memory
+from .window.budget import Budget
+from .window.fit import Window, summary_block
 
 Node = Runnable[Any, dict[str, Any]]
 _BETWEEN = "\n\n"  # Parts the stable block from the block for this message. No block has an empty line.
@@ -36,7 +39,7 @@ def model_messages(
 ) -> list[BaseMessage]:
     """The request for a state: the system prompt, what was recalled, the running summary and the messages."""
     stable, _, relevant = (_get(state, recalled_key) or "").partition(_BETWEEN)
-    summary = block(SUMMARY, (_get(state, summary_key) or "").splitlines())
+    summary = summary_block(_get(state, summary_key) or "")
     prompt = [SystemMessage(system)] if system else []
     return with_memory([*prompt, *_messages(state, messages_key)], [stable, summary], relevant)
 
@@ -48,8 +51,7 @@ def recall_node(loop: Loop, messages_key: str, recalled_key: str) -> Node:
         run = Run.of(loop.resolver, config, messages)
         loop.begin(run, messages)
         entry = loop.recall(run, messages, loop.engine.policy.max_context_tokens)
-        stable, relevant = loop.blocks(entry)
-        return {recalled_key: f"{stable}{_BETWEEN}{relevant}" if relevant else stable}
+        return {recalled_key: _joined(*loop.blocks(entry))}
 
     return _node(recall)
 
@@ -96,3 +98,43 @@ def _require(config: RunnableConfig, *keys: str) -> None:
                 f"The graph's state has no key {key!r}. Declare it, build the state on langmem_plus.MemoryState, "
                 "or give the node the name of your own key."
             ) from None
+
+
+def trim_node(
+    loop: Loop, budget: Budget, model: object, reserve: int, messages_key: str, recalled_key: str, summary_key: str
+) -> Node:
+    engine, limit = loop.engine, budget.tokens(model)
+
+    def trim(state: Any, config: RunnableConfig) -> dict[str, Any]:
+        _require(config, messages_key, summary_key)
+        messages, summary = _messages(state, messages_key), _get(state, summary_key) or ""
+        run = Run.of(loop.resolver, config, messages) if loop.captures else None
+        window, update = Window(messages, budget, limit, reserve), dict[str, Any]()
+        recalled = window.size(*(_get(state, recalled_key) or "").split(_BETWEEN))
+        if recalled > window.spare:
+            blocks = loop.recall_within(run, messages, window.spare, window.spare, window.size) if run else ("", "")
+            update[recalled_key], recalled = _joined(*blocks), window.size(*blocks)
+        fitted = window.fit(summary, recalled, partial(summarise, engine, run.scope if run else None))
+        if (fitted.messages, fitted.summary) == (messages, summary) or (run and not loop.capture(run, messages)):
+            return update
+        return update | {
+            messages_key: _change(config, messages_key, messages, fitted.messages),
+            summary_key: fitted.summary,
+        }
+
+    return _node(trim)
+
+
+def _change(config: RunnableConfig, key: str, old: list[BaseMessage], new: list[BaseMessage]) -> list[BaseMessage]:
+    """The update that turns one list into the other: for `add_messages`, or whole for a key with no reducer."""
+    if not has_reducer(config, key):
+        return new
+    if not all(message.id for message in old):
+        raise InputError(f"trim_node removes messages by id. Declare {key!r} as Annotated[list, add_messages].")
+    kept, unchanged = {message.id for message in new}, set(map(id, old))
+    removals = [RemoveMessage(message.id or "") for message in old if message.id not in kept]
+    return [*removals, *(message for message in new if id(message) not in unchanged)]
+
+
+def _joined(stable: str, relevant: str) -> str:
+    return f"{stable}{_BETWEEN}{relevant}" if relevant else stable

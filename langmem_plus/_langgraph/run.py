@@ -7,13 +7,14 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import LastValue
 from langgraph.runtime import Runtime
 
 from .._core import labels as names
 from .._core.errors import InputError, ScopeError
 from .._core.labels import Labels
 from .._core.text import digest
-from .._scope import labels_of
+from .._scope import labels_of, listed
 
 ScopeFrom = str | tuple[str, ...] | Callable[[Runtime[Any]], object]
 
@@ -137,6 +138,13 @@ def read_channel(config: RunnableConfig, key: str) -> Any:
     return config["configurable"][_READ](key)
 
 
+def has_reducer(config: RunnableConfig, key: str) -> bool:
+    """Whether a write to this key is merged into its value, rather than replacing it."""
+    reader = config.get("configurable", {}).get(_READ)
+    channels = next((each for each in getattr(reader, "args", ()) if isinstance(each, Mapping) and key in each), {})
+    return not isinstance(channels.get(key), LastValue)
+
+
 def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -149,3 +157,8 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
     elif hasattr(value, "__dict__"):
         yield from _strings(vars(value))
+
+
+def resolvers(shared: Sequence[object]) -> list[Resolver]:
+    """For read-only scopes, each given as fixed labels or as a function of the runtime."""
+    return [Resolver(each, None) if callable(each) else Resolver("user_id", each) for each in listed(shared)]

@@ -1,6 +1,6 @@
 """The loop as a graph runs it. The middleware and the nodes are both thin faces of this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -17,10 +17,10 @@ from .._loop.capture.messages import Said, read_one
 from .._loop.consolidate.queue import settled
 from .._loop.engine import Engine, log
 from .._loop.recall.context import Turn, inject
-from .._scope import listed
-from .run import Resolver, Run, ScopeFrom
+from .run import Resolver, Run, ScopeFrom, resolvers
 
 _LOOK_BACK = 32
+_MESSAGE_OVERHEAD = 10
 
 
 def is_user_message(message: BaseMessage) -> bool:
@@ -50,16 +50,12 @@ class Loop:
         shared: Sequence[object] = (),
         capture: bool = True,
         recall: Literal["message", "session"] | None = None,
-        procedures: str | None = None,
     ) -> None:
         self.engine = engine
         self.resolver = Resolver(scope_from, scope)
         self.mode = checks.choice(recall or engine.policy.recall, "recall", ("message", "session"))
-        self._shared = [
-            Resolver(each, None) if callable(each) else Resolver("user_id", each) for each in listed(shared)
-        ]
-        self._capture = capture
-        self._procedures = procedures
+        self._shared = resolvers(shared)
+        self.captures = capture
 
     def begin(self, run: Run, messages: Sequence[BaseMessage]) -> bool:
         """Bind the thread and capture what is new in it. Returns whether that worked."""
@@ -94,13 +90,22 @@ class Loop:
             "session" if self.mode == "session" else "message",
             max_tokens,
             run.id,
-            self._procedures,
+            self.engine.procedures.version if self.engine.procedures else None,
         )
         try:
             return inject(self.engine, turn)
         except LangMemError as error:
             self.engine.degrade(f"Thread {run.session!r} goes on without recall", error)
             return None
+
+    def recall_within(
+        self, run: Run, window: Sequence[BaseMessage], share: int, spare: int, size: Callable[..., int]
+    ) -> tuple[str, str]:
+        """Blocks of about `share` tokens at most, and never over `spare` by the request's own counter, `size`."""
+        cap = min(self.engine.policy.max_context_tokens, share, max(spare - _MESSAGE_OVERHEAD, 0))
+        while size(*(blocks := self.blocks(self.recall(run, window, cap)))) > spare:
+            cap //= 2
+        return blocks
 
     def blocks(self, entry: Entry | None) -> tuple[str, str]:
         """What goes at the start of the request, and what goes by the question."""
@@ -117,7 +122,7 @@ class Loop:
         with self.engine.db.read() as tx:
             head = scopes.find(tx, run.scope)
             session = scopes.find_session(tx, head.id, run.session) if head else None
-            binds = self._capture or not run.nested
+            binds = self.captures or not run.nested
             if binds and not (session and session.thread):
                 scopes.refuse_if_bound(tx, run.session)
             ids = [message.id for message in messages[-_LOOK_BACK:] if message.id]
@@ -130,7 +135,7 @@ class Loop:
         start = max((index + 1 for index in tail if messages[index].id in known), default=0) if run.checkpointed else 0
         fresh = [messages[question]] if question is not None and question < start else []  # It may have been edited.
         said = []
-        for message in [*fresh, *messages[start:]] if self._capture else ():
+        for message in [*fresh, *messages[start:]] if self.captures else ():
             if one := self._read(message):
                 if one.source == "user":
                     made_inside = after_run and bool(injections) and run.checkpointed
@@ -141,7 +146,7 @@ class Loop:
         seen = next((each for each in injections if each.message_id == asked or self.mode == "session"), None)
         answers = [m.id for m in messages[(question or 0) :] if m.type == "ai" and m.id and m.id not in known]
         ready = session is not None and (session.thread or not binds)
-        if after_run and session is None and not self._capture:
+        if after_run and session is None and not self.captures:
             return None, None, []
         if ready and not (seen and answers) and not _differs(said, stored):
             return None, None, []

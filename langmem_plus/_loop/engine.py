@@ -16,6 +16,7 @@ from .._db.scopes import Head
 from .._index.pieces import cut
 from .._index.table import Tables
 from .mirror import Mirror
+from .procedures import Procedures
 from .vectors import Vectors
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Engine:
     mirror: Mirror
     extractor: "Extractor | None"
     strict: bool
+    procedures: Procedures | None
     wake: Callable[..., None] = lambda **_: None
 
     def today(self) -> datetime:

@@ -191,7 +191,7 @@ class Extractor:
             claim(name, str(each), f"{name.replace('_', ' ').capitalize()}: {each}", not isinstance(value, list), data)
             for name, value in _valid_fields(schema, dict(fields)).items()
             for each in (value if isinstance(value, list) else [value])
-            for data in [{"type": proposal.type, "fields": {name: [each] if isinstance(value, list) else each}}]
+            for data in [{"profile": True, "fields": {name: [each] if isinstance(value, list) else each}}]
         ]
 
 

@@ -197,3 +197,12 @@ CREATE TABLE items (
 CREATE INDEX items_expiry ON items (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE item_vectors (item {int} PRIMARY KEY REFERENCES items ON DELETE CASCADE, vectors {blob} NOT NULL);
+
+-- The middleware's running summaries. Each covers all of its thread that comes before the message `marker`.
+CREATE TABLE windows (
+    id {serial},
+    session {int} NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    marker {text} NOT NULL,
+    summary {text} NOT NULL
+);
+CREATE INDEX windows_session ON windows (session, id);

@@ -6,6 +6,10 @@ from ..._core.rows import Link, Row
 from ..._core.times import moment
 from ..._db import records, scopes
 from ..engine import Engine
+from ..._core.records import Conflict, Event
+from ..._db import logs
+from ..recall import render
+from .ledger import HELD
 from .queue import settled
 
 
@@ -56,3 +60,43 @@ def why(engine: Engine, labels: Labels, record_id: str) -> Why:
         place = link.source, link.speaker, link.session, link.message_id
         evidence.append(Evidence(quote, *place, moment(link.at), link.extractor, message))
     return Why(record, evidence)
+
+
+def summaries(engine: Engine, labels: Labels) -> list[Record]:
+    head, now = settled(engine, labels), engine.now()
+    with engine.db.read() as tx:
+        rows = [row for row in records.summaries(tx, head.id) if not row.expired(now)] if head else []
+        return records.publish(tx, head, rows) if head else []
+
+
+def history(engine: Engine, labels: Labels, record_id: str) -> list[Record]:
+    settled(engine, labels)
+    now = engine.now()
+    with engine.db.read() as tx:
+        head, row = records.get(tx, labels, record_id, now)
+        if row.kind == "episode":
+            rows = records.by_message_ids(tx, head.id, row.session or "", [row.message_id or ""])
+        else:
+            rows = records.versions(tx, row) if row.kind == "fact" else [row]
+        return records.publish(tx, head, [each for each in rows if not each.expired(now)])
+
+
+def conflicts(engine: Engine, labels: Labels) -> list[Conflict]:
+    head, now = settled(engine, labels), engine.now()
+    if head is None:
+        return []
+    with engine.db.read() as tx:
+        pairs = [
+            (current, challenger)
+            for challenger in records.facts_in(tx, head.id, ["disputed"])
+            for current in records.versions(tx, challenger)
+            if current.state in HELD and not current.expired(now) and not challenger.expired(now)
+        ]
+        published = [records.publish(tx, head, pair) for pair in pairs]
+    return [Conflict(one, other, render.question(*pair)) for (one, other), pair in zip(published, pairs, strict=True)]
+
+
+def events(engine: Engine, labels: Labels) -> list[Event]:
+    head = settled(engine, labels)
+    with engine.db.read(snapshot=False) as tx:
+        return logs.events(tx, head.id) if head else []

@@ -111,7 +111,7 @@ def supports(quote: str, value: str) -> bool:
     """Most of the value's words, and all of its figures, are in the quote."""
     have, wanted = set(terms(quote)), set(terms(value))
     wanted = wanted - _FRAME or wanted
-    missing = {term for term in wanted - have if not (len(term) > 4 and any(term[:5] == t[:5] for t in have))}
+    missing = {term for term in wanted - have if not (len(term) > 4 and any(_is_inflection(term, t) for t in have))}
     figures = any(character.isdigit() for term in wanted - have for character in term)
     return bool(wanted) and not figures and len(missing) <= len(wanted) // 3
 
@@ -160,3 +160,9 @@ def _field_values(value: object) -> list[object]:
     if isinstance(value, dict | list):
         return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _field_values(item)]
     return [] if value is None or value == "" or isinstance(value, bool) else [value]
+
+
+def _is_inflection(one: str, other: str) -> bool:
+    """Only English is stemmed, so elsewhere the last letters of a word may differ."""
+    shared = min(len(one), len(other)) - 1
+    return shared >= 4 and abs(len(one) - len(other)) <= 1 and one[:shared] == other[:shared]

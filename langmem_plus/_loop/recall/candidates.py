@@ -51,7 +51,7 @@ def allowed(table: Table, filters: Filters, now: int) -> Mask:
         mask &= table["at"] <= filters.until
     if filters.entity is not None:
         mask &= table["entity"] == table.names.get(filters.entity, -1)
-    if filters.injectable:
+    if filters.injectable or not filters.with_tools:
         mask &= (table["source"] != code("tool")) | (kind != code("episode"))
     if filters.window is not None and filters.window[0] in table.sessions:
         own = table["session"] == table.sessions[filters.window[0]]

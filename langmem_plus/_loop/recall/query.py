@@ -37,6 +37,7 @@ class Filters:
     as_of: int | None = None
     entity: str | None = None
     injectable: bool = False
+    with_tools: bool = True
     window: tuple[str, int] | None = None
 
 

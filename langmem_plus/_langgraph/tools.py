@@ -1,0 +1,112 @@
+"""Tools with which a model searches, adds to and withdraws from memory. The scope never comes from the model."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Annotated, Any
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+
+from .._core.blocks import RECALLED, block
+from .._core.errors import InputError, LangMemError, NotFoundError, ScopeError
+from .._core.labels import Labels
+from .._core.process import memory_pool
+from .._core.redact import redact
+from .._core.text import clip
+from .._db import logs, records, scopes
+from .._loop.consolidate import direct
+from .._loop.consolidate.guards import Refusal
+from .._loop.consolidate.queue import settled
+from .._loop.engine import Engine
+from .._loop.recall import render, search
+from .._loop.recall.outdated import Outdated
+from .._loop.recall.query import Filters
+from . import on_trust
+from .run import Resolver
+
+_RESULTS = 8
+
+
+def make_tools(engine: Engine, resolver: Resolver, shared: Sequence[Resolver]) -> list[BaseTool]:
+    def search_memory(
+        query: Annotated[str, "What to look for, in plain words. It may name a time, as in 'last week'."],
+        config: RunnableConfig,
+    ) -> str:
+        """Search what is remembered of this user: facts, and what was said in past sessions, with dates."""
+        thread = config.get("configurable", {}).get("thread_id")
+        return _search(engine, [each.labels(config) for each in (resolver, *shared)], query, thread and str(thread))
+
+    def remember(
+        fact: Annotated[str, "One short sentence, as close to the user's own words as you can."], config: RunnableConfig
+    ) -> str:
+        """Save a lasting fact that the user has stated in this conversation. It is refused if they have not."""
+        return _remember(engine, resolver.labels(config), fact, config)
+
+    def forget_memory(id: Annotated[str, "The fact's id, as search_memory shows it."], config: RunnableConfig) -> str:
+        """Withdraw one remembered fact, when the user asks for that or says that it is wrong."""
+        with engine.db.write() as tx:
+            head, fact = records.get(tx, resolver.labels(config), id, engine.now(), lock=True)
+            if fact.kind != "fact" or fact.state in ("superseded", "retracted"):
+                raise NotFoundError(id)
+            direct.retract(engine, tx, head, fact, "withdrawn by the forget tool")
+        return f"Withdrew fact {id}."
+
+    return [_tool(engine, function) for function in (search_memory, remember, forget_memory)]
+
+
+def _tool(engine: Engine, function: Callable[..., str]) -> BaseTool:
+    @wraps(function)
+    def run(*args: Any, **options: Any) -> str:
+        try:
+            return function(*args, **options)
+        except ScopeError:
+            raise
+        except NotFoundError:
+            raise ToolException("Error: there is no current fact with that id. Find it with search_memory.") from None
+        except InputError as error:
+            raise ToolException(f"Error: {error}") from None
+        except LangMemError as error:
+            engine.degrade(f"The tool {function.__name__} failed", error)
+            raise ToolException("Error: memory is unavailable just now, and nothing was changed.") from None
+
+    @wraps(function)
+    async def arun(*args: Any, **options: Any) -> str:
+        return await memory_pool.run(run, *args, **options)
+
+    return StructuredTool.from_function(run, arun, handle_tool_error=True)
+
+
+def _search(engine: Engine, all_labels: Sequence[Labels], text: str, session: str | None) -> str:
+    query = search.read_query(engine, text)
+    heads = [head for labels in dict.fromkeys(all_labels) if (head := settled(engine, labels, session))]
+    vector = search.embed_query(engine, query) if heads else None
+    # "Last session" is not this one, and tool output is never handed back.
+    filters = Filters(with_tools=False, window=(session, 2**62) if session else None)
+    lines = []
+    for head in heads:
+        found = search.search(engine, head, query, vector, filters, _RESULTS)
+        with engine.db.read() as tx:
+            outdated = Outdated(tx, head.id)
+        for row, score, _, passage, _ in found:
+            stale = row.kind != "fact" and outdated.covers(row, passage)
+            note = f", id {row.id}" if row.kind == "fact" else "; since changed" if stale else ""
+            lines.append((score, render.line(row, None if row.kind == "fact" else passage, note)))
+    return block(RECALLED, [line for _, line in sorted(lines, reverse=True)[:_RESULTS]]) or "Nothing was found."
+
+
+def _remember(engine: Engine, labels: Labels, text: str, config: RunnableConfig) -> str:
+    try:
+        backed = on_trust.back(engine, labels, config, text)
+        with engine.db.write() as tx:
+            fact = on_trust.promote(engine, tx, scopes.lock(tx, labels), backed, "remember tool")
+    except Refusal as refusal:
+        with engine.db.write() as tx:
+            if head := scopes.find(tx, labels):
+                thread = config.get("configurable", {}).get("thread_id")
+                asked = redact(clip(text, 300), engine.policy)
+                logs.add_event(tx, head.id, engine.now(), "refused", str(refusal), thread and str(thread), None, asked)
+        raise ToolException(f"Error: not saved ({refusal}). Only what the user has stated can be saved.") from None
+    engine.wake()
+    if fact.state in ("superseded", "disputed"):
+        return f"Noted as {fact.id}, but it contradicts a fact that stands. Ask the user which is right."
+    return f"Saved as {fact.id}."

@@ -1,0 +1,1 @@
+"""Working memory: keeping a request valid and within its budget."""
