@@ -7,30 +7,40 @@ from typing import Any
 from ._core import checks
 from ._core import labels as names
 from ._core.attributes import canonical
+from ._core.errors import InputError
 from ._core.labels import Labels
 from ._core.namespaces import namespace_of
 from ._core.process import memory_pool
-from ._core.records import KINDS, STATES, Context, Hit, Injection, Kind, Record, State, Why
+from ._core.records import (
+    KINDS,
+    STATES,
+    Conflict,
+    Context,
+    Event,
+    Hit,
+    Injection,
+    Kind,
+    Outcome,
+    Record,
+    State,
+    Stats,
+    Why,
+)
 from ._core.redact import redact
-from ._core.rows import Link, Row
+from ._core.rows import Link, Row, record_id
 from ._core.text import tokens
-from ._core.times import optional_micros
-from ._core.errors import InputError
-from ._core.records import Conflict, Event, Outcome, Stats
-from ._core.rows import record_id
-from ._core.times import micros
-from ._loop.consolidate import curate
-from ._loop.stats import stats
+from ._core.times import micros, optional_micros
 from ._db import records, scopes
 from ._loop.capture import messages as reading
 from ._loop.capture.write import Batch, capture
-from ._loop.consolidate import audit, direct
+from ._loop.consolidate import audit, curate, direct
 from ._loop.consolidate.ledger import entity_of
 from ._loop.consolidate.queue import settled
 from ._loop.engine import Engine
 from ._loop.recall import injections, search
 from ._loop.recall.context import context
 from ._loop.recall.query import Filters
+from ._loop.stats import stats
 
 Time = datetime | str | None
 _NAME_CHARS = 200
@@ -187,7 +197,9 @@ class Scope:
         self, session: object = None, *, outcome: Outcome | None = None, since: Time = None, until: Time = None
     ) -> list[Record]:
         """The episodes that are results of actions. `data` has each one's "action" and "arguments"."""
-        wanted = ("success", "failure") if outcome is None else [checks.choice(outcome, "outcome", ("success", "failure"))]
+        wanted = (
+            ("success", "failure") if outcome is None else [checks.choice(outcome, "outcome", ("success", "failure"))]
+        )
         first, last = optional_micros(since, "since"), optional_micros(until, "until")
         return [
             each

@@ -185,5 +185,7 @@ def buried(tx: Tx, hashes: Iterable[str]) -> set[str]:
 
 def counts(tx: Tx, scope: int, now: int) -> list[tuple[str, str, str | None, int]]:
     """How many records there are of each kind, state and outcome."""
-    sql = "SELECT kind, state, outcome, count(*) FROM records WHERE scope = ? AND (expires_at IS NULL OR expires_at > ?)"
+    sql = (
+        "SELECT kind, state, outcome, count(*) FROM records WHERE scope = ? AND (expires_at IS NULL OR expires_at > ?)"
+    )
     return tx.all(f"{sql} GROUP BY kind, state, outcome", scope, now)

@@ -29,7 +29,7 @@ _CONTRACTIONS = [
     ]
 ]
 _ADVERBS = re.compile(
-    r"\b(I|we|am|are|have|been|not|to|myself|is|a)(?: (?:really|actually|just|also|absolutely|truly|still|now|currently"
+    r"\b(I|we|am|are|have|be|been|drawn|not|to|myself|is|a)(?: (?:really|actually|just|also|absolutely|truly|still|now|currently"
     r"|always|definitely|totally|honestly|generally|usually|mostly|mainly|recently|finally|strongly|quite|very|much"
     r"|more|so|super|severely|deathly|highly|particularly|especially|personally|simply|kind of|strictly))+\b",
     _I,
@@ -41,7 +41,7 @@ _ELIDED = re.compile(
 )
 _TAIL = re.compile(
     r"(?:[,;:!?(…]|\.(?:\s|$)| (?:because|since|but|so|which|though|although|when|whenever|while|as an?|as it|as they"
-    r"|now|lately|these days|nowadays|any ?more|a lot|very much|so much|too$|as well|at all|either|instead|by the way"
+    r"|right now|now|lately|these days|nowadays|any ?more|a lot|very much|so much|too$|as well|at all|either|instead|by the way"
     r"|btw|recently|yesterday|today|again|please|last (?:week|month|year|\w+day|summer|winter)|this (?:week|month|year)"
     r"|(?:\w+ ){1,3}ago|for (?:\w+ ){0,2}(?:years|months)|and (?:it|they|that|would|want|need|was))\b).*",
     _I,
@@ -49,9 +49,10 @@ _TAIL = re.compile(
 _VAGUE = re.compile(
     r"(?:it|its|that|this|these|those|them|they|him|her|his|their|how|what|where|when|why|both|either|one|all|some"
     r"|not|no|so|such|there|here|if|I|to (?:think|know|see|hear|say|ask|believe|be|have)|something|anything|everything"
+    r"|on|in|at|for|with|every|our (?:conversation|chat|discussion|talk)"
     r"|the (?:way|idea$|sound|thought|fact|look|point|\w+ (?:one|option|idea|approach|answer|version|suggestion))"
     r"|the (?:first|second|third|last|latter|former|analogy|explanation|example|concept|distinction|emphasis))\b"
-    r"|.*\b(?:you|your|about (?:this|that|it))\b",
+    r"|.*\b(?:(?:you|your|about (?:this|that|it))\b|(?:this|that|these|those|them)$)",
     _I,
 )
 _PROPER = re.compile(
@@ -88,7 +89,8 @@ _LASTINGLY = r"(?:always|from now on,?|in future,?|going forward,?)(?: please)?(
 
 
 def _thing(value: str) -> list[str]:
-    value = _TAIL.sub("", value).strip(" .*\"'“”").replace("*", "")
+    value = re.sub(r"^((?:more |less )?\w+er|(?:more|less) \w+), ", r"\1 and ", value)  # "cooler, drier climates"
+    value = _TAIL.sub("", value.removeprefix("the idea of ")).strip(" .*\"'“”").replace("*", "")
     if value.count('"') % 2:
         value = value.replace('"', "")
     return [value] if value and not _VAGUE.match(value) and len(value.split()) <= 14 else []
@@ -121,12 +123,13 @@ def _person(value: str) -> list[str]:
 
 
 def _title(value: str) -> list[str]:
-    return _thing(value) if re.match(r"[A-Z*\"'“]", value) else []
+    return _thing(value) if re.match(r"(?:\w+ing )?[A-Z*\"'“]", value) else []
 
 
 def _tools(value: str) -> list[str]:
     tools = _things(re.split(r" (?:for|at|in|on|to|as|with|every|daily)\b", value)[0])
-    return [tool for tool in tools if not re.match(r"(?:the|my|our)\b", tool)]
+    named = (tool for tool in tools if not tool.islower() or _TECH.match(tool))
+    return [tool for tool in named if not re.match(r"(?:the|my|our)\b", tool)]
 
 
 def _field(value: str) -> list[str]:
@@ -300,9 +303,12 @@ _ENDINGS = [
     ]
 ]
 _VERDICT = re.compile(
-    r"\b(?:(?P<bad>disliked?|hated?)|liked?|loved?|enjoy\w*|appreciat\w+) (?:it|them|h[ie][smr])\b", _I
+    r"\b(?:(?P<bad>disliked?|hated?)|liked?|loved?|adored?|enjoy\w*|appreciat\w+) (?:it|them|their|h[ie][smr]|that \w+)\b",
+    _I,
 )
-_SAMPLED = re.compile(r"\bI (?:have )?(?:finished(?: reading)?|read|watched|saw|listened to|tried|visited) (.+)", _I)
+_SAMPLED = re.compile(
+    r"\bI (?:have )?(?:finished(?: reading)?|read|(?:re)?watched|saw|listened to|tried|visited) (.+)", _I
+)
 
 
 def statements(clause: str, later: str = "") -> Iterator[Statement]:

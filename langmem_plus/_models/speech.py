@@ -32,17 +32,17 @@ _SPEECH = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Aa]lways|[Nn]ever|[Rr]emember|[Cc]all
 _JOKE = re.compile(r"\b(?:just kidding|only joking|just joking|jk|yeah,? right)\b|/s\b", _I)
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|suppos(?:e|ing)|imagine|assum(?:e|ing)|wish|whether|maybe|perhaps|might|someday|one day"
-    r"|say(?= I\b)|dream(?:ed|t)|not (?:true|that|like|sure|saying)|never said|doubt|in case|even though you)\b",
+    r"|(?<!to )(?<!must )say(?= I\b)|dream(?:ed|t)|not (?:true|that|like|sure|saying)|never said|doubt|in case|even though you)\b",
     _I,
 )
 _REPORTED = re.compile(
-    r"(?<!\bI )(?<!\bI've )\b(?:says?|said|thinks?|thought|claims?|claimed|told|tells?|wrote|believes?|assumed?s?"
+    r"(?<!\bI )(?<!\bI've )(?<!\bme )(?<!\bhave to )(?<!\bmust )\b(?:says?|said|thinks?|thought|claims?|claimed|told|tells?|wrote|believes?|assumed?s?"
     r"|asked|insists?|according to)\b",
     _I,
 )
 _ASKING = re.compile(
     r"\W*(?:(?:and|but|so|also|hey|well),? )?(?:who|what|when|where|why|how|which|do|does|did|am|is|are|was|were|can"
-    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?! you (?:please )?(?:remember|note) that)",
+    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?(?:remember|note) that)",
     _I,
 )
 _BREAK = re.compile(
@@ -87,7 +87,9 @@ def _stated(sentence: str) -> Iterator[str]:
         if doubt and (subject is None or doubt.start() < subject.start()):
             return  # "If I move, I'll ..." supposes the rest of the sentence too.
         if subject and _REPORTED.search(clause, 0, subject.start()):
-            return
+            if "used to" not in clause:
+                return
+            continue  # "I used to think ..., but ..." goes on to what the user thinks now.
         given = re.match(r"(?:because|since)\b", clause, _I) or re.match(r".{0,20}\b(?:remember|note) that", clause, _I)
         asks = _ASKING.match(clause) and (question or index == 0) and not re.match(r"do not|don['’]t", clause, _I)
         if not doubt and not asks and (given or not (question and index == len(clauses) - 1)):

@@ -1,13 +1,11 @@
 """Reading what is held, and why."""
 
 from ..._core.labels import Labels
-from ..._core.records import Evidence, Record, Why
+from ..._core.records import Conflict, Event, Evidence, Record, Why
 from ..._core.rows import Link, Row
 from ..._core.times import moment
-from ..._db import records, scopes
+from ..._db import logs, records, scopes
 from ..engine import Engine
-from ..._core.records import Conflict, Event
-from ..._db import logs
 from ..recall import render
 from .ledger import HELD
 from .queue import settled

@@ -66,7 +66,9 @@ def _reinstate(engine: Engine, tx: Tx, head: Head, fact: Row, how: str) -> Row:
         fact = store(tx, head, fact._replace(id=record_id(), valid_from=now, valid_to=None))
     confidence = max(fact.confidence or 0, engine.policy.min_confidence) if how == "rollback" else 1.0
     changes = {"confidence": confidence, "confirmed_at": now, "turn": ledger.present(), "faded_at": None}
-    fact = records.update(tx, head, fact, state="live", valid_from=now if fact.state == "disputed" else fact.valid_from, **changes)
+    fact = records.update(
+        tx, head, fact, state="live", valid_from=now if fact.state == "disputed" else fact.valid_from, **changes
+    )
     links.append(Link(0, None, fact.text, "application", None, None, None, now, how))
     records.add_links(tx, (link._replace(record=fact.seq) for link in links))
     return fact

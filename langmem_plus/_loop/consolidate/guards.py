@@ -164,5 +164,5 @@ def _field_values(value: object) -> list[object]:
 
 def _is_inflection(one: str, other: str) -> bool:
     """Only English is stemmed, so elsewhere the last letters of a word may differ."""
-    shared = min(len(one), len(other)) - 1
-    return shared >= 4 and abs(len(one) - len(other)) <= 1 and one[:shared] == other[:shared]
+    shared = max(len(one), len(other)) - 1
+    return one[:shared] == other[:shared]
