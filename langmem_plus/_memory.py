@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -27,15 +28,19 @@ from ._loop.engine import Engine
 from ._loop.mirror import Mirror
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
+from ._loop.progress import embedding_bar
 from ._loop.vectors import Vectors
 from ._loop.worker import Worker
 from ._models.chat import Chat
 from ._models.embedder import Embedder
 from ._models.extractor import Extractor
+from ._models.judge import Reranker
 from ._scope import Scope, labels_of
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
+    from langchain_core.cross_encoders import BaseCrossEncoder
+    from langchain_core.documents import BaseDocumentCompressor
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
     from langchain_core.retrievers import BaseRetriever
@@ -67,6 +72,8 @@ class Memory:
         instructions: Added to the extraction prompt.
         schemas: Pydantic models of typed facts for `model` to extract.
         profile: A pydantic model for `model` to fill in, field by field.
+        reranker: A LangChain cross-encoder or document compressor, for a second opinion in `recall`.
+        gate: A chat model that decides which hits an agent is given. It is called for every look-up.
         procedures: A folder of Markdown files for the system prompt, read once, now.
         serde: The checkpointer's serialiser, such as LangGraph's `EncryptedSerializer`.
         store_index: LangGraph's index settings for the store. Without "embed", the memory's embedder serves.
@@ -86,6 +93,8 @@ class Memory:
         instructions: str = "",
         schemas: Sequence[type[BaseModel]] = (),
         profile: type[BaseModel] | None = None,
+        reranker: "BaseCrossEncoder | BaseDocumentCompressor | None" = None,
+        gate: "BaseChatModel | str | None" = None,
         procedures: str | os.PathLike[str] | None = None,
         serde: "SerializerProtocol | None" = None,
         store_index: "IndexConfig | None" = None,
@@ -101,6 +110,8 @@ class Memory:
         extractor = None if chat is None else Extractor(chat, instructions, schemas, profile)
         embedder = None if embeddings is None else Embedder(embeddings, policy.embedder_timeout.total_seconds())
         server = None if chroma is None or chroma == "embedded" else ServerChroma(chroma)
+        second = None if reranker is None else Reranker(reranker, policy.embedder_timeout.total_seconds())
+        judge = None if gate is None else Chat(gate, policy.embedder_timeout.total_seconds())
         loaded = None if procedures is None else load_procedures(procedures)
         self._location = open_location(location)
         db = self._location.records
@@ -113,6 +124,8 @@ class Memory:
             tables=Tables(db, policy, has_chroma=index is not None),
             mirror=Mirror(db, index),
             extractor=extractor,
+            reranker=second,
+            gate=judge,
             strict=strict,
             procedures=loaded,
         )
@@ -139,6 +152,10 @@ class Memory:
             raise
         memory._remove = weakref.finalize(memory._engine, _remove_folder, folder, os.getpid())
         return memory
+
+    @property
+    def location(self) -> str:
+        return str(self._location.folder)
 
     @property
     def policy(self) -> Policy:
@@ -286,9 +303,16 @@ class Memory:
         bound = Scope(self._engine, labels_of(scope))
         return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=None if kinds is None else list(kinds))
 
-    def flush(self) -> None:
+    def flush(self, *, progress: bool = False) -> None:
         """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails."""
-        self._worker.flush()
+        with embedding_bar() if progress else nullcontext() as report:
+            self._worker.flush(report)
+
+    def reembed(self, embeddings: "Embeddings | str | Path", *, progress: bool = True) -> None:
+        """Move to another embedder. Keyword search serves meanwhile, and calling it again resumes."""
+        self._engine.vectors.change(Embedder(embeddings, self.policy.embedder_timeout.total_seconds()))
+        self._engine.tables.clear()
+        self.flush(progress=progress)
 
     def close(self) -> None:
         """Stop the background work and close the files. Optional: queued work is kept for the next start."""

@@ -154,7 +154,7 @@ class Scope:
         if not checks.count(k, "k") or (head := settled(engine, self._labels)) is None:
             return []
         found = []
-        for each in search.search(engine, head, asked, search.embed_query(engine, asked), filters, k):
+        for each in search.best(engine, head, asked, filters, k):
             if room is None or tokens(each.row.text) <= room:
                 found.append(each)
                 room = room and room - tokens(each.row.text)

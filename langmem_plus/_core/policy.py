@@ -45,19 +45,20 @@ class Policy(BaseModel):
     retry_delay: Wait = timedelta(seconds=5)
 
     # Ranking
-    relevance_weight: Share = 0.92
-    recency_weight: Share = 0.04
-    importance_weight: Share = 0.04
+    relevance_weight: Share = 0.95
+    recency_weight: Share = 0.02
+    importance_weight: Share = 0.03
     episode_half_life: Span = timedelta(days=30)
     fact_half_life: Span = timedelta(days=365)
     rerank_depth: Positive = 40
+    rerank_weight: Share = 0.3
     exact_search_limit: Count = 50_000
     cache_bytes: Count = 256 * 2**20
     checkpoint_cache_bytes: Count = 64 * 2**20
 
     # Injection
     recall: Literal["message", "session"] = "message"
-    gate: Share = 0.5
+    gate: Annotated[float, Field(ge=0)] = 0.45
     max_hits: Count = 6
     max_excerpts: Count = 3
     max_brief_facts: Count = 12

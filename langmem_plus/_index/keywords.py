@@ -2,13 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .pieces import Floats
 
 _K1, _B = 0.9, 0.4
+_TRACKED_TERMS = 30
+
+
+class Scores(NamedTuple):
+    """Each piece's BM25 as a share of the query's weight, which is about 1 if it holds every term once.
+
+    `held` has a bit for each of the rarest terms that the piece holds, and `shares` those terms' weights.
+    """
+
+    bm25: Floats
+    held: NDArray[np.int32]
+    shares: Floats
 
 
 class Keywords:
@@ -35,14 +48,13 @@ class Keywords:
         self.lengths = np.concatenate([self.lengths, np.array(sizes, np.float32)])
         self._damping = _K1 * (1 - _B + _B * self.lengths / max(float(self.lengths.mean()), 1))
 
-    def score(self, hashes: Sequence[int]) -> Floats:
-        """Each piece's score as a share of the query's weight: about 1 if it holds every term once."""
+    def score(self, hashes: Sequence[int]) -> Scores:
         size = len(self.lengths)
-        scores = np.zeros(size, np.float32)
+        scores, held = np.zeros(size, np.float32), np.zeros(size, np.int32)
         first = np.array(sorted(set(hashes)), np.uint64) << np.uint64(32)
         starts, stops = np.searchsorted(self._keys, [first, first | np.uint64(0xFFFFFFFF)]).tolist()
-        total = 0.0
-        for start, stop in zip(starts, stops, strict=True):
+        total, shares = 0.0, list[float]()
+        for start, stop in sorted(zip(starts, stops, strict=True), key=lambda span: span[1] - span[0]):
             found = max(stop - start, 1)  # An unknown term weighs as much as the rarest known one.
             weight = math.log(1 + (size - found + 0.5) / (found + 0.5))
             total += weight
@@ -50,4 +62,8 @@ class Keywords:
                 positions = (self._keys[start:stop] & np.uint64(0xFFFFFFFF)).astype(np.intp)
                 counts = self._counts[start:stop]
                 scores[positions] += weight * (_K1 + 1) * counts / (counts + self._damping[positions])
-        return scores / np.float32(total or 1)
+                if len(shares) < _TRACKED_TERMS:
+                    held[positions] |= 1 << len(shares)
+                    shares.append(weight)
+        total = total or 1
+        return Scores(scores / np.float32(total), held, np.array(shares, np.float32) / total)

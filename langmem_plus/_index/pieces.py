@@ -17,7 +17,7 @@ Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 PIECE_CHARS = 500
-QUESTION, FIRST_PERSON, DATED, NAMING, NUMERIC = 1, 2, 4, 8, 16
+QUESTION, FIRST_PERSON, DATED = 1, 2, 4
 TOPIC_SHIFT = 8
 _TRAITS = {
     QUESTION: re.compile(r"[?？]\W{0,8}$"),
@@ -28,8 +28,6 @@ _TRAITS = {
         r"|years|months|weeks)\b",
         re.IGNORECASE,
     ),
-    NAMING: re.compile(r"[a-z] [\"“]?[A-Z][a-z]{2}"),
-    NUMERIC: re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice)\b"),
 }
 
 

@@ -20,7 +20,9 @@ from .procedures import Procedures
 from .vectors import Vectors
 
 if TYPE_CHECKING:
+    from .._models.chat import Chat
     from .._models.extractor import Extractor
+    from .._models.judge import Reranker
 
 log = logging.getLogger("langmem_plus")
 
@@ -38,6 +40,8 @@ class Engine:
     tables: Tables
     mirror: Mirror
     extractor: "Extractor | None"
+    reranker: "Reranker | None"
+    gate: "Chat | None"
     strict: bool
     procedures: Procedures | None
     wake: Callable[..., None] = lambda **_: None

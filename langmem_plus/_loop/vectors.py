@@ -99,13 +99,12 @@ class Vectors:
                 self._embed_singly(self.embedder, batch)
             return len(batch)
 
-    def change(self, embedder: Embedder) -> bool:
-        """Move to another embedder, dropping the old vectors. Returns False if the memory already uses it."""
+    def change(self, embedder: Embedder) -> None:
+        """Move to another embedder and drop the old vectors, unless the memory already uses it."""
         with self._batch_lock.get():
             with self._db.read(snapshot=False) as tx:
                 stored = settings.get(tx, "embedder")
-            changed = stored is None or not embedder.matches(Profile(*stored))
-            if changed:
+            if stored is None or not embedder.matches(Profile(*stored)):
                 profile = embedder.profile()
                 with self._db.write() as tx:
                     settings.put(tx, "embedder", profile)
@@ -113,7 +112,6 @@ class Vectors:
                     settings.remove(tx, "chroma_build")
                     pieces.clear_vectors(tx)
             self.embedder, self.profile, self._resting_until = embedder, None, 0
-            return changed
 
     def degrade(self, error: ModelError) -> None:
         if self._strict:

@@ -6,6 +6,7 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from .._core.errors import JobError, LangMemError, ModelError
 from .._core.process import PerProcess
@@ -14,6 +15,7 @@ from .._db import jobs, pieces
 from . import mirror
 from .consolidate import queue
 from .engine import Engine, log
+from .recall.usage import count_uses
 
 _POLL = 5.0  # seconds between looks for work that other processes left
 _GATHER = 0.25  # seconds for which new pieces gather before they are embedded, well clear of the turn that made them
@@ -21,6 +23,7 @@ _CHROMA_LAG = 15.0  # Searches read the outbox too, so Chroma can be fed in batc
 _MODEL_THREADS = 4
 _EXIT_WAIT = 2.0
 
+Report = Callable[[int], None]  # Told how many pieces are still to be embedded.
 Step = Callable[["Worker"], float]
 
 
@@ -65,6 +68,7 @@ class Worker:
         self._starting = PerProcess(threading.Lock)
         self._stopped = False
         self._outbox_since: float | None = None
+        self._next_chores = time.monotonic() + _POLL
         _workers.add(self)
 
     def wake(self, *, work: bool = True, jobs: bool = False) -> None:
@@ -87,13 +91,14 @@ class Worker:
             if lane.working.acquire(timeout=max(deadline - time.monotonic(), 0)):
                 lane.working.release()
 
-    def flush(self) -> None:
+    def flush(self, report: Report | None = None) -> None:
         engine, failures = self.engine, list[LangMemError]()
         with engine.db.read(snapshot=False) as tx:
             queued = jobs.everything(tx)
         self.wake()
-        steps: list[Callable[[], object]] = [lambda job=job: queue.complete(engine, job.id) for job in queued]  # type: ignore[misc]
-        for step in (*steps, self._embed_all, engine.mirror.catch_up):
+        steps: list[Callable[[], object]] = [partial(queue.complete, engine, job.id) for job in queued]
+        steps += [partial(self._embed_all, report), self._count_uses, engine.mirror.catch_up]
+        for step in steps:
             try:
                 step()
             except (JobError, ModelError) as error:
@@ -104,7 +109,11 @@ class Worker:
                 f"{str(failures[0]).rstrip('.')}{more}. Nothing is lost: mend the cause and call flush() again."
             ) from failures[0]
 
-    def _embed_all(self) -> None:
+    def _count_uses(self) -> None:
+        while count_uses(self.engine) and not self._stopped:
+            pass
+
+    def _embed_all(self, report: Report | None) -> None:
         vectors = self.engine.vectors
         if vectors.embedder is None:
             return
@@ -113,6 +122,9 @@ class Worker:
         try:
             while vectors.embed_next():
                 self.wake()
+                if report:
+                    with self.engine.db.read(snapshot=False) as tx:
+                        report(pieces.count_unembedded(tx))
         except ModelError as error:
             if not vectors.embedder.is_local:
                 raise
@@ -161,6 +173,9 @@ class Worker:
 
     def _tend(self) -> float:
         engine = self.engine
+        if time.monotonic() > self._next_chores:
+            self._next_chores = time.monotonic() + _POLL
+            self._count_uses()
         with engine.db.read(snapshot=False) as tx:
             waiting = pieces.outbox_size(tx, mirror.BATCH) if engine.mirror.chroma else 0
         self._outbox_since = (self._outbox_since or time.monotonic()) if waiting else None

@@ -67,7 +67,7 @@ def _current(engine: Engine, messages: Sequence[Row]) -> list[Row]:
     return [message for message in messages if message.state != "superseded" and not message.expired(now)]
 
 
-def _apply_rules(engine: Engine, stretch: _Stretch, messages: Sequence[Row], *, explicit_only: bool = False) -> None:
+def _apply_rules(engine: Engine, stretch: _Stretch, messages: Sequence[Row], *, urgent_only: bool = False) -> None:
     for message in (message for message in messages if message.source == "user"):
         own = entity_of("user", message.speaker, stretch.head.labels) == "user"
         known = [*stretch.known, *_provisional(stretch)]
@@ -77,7 +77,7 @@ def _apply_rules(engine: Engine, stretch: _Stretch, messages: Sequence[Row], *, 
             except guards.Refusal as refusal:
                 stretch.refused.append((str(refusal), claim.text, message.id))
             else:
-                if claim.explicit or not explicit_only:
+                if not urgent_only or rules.is_urgent("", [claim]):
                     stretch.accepted.append((claim, message, rules.NAME))
 
 
@@ -122,8 +122,9 @@ def _ask_model(engine: Engine, extractor: Extractor, stretch: _Stretch) -> None:
         else:
             vetted = replace(vetted, explicit=rules.is_urgent(message.text, []))
             stretch.accepted.append((vetted, message, extractor.chat.name))
+    # A plain correction or "remember that" must not be lost because the model passed over its message.
     cited = {message.seq for _, message, _ in stretch.accepted}
-    _apply_rules(engine, stretch, [message for message in messages if message.seq not in cited], explicit_only=True)
+    _apply_rules(engine, stretch, [message for message in messages if message.seq not in cited], urgent_only=True)
     if extraction.summary:
         stretch.summary = redact(clip(extraction.summary, _SUMMARY_CHARS), policy)
         stretch.summariser = extractor.chat.name

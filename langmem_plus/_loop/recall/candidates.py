@@ -17,6 +17,7 @@ from .query import Filters, Query
 
 Mask = NDArray[np.bool_]
 _POOL = 60
+_FACT_KEYS, _KEY_SHARE = 3, 0.9
 _SCAN_BATCH = 4000
 
 
@@ -29,9 +30,10 @@ class Pool:
     positions: Ints
     semantic: Floats
     keyword: Floats
+    terms_held: NDArray[np.int32]
+    term_shares: Floats
     in_time: Mask | None
     speakers: list[int]
-    has_vectors: bool
 
 
 def allowed(table: Table, filters: Filters, now: int) -> Mask:
@@ -68,7 +70,7 @@ def gather(
     if query.by_time and in_time is not None:
         mask = mask & in_time
     speakers, wanted = _named_speakers(table, query)
-    keyword = table.keywords.score(term_hashes(wanted))
+    keyword, held, shares = table.keywords.score(term_hashes(wanted))
     found = [_best(keyword, mask & (keyword > 0), size)]
     if in_time is not None:
         found.append(_best(table["record"] if query.by_time else keyword, mask & in_time, size))
@@ -85,6 +87,7 @@ def gather(
         found.append(_best(cosines, known, size))
         if "fact" in filters.kinds and len(filters.kinds) > 1:  # Facts are few, and must not be crowded out.
             found.append(_best(cosines, known & (table["kind"] == code("fact")), size // 3))
+    found.append(_through_facts(table, keyword, cosines, mask))
     positions = np.unique(np.concatenate(found))
     if vector is None:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
         near = table["after"][positions[table["traits"][positions] & QUESTION != 0]]
@@ -97,12 +100,28 @@ def gather(
         if not table.with_vectors:
             _load(engine, table, vector, _with_context(table, positions), cosines)
         semantic = np.fmax(profile.similarity(cosines), 0)
-    return Pool(table, query, positions, semantic, keyword, in_time, speakers, vector is not None)
+    return Pool(table, query, positions, semantic, keyword, held, shares, in_time, speakers)
 
 
 def _best(scores: NDArray[np.number], mask: Mask, count: int) -> Ints:
     positions = np.flatnonzero(mask)
     return positions if len(positions) <= count else positions[np.argpartition(scores[positions], -count)[-count:]]
+
+
+def _through_facts(table: Table, keyword: Floats, cosines: Floats, mask: Mask) -> Ints:
+    """Let the best-matching facts stand as further keys to the messages that they were drawn from."""
+    facts = np.flatnonzero(table["turn"] > 0)
+    facts = facts[(table["kind"][facts] == code("fact")) & (table["state"][facts] == code("live"))]
+    strength = keyword[facts] + np.nan_to_num(cosines[facts])
+    sources = []
+    for fact in facts[np.argsort(-strength)[: min(_FACT_KEYS, int((strength > 0).sum()))]].tolist():
+        message = int((table["record"] == table["turn"][fact]).argmax())
+        if table["record"][message] == table["turn"][fact] and mask[message]:
+            keyword[message] = max(keyword[message], _KEY_SHARE * keyword[fact])
+            if not np.isnan(cosines[message]):
+                cosines[message] = np.fmax(cosines[message], _KEY_SHARE * cosines[fact])
+            sources.append(message)
+    return np.array(sources, np.int64)
 
 
 def _with_context(table: Table, positions: Ints) -> Ints:

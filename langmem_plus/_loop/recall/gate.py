@@ -1,21 +1,61 @@
-"""Which hits are worth an agent's attention. Scores here are absolute: the best of a bad lot does not pass."""
+"""Which hits are worth an agent's attention. The scale is absolute, so the best of a bad lot does not pass."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Container, Sequence
 
-from ..._core.policy import Policy
+from ..._core.errors import ModelError
+from ..._core.terms import terms
+from ..._models.chat import Usage
+from ..._models.judge import relevant_notes
+from ..consolidate.session import count_usage
+from ..engine import Engine
 from .query import Query
 from .search import Found
 
+_TOPIC = 0.45
+_KEYWORDS_ALONE = 1.3
+_EXCERPT = 0.45  # There are far more messages than facts, so far more of them look related by chance.
+_NEAR_BEST = 0.7
+_BEST_AT_MOST = 2.2
+_JUDGED = 16
 
-def strengths(query: Query, found: Sequence[Found], *, has_vectors: bool) -> list[float]:
-    """For each hit, how surely it bears on the query. `Policy.gate` is the least that passes."""
+
+def strengths(
+    engine: Engine, query: Query, found: Sequence[Found], fresh: Container[int], *, vectors: bool
+) -> list[float]:
+    """How surely each hit bears on the query; `Policy.gate` is the least that passes.
+
+    `fresh` messages have yet to be consolidated, and are judged as the facts that they may hold.
+    """
+    if query.by_time:
+        return [1.0 + each.score for each in found]
+    policy, raw = engine.policy, list[float]()
+    for row, _, parts, passage, topics in found:
+        as_fact = row.kind == "fact" or row.seq in fresh
+        evidence = parts["semantic"] + parts["keyword"] * math.sqrt(len(set(query.terms))) / 2
+        evidence += _TOPIC * bool(topics & query.topics and row.source != "assistant")
+        evidence *= 1 if vectors else _KEYWORDS_ALONE
+        raw.append(evidence if as_fact else evidence * _EXCERPT * (len(terms(passage[:200])) > 1))
+    bar = _NEAR_BEST * min(max(raw, default=0), _BEST_AT_MOST)
+    # An allergy bears on any question about food, however much better another hit fits.
+    vital = [each.row.importance >= policy.important_from and bool(each.topics & query.topics) for each in found]
     return [
-        1.0
-        if query.by_time
-        else 0.6 * each.parts["semantic"] + each.parts["keyword"] + 0.5 * bool(each.topics & query.topics)
-        for each in found
+        value if value >= bar or must else min(value, policy.gate) * value / bar
+        for value, must in zip(raw, vital, strict=True)
     ]
 
 
-def passes(strength: float, policy: Policy) -> bool:
-    return strength >= policy.gate
+def judged(engine: Engine, scope: int, query: Query, found: Sequence[Found], strengths: list[float]) -> list[float]:
+    """The strengths as the gate model corrects them, if there is one. It sees the likeliest hits, passing or not."""
+    if engine.gate is None or not found or query.by_time:
+        return strengths
+    shown, usage = sorted(range(len(found)), key=lambda index: -strengths[index])[:_JUDGED], Usage()
+    try:
+        chosen = relevant_notes(engine.gate, query.text, [found[index].passage for index in shown], usage)
+    except ModelError as error:
+        engine.degrade("The built-in gate serves instead of the model", error)
+        return strengths
+    finally:
+        count_usage(engine, scope, usage)
+    kept = {shown[number] for number in chosen}
+    return [max(value, engine.policy.gate) if index in kept else 0.0 for index, value in enumerate(strengths)]

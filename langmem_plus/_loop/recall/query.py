@@ -8,6 +8,7 @@ from datetime import datetime
 from ..._core.dates import Period, find_period
 from ..._core.records import KINDS, Kind
 from ..._core.terms import STOP_WORDS, terms
+from ..._core.times import micros
 from ..._core.topics import topics
 
 _LAST_SESSION = re.compile(
@@ -15,8 +16,11 @@ _LAST_SESSION = re.compile(
     r"(?: (?:leave|left) off| stop\w*|\W*$))",
     re.IGNORECASE,
 )
+_DID = re.compile(r"\b(?:did|was|were|have (?:I|we))\b", re.IGNORECASE)
 _WHEN = re.compile(r"\b(?:when|how long|what (?:date|day|month|year)|which (?:day|month|year))\b", re.IGNORECASE)
-_HOW_MANY = re.compile(r"\bhow (?:many|much|often|old)\b", re.IGNORECASE)
+_NOW = re.compile(r"\b(?:now|current\w*|latest|most recent\w*|so far|these days|still)\b", re.IGNORECASE)
+_OWN = re.compile(r"\b(?:I|my|we|our)\b", re.IGNORECASE)
+_PAST = re.compile(r"\b(?:did|when|first|before|previous\w*|original\w*|initial\w*|earl\w+|used to)\b", re.IGNORECASE)
 # A query that has only these besides its time is answered by time alone.
 _ABOUT_TALK = STOP_WORDS | frozenset(
     terms(
@@ -50,7 +54,8 @@ class Query:
     last_session: bool
     by_time: bool
     asks_when: bool
-    asks_number: bool
+    asks_present: bool
+    looks_back: bool
 
     @classmethod
     def read(cls, text: str, now: datetime) -> "Query":
@@ -58,7 +63,12 @@ class Query:
         last_session = _LAST_SESSION.search(text[:2000]) is not None
         found = terms(text)
         rest = terms(text.lower().replace(period.phrase, " ")) if period else found
-        asks = "?" in text or re.search(r"\b(?:discuss|talk|recap|remind|summar|what|where)", text, re.IGNORECASE)
-        by_time = bool((last_session or (period and asks)) and _ABOUT_TALK.issuperset(rest))
-        when, number = bool(_WHEN.search(text)), bool(_HOW_MANY.search(text))
-        return cls(text, found, topics(found), period, last_session, by_time, when, number)
+        alone = period and period.end <= micros(now) and len(text) < len(period.phrase) + 8
+        recalls = alone or re.search(r"\b(?:did|discuss|talked|recap|remind|summar|happened|said)", text, re.IGNORECASE)
+        by_time = bool((last_session or (period and recalls)) and _ABOUT_TALK.issuperset(rest))
+        when = bool(_WHEN.search(text))
+        present = bool(_NOW.search(text) or (_OWN.search(text) and not period and not _PAST.search(text)))
+        # "What should I cook today?" names a time, but does not ask what was said in it.
+        looks_back = last_session or by_time or bool(period and (period.end <= micros(now) or _DID.search(text)))
+        found = found if looks_back else rest or found
+        return cls(text, found, topics(found), period, last_session, by_time, when, present, looks_back)

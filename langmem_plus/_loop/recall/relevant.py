@@ -82,23 +82,29 @@ def look_up(
 def _weigh(
     engine: Engine, head: Head, query: Query, found: list[Found], window: Window | None, *, has_vectors: bool, own: bool
 ) -> list[_Candidate]:
-    with engine.db.read() as tx:
+    with engine.db.read(snapshot=False) as tx:
         # Until a session is consolidated, its messages stand in for the facts that will come of them.
         fresh = {row.seq: row for row in records.unconsolidated(tx, head.id, 200)} if head.has_jobs and own else {}
-        strengths = gate.strengths(query, found, has_vectors=has_vectors)
-        weighed = {each.row.seq: (each, strength) for each, strength in zip(found, strengths, strict=True)}
-        for row in fresh.values():
-            seen = window is not None and row.session == window.session and row.seq >= window.first_seq
-            if row.importance >= NOTABLE and not seen and not row.expired(engine.now()):
-                weighed[row.seq] = weighed.get(row.seq, (Found(row, 0, {}, row.text, 0),))[0], 1.0
-        passing = [each.row for each, strength in weighed.values() if gate.passes(strength, engine.policy)]
+    strengths = gate.judged(
+        engine, head.id, query, found, gate.strengths(engine, query, found, fresh, vectors=has_vectors)
+    )
+    weighed = {each.row.seq: (each, strength) for each, strength in zip(found, strengths, strict=True)}
+    for row in fresh.values():
+        if (
+            row.importance >= NOTABLE
+            and not (window and _is_seen(row.session, row.seq, window))
+            and not row.expired(engine.now())
+        ):
+            weighed[row.seq] = weighed.get(row.seq, (Found(row, 0, {}, row.text, 0),))[0], max(1.0, engine.policy.gate)
+    passing = any(strength >= engine.policy.gate for _, strength in weighed.values())
+    with engine.db.read(snapshot=passing) as tx:
         outdated = Outdated(tx, head.id) if passing else None
         links = records.links_of(tx, [each.row.seq for each in found if each.row.kind == "fact"]) if passing else []
     result = []
     for each, strength in weighed.values():
         row = each.row
         sources = [link for link in links if link.record == row.seq]
-        if outdated is None or not gate.passes(strength, engine.policy):
+        if outdated is None or strength < engine.policy.gate:
             verdict = "gate"
         elif window and (row.text in window.texts or any(_is_seen(s.session, s.episode, window) for s in sources)):
             verdict = "in the window"

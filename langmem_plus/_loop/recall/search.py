@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.errors import InputError
+from ..._core.errors import InputError, ModelError
 from ..._core.records import Hit
 from ..._core.redact import redact
 from ..._core.rows import Row
@@ -72,6 +72,25 @@ def search(engine: Engine, head: Head, query: Query, vector: Floats | None, filt
         for seq, (score, parts, start, stop, topics) in ranked.items()
         if (row := rows.get(seq)) and _holds(row, filters, now)
     ]
+
+
+def best(engine: Engine, head: Head, query: Query, filters: Filters, k: int) -> list[Found]:
+    """A whole search for a caller: with the reranker's opinion blended in, if there is one."""
+    reranker, weight = engine.reranker if not query.by_time else None, engine.policy.rerank_weight
+    depth = max(k, engine.policy.rerank_depth) if reranker else k
+    found = search(engine, head, query, embed_query(engine, query), filters, depth)
+    if reranker and len(found) > 1:
+        texts = [f"{each.row.speaker}: {each.passage}" if each.row.speaker else each.passage for each in found]
+        try:
+            found = [
+                each._replace(
+                    score=round((1 - weight) * each.score + weight * opinion, 4), parts=each.parts | {"rerank": opinion}
+                )
+                for each, opinion in zip(found, reranker.scores(query.text, texts), strict=True)
+            ]
+        except ModelError as error:
+            engine.degrade("The hits are not reranked", error)
+    return sorted(found, key=lambda each: -each.score)[:k]
 
 
 def _ranked(
