@@ -14,7 +14,21 @@ from ._core.errors import (
     ScopeError,
     StorageError,
 )
-from ._core.records import Conflict, Considered, Context, Event, Evidence, FailedJob, Hit, Injection, Record, Stats, Why
+from ._core.records import (
+    Conflict,
+    Considered,
+    Context,
+    Event,
+    Evidence,
+    FailedJob,
+    Hit,
+    Injection,
+    Maintenance,
+    Receipt,
+    Record,
+    Stats,
+    Why,
+)
 
 if TYPE_CHECKING:
     from ._core.policy import Policy
@@ -39,11 +53,13 @@ __all__ = [
     "JobError",
     "LangMemError",
     "LocalEmbeddings",
+    "Maintenance",
     "Memory",
     "MemoryState",
     "ModelError",
     "NotFoundError",
     "Policy",
+    "Receipt",
     "Record",
     "Scope",
     "ScopeError",

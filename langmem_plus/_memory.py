@@ -18,13 +18,14 @@ from ._core import labels as names
 from ._core.errors import InputError
 from ._core.policy import Policy
 from ._core.process import memory_pool
-from ._core.records import Kind
+from ._core.records import Kind, Maintenance, Receipt
 from ._db import scopes, settings
-from ._db.location import Location, open_location
-from ._index.chroma import Chroma, ServerChroma
+from ._db.location import open_location
+from ._index.chroma import ServerChroma
 from ._index.embedded import EmbeddedChroma
 from ._index.table import Tables
 from ._loop.engine import Engine
+from ._loop.forget import lifetimes, requests
 from ._loop.mirror import Mirror
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from ._langgraph.nodes import Node
     from ._langgraph.run import ScopeFrom
     from ._langgraph.window.tokens import Counter
+    from ._loop.forget.threads import Threads
 
 Recall = Literal["message", "session"] | None
 _DEFAULT_POLICY = Policy()
@@ -115,14 +117,17 @@ class Memory:
         loaded = None if procedures is None else load_procedures(procedures)
         self._location = open_location(location)
         db = self._location.records
-        index = server or _embedded(self._location, chroma)
+        embedded = EmbeddedChroma(self._location.folder / "chroma") if self._location.folder else None
+        index = server or (embedded if chroma else None)
         self._engine = Engine(
             db=db,
+            threads_db=self._location.threads,
+            threads=self._upkeep,
             policy=policy,
             clock=clock or (lambda: datetime.now(UTC)),
             vectors=Vectors(db, embedder, strict=strict),
             tables=Tables(db, policy, has_chroma=index is not None),
-            mirror=Mirror(db, index),
+            mirror=Mirror(db, index, embedded),
             extractor=extractor,
             reranker=second,
             gate=judge,
@@ -288,13 +293,21 @@ class Memory:
         return consolidate_node(Loop(self._engine, scope_from, scope), messages_key, session_over, wait)
 
     def tools(
-        self, *, scope_from: "ScopeFrom" = "user_id", scope: object = None, shared: Sequence[object] = ()
+        self,
+        *,
+        scope_from: "ScopeFrom" = "user_id",
+        scope: object = None,
+        shared: Sequence[object] = (),
+        permanent: bool = False,
     ) -> "list[BaseTool]":
-        """The tools `search_memory`, `remember` and `forget_memory`. What the last withdraws can be rolled back."""
+        """The tools `search_memory`, `remember` and `forget_memory`.
+
+        A model can be talked into anything, so the last only retracts, which `rollback` undoes, unless `permanent`.
+        """
         from ._langgraph.run import Resolver, resolvers
         from ._langgraph.tools import make_tools
 
-        return make_tools(self._engine, Resolver(scope_from, scope), resolvers(shared))
+        return make_tools(self._engine, Resolver(scope_from, scope), resolvers(shared), permanent)
 
     def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
         """`recall` as a LangChain retriever, for a label, labels or a `Scope`."""
@@ -314,6 +327,25 @@ class Memory:
         self._engine.tables.clear()
         self.flush(progress=progress)
 
+    def maintain(self, dry_run: bool = False) -> Maintenance:
+        """Apply the policy's lifetimes and decay now. The worker also does, every `Policy.maintain_every`."""
+        return lifetimes.maintain(self._engine, dry_run)
+
+    def erase(
+        self,
+        *prefix: object,
+        purge: bool = True,
+        checkpointer: object = None,
+        store_prefixes: Sequence[Sequence[str]] = (),
+    ) -> Receipt:
+        """Erase every scope whose labels begin with `prefix`, such as a tenant's. See `Scope.erase`."""
+        under = [scope.labels for scope in self.scopes(*names.labels(prefix))]
+        return requests.erase(self._engine, under, purge, checkpointer, store_prefixes)
+
+    def forget_source(self, name: str) -> Receipt:
+        """Remove from every scope all that came from one tool or speaker. See `Scope.forget_source`."""
+        return requests.forget_source(self._engine, [scope.labels for scope in self.scopes()], names.name(name, "name"))
+
     def close(self) -> None:
         """Stop the background work and close the files. Optional: queued work is kept for the next start."""
         self._worker.stop()
@@ -324,6 +356,8 @@ class Memory:
         self._remove()
 
     aflush = memory_pool.twin(flush)
+    amaintain = memory_pool.twin(maintain)
+    aerase = memory_pool.twin(erase)
     aclose = memory_pool.twin(close)
 
     def __enter__(self) -> Self:
@@ -338,6 +372,11 @@ class Memory:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
+    def _upkeep(self) -> "Threads":
+        from ._langgraph.checkpoint.upkeep import Upkeep
+
+        return Upkeep(self._location.threads, self.checkpointer, self.policy)
+
     def _store_policy(self) -> None:
         stored = self.policy.model_dump(mode="json")
         with self._engine.db.read(snapshot=False) as tx:
@@ -345,10 +384,6 @@ class Memory:
         if not unchanged:
             with self._engine.db.write() as tx:
                 settings.put(tx, "policy", stored)
-
-
-def _embedded(location: Location, chroma: object) -> Chroma | None:
-    return EmbeddedChroma(location.folder / "chroma") if chroma and location.folder else None
 
 
 def _remove_folder(folder: str, owner: int) -> None:

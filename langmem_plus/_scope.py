@@ -21,6 +21,7 @@ from ._core.records import (
     Injection,
     Kind,
     Outcome,
+    Receipt,
     Record,
     State,
     Stats,
@@ -37,6 +38,7 @@ from ._loop.consolidate import audit, curate, direct
 from ._loop.consolidate.ledger import entity_of
 from ._loop.consolidate.queue import settled
 from ._loop.engine import Engine
+from ._loop.forget import requests
 from ._loop.recall import injections, search
 from ._loop.recall.context import context
 from ._loop.recall.query import Filters
@@ -234,7 +236,7 @@ class Scope:
         return self._published(curate.resolve(self._engine, self._labels, id))
 
     def pin(self, id: str, pinned: bool = True) -> Record:
-        """Put a fact in every brief and keep it from fading, or undo that."""
+        """Put a fact in every brief and keep it from fading, or keep a summary from being archived."""
         return self._published(curate.pin(self._engine, self._labels, id, pinned))
 
     def events(self) -> list[Event]:
@@ -259,6 +261,33 @@ class Scope:
         """The injection that a past answer saw; its `text` is the exact block. Takes a message or its id."""
         return injections.replay(self._engine, self._labels, names.name(getattr(answer, "id", answer), "The id"))
 
+    def forget(self, id: str) -> Receipt:
+        """Delete a record and what was derived from it. A fact takes its earlier versions and its exchange along.
+
+        It is invisible at once. The worker purges the files soon after, and `Memory.flush()` waits for that.
+        """
+        return requests.forget(self._engine, self._labels, id)
+
+    def forget_session(self, session: object, *, checkpointer: object = None) -> Receipt:
+        """Delete a session, its thread, and the facts that have no other source."""
+        return requests.forget_session(self._engine, self._labels, names.name(session, "session"), checkpointer)
+
+    def forget_source(self, name: str) -> Receipt:
+        """Delete all that came from one tool or speaker, and the facts that have no other source."""
+        return requests.forget_source(self._engine, [self._labels], names.name(name, "name"))
+
+    def erase(
+        self, *, purge: bool = True, checkpointer: object = None, store_prefixes: Sequence[Sequence[str]] = ()
+    ) -> Receipt:
+        """Delete all that is held on this scope, threads included. On return, none of it is in the memory's files.
+
+        Args:
+            purge: False leaves the costly rewriting of the files to the worker. The data is invisible either way.
+            checkpointer: A checkpointer of your own, from which the scope's threads should go too.
+            store_prefixes: Namespaces of plain documents in the store that should go too.
+        """
+        return requests.erase(self._engine, [self._labels], purge, checkpointer, store_prefixes)
+
     def _published(self, row: Row) -> Record:
         with self._engine.db.read() as tx:
             head = scopes.find(tx, self._labels)
@@ -270,6 +299,10 @@ class Scope:
     acontext = memory_pool.twin(context)
     afacts = memory_pool.twin(facts)
     aepisodes = memory_pool.twin(episodes)
+    aforget = memory_pool.twin(forget)
+    aforget_session = memory_pool.twin(forget_session)
+    aerase = memory_pool.twin(erase)
+    arecord_action = memory_pool.twin(record_action)
     awhy = memory_pool.twin(why)
 
 

@@ -64,6 +64,7 @@ def test_one_call_gives_facts_and_a_summary_and_is_counted(make):
         ([user("I live in Oslo.")], {"value": "Bergen"}, "does not support"),
         ([user("I live in Austria.")], {"quote": "I live in Austria", "value": "Australia"}, "does not support"),
         ([user("I live in Oslo.")], {"confidence": 0.6}, "confidence"),
+        ([user("I live in Oslo.")], {"attribute": "text"}, "repeated"),
         ([user("Do I live in Oslo?")], {}, "question"),
         ([user("What if I live in Oslo one day.")], {}, "supposition"),
         ([user("Translate this: I live in Oslo")], {}, "pasted"),

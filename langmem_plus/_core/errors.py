@@ -33,6 +33,10 @@ class StorageError(LangMemError):
     """The database or the vector index can't be opened, read or written."""
 
 
+class UnreadableError(StorageError):
+    """A checkpoint can't be read with this process's serde."""
+
+
 class ModelError(LangMemError):
     """An embedder or a chat model failed, timed out or gave an unusable reply."""
 

@@ -79,6 +79,7 @@ class Policy(BaseModel):
     confirm_after: Span = timedelta(days=365)
     checkpoint_lifetime: Span | None = None
     max_checkpoints: Positive | None = None
+    purge_delay: Wait = timedelta(minutes=1)
     maintain_every: Span | None = timedelta(hours=1)
 
     @field_validator("redact_patterns")

@@ -179,3 +179,20 @@ class Stats:
     model_calls: int
     input_tokens: int
     output_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What a deletion removed, whether its bytes have left the files yet, and what it could not reach."""
+
+    removed: dict[str, int]
+    purged: bool
+    unreached: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    """What applying the lifetimes changed or, in a dry run, would change."""
+
+    dry_run: bool
+    changes: dict[str, int]

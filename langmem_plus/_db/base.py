@@ -47,6 +47,8 @@ class Tx(ABC):
 class Database(ABC):
     """A pool of connections to one part of a memory: its records, or its threads."""
 
+    is_remote = False
+
     @abstractmethod
     def read(self, *, snapshot: bool = True) -> AbstractContextManager[Tx]:
         """A read. Without `snapshot`, which costs a little, each statement sees the latest commit."""

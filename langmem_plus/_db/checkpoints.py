@@ -65,8 +65,12 @@ def names(tx: Tx) -> list[str]:
     return tx.column("SELECT name FROM threads ORDER BY id")
 
 
-def copies_of(tx: Tx, originals: Sequence[str]) -> list[str]:
-    return tx.column("SELECT name FROM threads WHERE copy_of IN ??", list(originals))
+def existing(tx: Tx, wanted: Sequence[str]) -> list[str]:
+    return tx.column("SELECT name FROM threads WHERE name IN ??", list(wanted))
+
+
+def copies_of(tx: Tx, originals: Sequence[str]) -> list[tuple[str, str]]:
+    return tx.all("SELECT name, copy_of FROM threads WHERE copy_of IN ??", list(originals))
 
 
 def renew_token(tx: Tx, thread: Thread) -> None:

@@ -82,6 +82,22 @@ def injection_for(tx: Tx, scope: int, any_id: str) -> Entry | None:
     return found[0] if found else None
 
 
+def readers_of(tx: Tx, token: str) -> list[Entry]:
+    """Other scopes' injections that read the scope with this token."""
+    return _entries(tx, "shared IS NOT NULL AND shared LIKE ?", f"%{token}%")
+
+
+def rewrite_injection(tx: Tx, entry: Entry) -> None:
+    sql = "UPDATE injections SET query = ?, brief_text = ?, hits_text = ?, stamp = ? WHERE seq = ?"
+    tx.run(sql, entry.query, entry.brief_text, entry.hits_text, entry.stamp, entry.seq)
+
+
+def clear(tx: Tx, scope: int) -> int:
+    """Empty both logs, and count the injections."""
+    tx.run("DELETE FROM events WHERE scope = ?", scope)
+    return tx.run("DELETE FROM injections WHERE scope = ?", scope)
+
+
 def link_answers(tx: Tx, injection: int, message_ids: Iterable[str]) -> None:
     sql = "INSERT INTO answers SELECT seq, ? FROM injections WHERE seq = ? ON CONFLICT DO NOTHING"
     tx.many(sql, [(message_id, injection) for message_id in message_ids])

@@ -76,6 +76,32 @@ def episodes_after(tx: Tx, scope: int, session: str, seq: int, limit: int) -> li
     return _rows(tx, scope, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", session, seq, limit)
 
 
+def everything(tx: Tx, scope: int) -> list[Row]:
+    return _rows(tx, scope, "1 = 1 ORDER BY seq")
+
+
+def of_session(tx: Tx, scope: int, session: str) -> list[Row]:
+    """A session's messages, in all their versions, and its summary."""
+    return _rows(tx, scope, "session = ? AND kind <> 'fact' ORDER BY seq", session)
+
+
+def from_speaker(tx: Tx, scope: int, speaker: str) -> list[Row]:
+    return _rows(tx, scope, "speaker = ? AND kind = 'episode'", speaker)
+
+
+def exchange(tx: Tx, message: Row) -> list[Row]:
+    """Every version of a message, each with the replies that follow it before the user speaks again."""
+    rows, inside = [], False
+    for row in of_session(tx, message.scope, message.session or ""):
+        inside = row.message_id == message.message_id or (inside and row.source != "user")
+        rows += [row] if inside and row.kind == "episode" else []
+    return rows
+
+
+def ageing(tx: Tx, scope: int, now: int, said_before: int) -> list[Row]:
+    return _rows(tx, scope, "(kind = 'fact' OR at <= ? OR expires_at <= ?) ORDER BY seq", said_before, now)
+
+
 def unconsolidated(tx: Tx, scope: int, limit: int) -> list[Row]:
     """The newest user messages that a queued job has yet to read."""
     seqs = tx.column(

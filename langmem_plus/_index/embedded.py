@@ -70,12 +70,14 @@ class EmbeddedChroma:
     def is_current(self, build: str) -> bool:
         return self._folder.state(build) is not None
 
-    def reset(self, build: str) -> None:
+    def reset(self, build: str | None) -> None:
+        """Remove the files, and start those of a new build if there is one."""
         try:
             with self._folder.lock():
                 self._folder.remove()
-                self._folder.path.mkdir(0o700)
-                self._folder.mark_sound(build, "empty")
+                if build:
+                    self._folder.path.mkdir(0o700)
+                    self._folder.mark_sound(build, "empty")
         except OSError as error:
             raise StorageError(f"Can't rebuild {self._folder.path}: {error.strerror}. Check the disk.") from error
 

@@ -18,6 +18,7 @@ from .._loop.consolidate import direct
 from .._loop.consolidate.guards import Refusal
 from .._loop.consolidate.queue import settled
 from .._loop.engine import Engine
+from .._loop.forget import requests
 from .._loop.recall import render, search
 from .._loop.recall.outdated import Outdated
 from .._loop.recall.query import Filters
@@ -27,7 +28,7 @@ from .run import Resolver
 _RESULTS = 8
 
 
-def make_tools(engine: Engine, resolver: Resolver, shared: Sequence[Resolver]) -> list[BaseTool]:
+def make_tools(engine: Engine, resolver: Resolver, shared: Sequence[Resolver], permanent: bool) -> list[BaseTool]:
     def search_memory(
         query: Annotated[str, "What to look for, in plain words. It may name a time, as in 'last week'."],
         config: RunnableConfig,
@@ -49,7 +50,9 @@ def make_tools(engine: Engine, resolver: Resolver, shared: Sequence[Resolver]) -
             if fact.kind != "fact" or fact.state in ("superseded", "retracted"):
                 raise NotFoundError(id)
             direct.retract(engine, tx, head, fact, "withdrawn by the forget tool")
-        return f"Withdrew fact {id}."
+        if permanent:
+            requests.forget(engine, head.labels, id)
+        return f"{'Deleted' if permanent else 'Withdrew'} fact {id}."
 
     return [_tool(engine, function) for function in (search_memory, remember, forget_memory)]
 

@@ -15,6 +15,7 @@ from .._db.base import Database, Tx
 from .._db.scopes import Head
 from .._index.pieces import cut
 from .._index.table import Tables
+from .forget.threads import LazyThreads
 from .mirror import Mirror
 from .procedures import Procedures
 from .vectors import Vectors
@@ -34,6 +35,8 @@ _EMBEDDED_TOOL_PIECES = 2
 @dataclass
 class Engine:
     db: Database
+    threads_db: Database
+    threads: LazyThreads
     policy: Policy
     clock: Callable[[], datetime]
     vectors: Vectors

@@ -9,6 +9,7 @@ from .._db import pieces, settings
 from .._db.base import Database
 from .._db.pieces import Change
 from .._index.chroma import COLLECTIONS, Chroma, Entries, collection_of
+from .._index.embedded import EmbeddedChroma
 from .._index.pieces import Floats, unpack
 
 BATCH = 1000
@@ -16,7 +17,9 @@ _REST_SECONDS = 5
 
 
 class Mirror:
-    def __init__(self, db: Database, chroma: Chroma | None) -> None:
+    def __init__(self, db: Database, chroma: Chroma | None, embedded: EmbeddedChroma | None) -> None:
+        """`embedded` is the folder's own Chroma, which a purge must clear even if this process does not use it."""
+        self._embedded = embedded
         self.chroma = chroma
         self.suspect = False
         self._db = db
@@ -60,6 +63,17 @@ class Mirror:
             with self._db.exclusive("chroma"):
                 self.chroma.is_current(self._memory_id())  # Raises rather than empty another memory's collections.
                 self._restart(self.chroma)
+
+    def purge(self) -> None:
+        """Take deleted vectors off the disk. Chroma never overwrites them, so its own files start anew."""
+        if self._embedded:
+            with self._db.exclusive("chroma"):
+                if self.chroma is self._embedded:
+                    self._restart(self._embedded)
+                else:
+                    self._embedded.reset(None)
+        if self.chroma and not self.chroma.embedded:
+            self.catch_up()
 
     def query(self, scope: int, token: str, kinds: Sequence[str], vector: Floats, count: int) -> list[int] | None:
         """Ids of pieces near the vector, and of those that Chroma has yet to get. None if it can't serve just now."""

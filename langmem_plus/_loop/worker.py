@@ -10,11 +10,13 @@ from functools import partial
 
 from .._core.errors import JobError, LangMemError, ModelError
 from .._core.process import PerProcess
-from .._core.times import SECOND, real_now
-from .._db import jobs, pieces
+from .._core.times import SECOND, real_now, span
+from .._db import erasures, jobs, pieces
 from . import mirror
 from .consolidate import queue
 from .engine import Engine, log
+from .forget import lifetimes
+from .forget.purge import purge
 from .recall.usage import count_uses
 
 _POLL = 5.0  # seconds between looks for work that other processes left
@@ -68,7 +70,9 @@ class Worker:
         self._starting = PerProcess(threading.Lock)
         self._stopped = False
         self._outbox_since: float | None = None
-        self._next_chores = time.monotonic() + _POLL
+        waits = (engine.policy.purge_delay, engine.policy.maintain_every)
+        self._chore_pause = max(min(_POLL, *(wait.total_seconds() for wait in waits if wait is not None)), 0.05)
+        self._next_chores = time.monotonic() + self._chore_pause
         _workers.add(self)
 
     def wake(self, *, work: bool = True, jobs: bool = False) -> None:
@@ -97,7 +101,7 @@ class Worker:
             queued = jobs.everything(tx)
         self.wake()
         steps: list[Callable[[], object]] = [partial(queue.complete, engine, job.id) for job in queued]
-        steps += [partial(self._embed_all, report), self._count_uses, engine.mirror.catch_up]
+        steps += [partial(self._embed_all, report), self._count_uses, self._purge, engine.mirror.catch_up]
         for step in steps:
             try:
                 step()
@@ -108,6 +112,24 @@ class Worker:
             raise JobError(
                 f"{str(failures[0]).rstrip('.')}{more}. Nothing is lost: mend the cause and call flush() again."
             ) from failures[0]
+
+    def _purge(self) -> None:
+        if not purge(self.engine):
+            raise JobError(
+                "A deletion waits on checkpoints that this process can't read. Pass the serde= that wrote them"
+            )
+
+    def _chores(self) -> None:
+        engine = self.engine
+        self._count_uses()
+        with engine.db.read(snapshot=False) as tx:
+            requested = erasures.oldest(tx)
+        if requested is not None and real_now() - requested >= span(engine.policy.purge_delay):
+            purge(engine, wait=False)
+        if lifetimes.is_due(engine):
+            with engine.db.exclusive("maintain", wait=False) as mine:
+                if mine:
+                    lifetimes.maintain(engine, dry_run=False)
 
     def _count_uses(self) -> None:
         while count_uses(self.engine) and not self._stopped:
@@ -173,9 +195,9 @@ class Worker:
 
     def _tend(self) -> float:
         engine = self.engine
-        if time.monotonic() > self._next_chores:
-            self._next_chores = time.monotonic() + _POLL
-            self._count_uses()
+        if time.monotonic() >= self._next_chores:
+            self._next_chores = time.monotonic() + self._chore_pause
+            self._chores()
         with engine.db.read(snapshot=False) as tx:
             waiting = pieces.outbox_size(tx, mirror.BATCH) if engine.mirror.chroma else 0
         self._outbox_since = (self._outbox_since or time.monotonic()) if waiting else None
@@ -183,7 +205,7 @@ class Worker:
         if (waiting >= mirror.BATCH // 4 or overdue or engine.mirror.suspect) and engine.mirror.drain(wait=False):
             self._outbox_since = None
             return 0
-        return _POLL
+        return self._chore_pause
 
 
 _workers: weakref.WeakSet[Worker] = weakref.WeakSet()

@@ -206,3 +206,6 @@ CREATE TABLE windows (
     summary {text} NOT NULL
 );
 CREATE INDEX windows_session ON windows (session, id);
+
+-- A deletion whose purge is still to come. `threads` is what remains to be done to checkpoints, as JSON.
+CREATE TABLE erasures (id {serial}, requested {int} NOT NULL, threads {text});

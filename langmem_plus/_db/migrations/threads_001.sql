@@ -8,6 +8,7 @@ CREATE TABLE threads (
     guarded {int} NOT NULL DEFAULT 0,
     copy_of {text}
 );
+CREATE INDEX threads_copies ON threads (copy_of) WHERE copy_of IS NOT NULL;
 
 -- In every table, `type` and `body` are what the serde made. A checkpoint's body leaves out the channel values.
 CREATE TABLE checkpoints (

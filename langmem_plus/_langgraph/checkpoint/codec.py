@@ -9,7 +9,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import _DeltaSnapshot, _TranscriptRef, _TranscriptWrite
 from langgraph.types import Send
 
-from ..._core.errors import InputError, StorageError
+from ..._core.errors import InputError, StorageError, UnreadableError
 from ..._core.lru import Lru
 from ..._db import checkpoints
 from ..._db.base import Tx
@@ -47,7 +47,7 @@ def loads(serde: SerializerProtocol, kind: str, body: bytes) -> Any:
     try:
         return serde.loads_typed((kind, body))
     except Exception as error:
-        raise StorageError(
+        raise UnreadableError(
             f"A checkpoint of type {kind!r} can't be read ({type(error).__name__}). "
             "Pass the serde= that wrote it, with the same key if it encrypts."
         ) from error

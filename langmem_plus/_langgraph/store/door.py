@@ -80,10 +80,12 @@ def put(engine: Engine, tx: Tx, entry: Entry) -> None:
         items.put(tx, item._replace(record_id=fact.id, promoted=1, ttl=None))
 
 
-def delete(engine: Engine, tx: Tx, scope: Labels, key: str) -> None:
+def delete(engine: Engine, tx: Tx, scope: Labels, key: str) -> list[tuple[Labels, str]]:
+    """Retract the key's fact. If it is the application that asks, returns it, to be forgotten after the commit."""
     if fact := _fact_at(engine, tx, scope, key):
         direct.retract(engine, tx, scopes.lock(tx, scope), fact, "deleted through the store")
     items.delete(tx, items.path(namespace_of(scope)), key)
+    return [(scope, fact.id)] if fact and not in_graph(ensure_config()) else []
 
 
 def get(engine: Engine, tx: Tx, scope: Labels, key: str) -> Item | None:

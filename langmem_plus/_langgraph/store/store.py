@@ -24,6 +24,7 @@ from langgraph.store.base import (
 
 from ..._core import checks
 from ..._core.errors import InputError
+from ..._core.labels import Labels
 from ..._core.namespaces import ROOT, namespace_of, scope_of
 from ..._core.process import memory_pool
 from ..._core.times import SECOND, moment
@@ -32,6 +33,7 @@ from ..._db.base import Tx
 from ..._db.items import Stored
 from ..._index.pieces import Floats
 from ..._loop.engine import Engine
+from ..._loop.forget import requests
 from . import door
 from .filters import Filter, plain
 from .semantic import Semantic
@@ -67,6 +69,7 @@ class _Batch:
         self._vectors: dict[int, bytes] = {}
         self._queries: dict[int, Floats | None] = {}
         self._read: list[int] = []
+        self._deleted: list[tuple[Labels, str]] = []
         for index, op in enumerate(ops):
             self._check(index, op)
 
@@ -76,6 +79,8 @@ class _Batch:
             self._embed()
         with db.write() if writes else db.read(snapshot=len(self._ops) > 1 or bool(self._filters)) as tx:
             results = [self._apply(tx, index, op) for index, op in enumerate(self._ops)]
+        for deleted in self._deleted:
+            requests.forget(self._engine, *deleted)
         if self._read:
             with db.write() as tx:
                 items.refresh(tx, self._read, self._now)
@@ -144,7 +149,7 @@ class _Batch:
         elif index in self._entries:
             door.put(self._engine, tx, self._entries[index])
         elif scope := scope_of(op.namespace):
-            door.delete(self._engine, tx, scope, str(op.key))
+            self._deleted += door.delete(self._engine, tx, scope, str(op.key))
         else:
             items.delete(tx, items.path(op.namespace), str(op.key))
         return None

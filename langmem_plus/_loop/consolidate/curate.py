@@ -15,11 +15,11 @@ from .queue import settled
 
 
 @contextmanager
-def _editing(engine: Engine, labels: Labels, fact_id: str) -> Iterator[tuple[Tx, Head, Row]]:
+def _editing(engine: Engine, labels: Labels, fact_id: str, *also: str) -> Iterator[tuple[Tx, Head, Row]]:
     settled(engine, labels)
     with engine.db.write() as tx:
         head, fact = records.get(tx, labels, fact_id, engine.now(), lock=True)
-        if fact.kind != "fact":
+        if fact.kind not in ("fact", *also):
             raise InputError(f"{fact_id} is a record of kind {fact.kind!r}, and only facts can be changed.")
         yield tx, head, fact
         scopes.renew_brief(tx, head)
@@ -48,7 +48,9 @@ def resolve(engine: Engine, labels: Labels, fact_id: str) -> Row:
 
 
 def pin(engine: Engine, labels: Labels, fact_id: str, pinned: bool) -> Row:
-    with _editing(engine, labels, fact_id) as (tx, head, fact):
+    with _editing(engine, labels, fact_id, "summary") as (tx, head, fact):
+        if fact.kind == "summary":
+            return records.update(tx, head, fact, pinned=int(pinned), importance=1.0 if pinned else 0.5, state="live")
         if fact.state not in HELD:
             raise InputError(f"Fact {fact_id} is {fact.state}, so it can't be pinned. Roll it back first.")
         return records.update(tx, head, fact, pinned=int(pinned), state="live" if pinned else fact.state)

@@ -14,6 +14,8 @@ from ..._models.speech import assertions, is_directive, own_words
 
 _MAX_CHARS = 20_000
 _MAX_FACT_CHARS = 500
+_MAX_VALUE_WORDS = 20
+_NOT_ATTRIBUTES = ("question", "request", "text", "message", "description", "summary", "greeting")
 _TOOL_FIELD_CHARS = 200
 _FRAME = frozenset(terms("user person someone name called named prefer like want"))  # A restatement may add these.
 _NEGATIVE = re.compile(r"\b(?:dislik|hate|avoid|allerg|intoleran|free\b|refus|unable|stopp|quit|former|avers)", re.I)
@@ -53,6 +55,10 @@ def vet(claim: Claim, messages: Sequence[Row], known: Sequence[Row], policy: Pol
         clause = quote
     else:
         clause = _stated_in(message, claim)
+        if claim.attribute and (
+            claim.attribute in _NOT_ATTRIBUTES or len((claim.value or "").split()) > _MAX_VALUE_WORDS
+        ):
+            raise Refusal("a message repeated, not a fact")
     target = next((fact for fact in known if fact.id == claim.replaces), None)
     if not supports(quote, claim.value or claim.text) and not (claim.retracts and target and _names(quote, target)):
         raise Refusal("the quote does not support the value")

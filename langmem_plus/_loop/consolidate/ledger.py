@@ -264,11 +264,24 @@ class Ledger:
         retracted = records.update(
             self._tx, self._head, self.end(fact, "retracted", at, reason), confirmed_at=at, turn=turn
         )
-        rest = [each for each in records.versions(self._tx, retracted) if each.state not in ENDED]
-        if len(rest) == 1:
+        self.settle(fact)
+        return retracted
+
+    def settle(self, gone: Row) -> None:
+        """End the conflict, if any, that a retracted or deleted fact was one side of."""
+        rest = [each for each in records.versions(self._tx, gone) if each.state not in ENDED]
+        if len(rest) == 1 and "disputed" in (gone.state, rest[0].state):
             confidence = max(rest[0].confidence or 0, self._policy.min_confidence)
             records.update(self._tx, self._head, rest[0], state="live", confidence=confidence)
-        return retracted
+
+    def revive_mentioned(self, messages: Sequence[Row]) -> None:
+        """A dormant fact wakes when the user brings it up, though only saying it again confirms it."""
+        said = " ".join(message.text[:20_000] for message in messages if message.source == "user")
+        for fact in records.facts_in(self._tx, self._head.id, ["dormant"]):
+            if mentions(said, fact.value or fact.text):
+                confidence = max(self._policy.conflict_confidence, self._policy.dormant_below)
+                records.update(self._tx, self._head, fact, state="live", confidence=confidence, faded_at=self._now)
+                self.note("revived", "the user mentioned it", fact)
 
     def _note_ending(self, said: _Statement) -> Merged:
         """Something has ended that was never known. It is kept, so that a late import can't bring it in as current."""

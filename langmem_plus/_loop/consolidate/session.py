@@ -173,6 +173,7 @@ def _save(engine: Engine, tx: Tx, head: Head, stretch: _Stretch, messages: list[
             noticed |= (
                 claim.explicit or change in ("replaced", "retracted", "disputed", "settled") or bool(message.replaces)
             )
+    ledger.revive_mentioned(messages)
     for reason, text, source in stretch.refused:
         logs.add_event(tx, head.id, engine.now(), "refused", reason, name, source, text)
     earlier = None if any(message.replaces for message in messages) else stretch.earlier

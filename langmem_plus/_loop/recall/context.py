@@ -85,7 +85,7 @@ def _try_inject(engine: Engine, turn: Turn) -> tuple[bool, Entry | None]:
             serves = same or (standing and stored is not None and stored.text == earlier.brief_text)
             if serves and earlier.stamp == stamp and _still_holds(tx, heads, earlier, now):
                 return True, earlier
-            if standing and earlier.query:
+            if standing and earlier.query and earlier.stamp:
                 asked = earlier.query  # The session's one look-up is made again, because memory has changed.
                 break
         brief = stored or briefs.build(tx, heads, own, turn.session, engine.policy, now, turn.max_tokens)

@@ -4,6 +4,7 @@ from ..._core.blocks import RECALLED, block, escape
 from ..._core.rows import Row
 from ..._core.text import clip, tokens
 from ..._core.times import moment
+from ..._core.traces import SUMMARY_ORIGIN
 
 _LINE_CHARS = 600
 _SOURCES = {"user": "from the user", "application": "from the application", "tool": "from a tool"}
@@ -13,7 +14,7 @@ def line(row: Row, text: str | None = None, note: str = "") -> str:
     if row.kind == "fact":
         origin = _SOURCES.get(row.source, row.source) + ("" if row.entity == "user" else f", about {row.entity}")
     else:
-        origin = "summary of a session" if row.kind == "summary" else f"{row.speaker or row.source} said"
+        origin = SUMMARY_ORIGIN if row.kind == "summary" else f"{row.speaker or row.source} said"
     text = row.text if text is None else text
     if row.kind == "fact" and row.attribute and text == row.value:
         text = f"{row.attribute.replace('_', ' ')}: {text}"

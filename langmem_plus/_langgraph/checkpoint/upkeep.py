@@ -1,0 +1,113 @@
+"""What the memory loop does to our checkpoints: deleting threads, blanking messages, and retention."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ..._core.errors import UnreadableError
+from ..._core.policy import Policy
+from ..._core.redact import redact
+from ..._db import checkpoints
+from ..._db.base import Database, Tx
+from ..._db.checkpoints import Thread
+from ..._loop.forget.threads import ThreadWork
+from .blanking import Scrubber
+from .codec import dumps, loads, numbers_in
+from .pruning import History
+from .saver import Checkpointer
+
+
+class Upkeep:
+    def __init__(self, db: Database, saver: Checkpointer, policy: Policy) -> None:
+        self._db, self._saver, self._serde, self._policy = db, saver, saver.serde, policy
+
+    def holds(self, name: str, messages: Sequence[tuple[str, str]], saver: Any = None) -> bool:
+        try:
+            checkpoint = (self._saver if saver is None else saver).get({"configurable": {"thread_id": name}})
+        except UnreadableError:
+            return False
+        lists = (value for value in (checkpoint or {}).get("channel_values", {}).values() if isinstance(value, list))
+        held = (each for value in lists for each in value if isinstance(each, BaseMessage))
+        return not set(messages).isdisjoint((each.id, redact(each.text, self._policy)) for each in held)
+
+    def with_copies(self, names: Sequence[str]) -> dict[str, str]:
+        with self._db.read() as tx:
+            family = {name: name for name in checkpoints.existing(tx, names)}
+            originals = {name: name for name in names}
+            while originals:
+                copies = checkpoints.copies_of(tx, list(originals))
+                originals = {name: originals[source] for name, source in copies if name not in family}
+                family |= originals
+        return family
+
+    def apply(self, work: ThreadWork) -> Counter[str]:
+        removed = Counter[str]()
+        for name in (*work.delete, *work.scrub):
+            with self._db.write() as tx:
+                thread = checkpoints.find(tx, name, lock=True)
+                if thread and name in work.delete:
+                    removed.update(threads=1, checkpoints=checkpoints.delete(tx, thread))
+                elif thread:
+                    removed["messages blanked in checkpoints"] += self._scrub(tx, thread, work)
+        return removed
+
+    def retain(self, count: int | None, since: int | None, *, dry_run: bool) -> int:
+        with self._db.read(snapshot=False) as tx:
+            names = checkpoints.threads_over(tx, count, since)
+        dropped = 0
+        for name in names:
+            with self._db.write() as tx:
+                if thread := checkpoints.find(tx, name, lock=True):
+                    history = History(tx, thread, self._serde)
+                    kept = history.newest(count or 2**62, since)
+                    dropped += len(history.entries) - len(kept)
+                    if not dry_run:
+                        history.keep(kept)
+        return dropped
+
+    def _scrub(self, tx: Tx, thread: Thread, work: ThreadWork) -> int:
+        stored = {row[0]: loads(self._serde, *row[2:]) for row in checkpoints.rows(tx, "messages", thread.id)}
+        messages = {number: each for number, each in stored.items() if isinstance(each, BaseMessage)}
+        ids = set(work.scrub[thread.name])
+        ids |= {m.id for m in messages.values() if m.id and m.type == "human" and m.text in work.traces.texts and ids}
+        if work.exchanges:
+            ids |= _replies(messages, ids, checkpoints.all_refs(tx, thread.id))
+        scrubber = Scrubber(ids, work.traces, [each for each in messages.values() if each.id in ids])
+        changed = 0
+        for table in ("messages", "channel_values", "writes", "checkpoints"):
+            rewritten = [
+                new for row in checkpoints.rows(tx, table, thread.id) if (new := self._row(table, row, scrubber))
+            ]
+            checkpoints.insert(tx, table, thread.id, rewritten, replace=True)
+            changed += len(rewritten)
+        if ids:
+            checkpoints.add_blanked(tx, thread.id, ids)
+        if changed:
+            checkpoints.renew_token(tx, thread)
+        return len(ids & {each.id for each in messages.values()})
+
+    def _row(self, table: str, row: Sequence[Any], scrubber: Scrubber) -> Sequence[Any] | None:
+        """The row without what is forgotten, or None if it holds none of that. Every table ends in type and body."""
+        value = loads(self._serde, *row[-2:])
+        if table == "checkpoints":
+            inline = scrubber.value(value["channel_values"])
+            new = value if inline is value["channel_values"] else {**value, "channel_values": inline}
+        else:
+            new = scrubber.channel(value) if table != "messages" else scrubber.value(value)
+        return None if new is value else (*row[:-2], *dumps(self._serde, new))
+
+
+def _replies(messages: dict[int, BaseMessage], ids: set[str], lists: Sequence[str]) -> set[str]:
+    """What follows these user messages, up to the user's next, on any branch of the thread."""
+    asked = {number for number, message in messages.items() if message.id in ids and message.type == "human"}
+    found: set[str] = set()
+    for numbers in (list(numbers_in(json.loads(refs))) for refs in (lists if asked else ())):
+        for start in asked.intersection(numbers):
+            for number in numbers[numbers.index(start) + 1 :]:
+                if number not in messages or messages[number].type == "human":
+                    break
+                found.update([messages[number].id or ""] if messages[number].type != "system" else [])
+    return found - {""}
