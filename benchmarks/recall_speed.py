@@ -28,9 +28,10 @@ class Blended(Embeddings):
         self.known = {text: local.vector(text) for text in texts}
 
     def embed_documents(self, texts):
-        return [
-            sum(self.known[part] for part in text.split("\n")) if "\n" in text else local.vector(text) for text in texts
-        ]
+        return [self._vector(text.split("\n")) for text in texts]
+
+    def _vector(self, parts):
+        return sum(map(self.known.get, parts)) if self.known.keys() >= set(parts) else local.vector(" ".join(parts))
 
     def embed_query(self, text):
         return local.vector(text)

@@ -11,6 +11,7 @@ from .pieces import Floats
 
 _K1, _B = 0.9, 0.4
 _TRACKED_TERMS = 30
+_FEW = 100
 
 
 class Scores(NamedTuple):
@@ -43,8 +44,8 @@ class Keywords:
         hashes = np.frombuffer(b"".join(pieces), np.uint32).astype(np.uint64)
         keys, counts = np.unique(hashes << np.uint64(32) | positions, return_counts=True)
         places = np.searchsorted(self._keys, keys)
-        self._keys = np.insert(self._keys, places, keys)
-        self._counts = np.insert(self._counts, places, np.minimum(counts, 255))
+        self._keys = _merged(self._keys, places, keys)
+        self._counts = _merged(self._counts, places, np.minimum(counts, 255).astype(np.uint8))
         self.lengths = np.concatenate([self.lengths, np.array(sizes, np.float32)])
         self._damping = _K1 * (1 - _B + _B * self.lengths / max(float(self.lengths.mean()), 1))
 
@@ -67,3 +68,10 @@ class Keywords:
                     shares.append(weight)
         total = total or 1
         return Scores(scores / np.float32(total), held, np.array(shares, np.float32) / total)
+
+
+def _merged(old: Any, places: Any, new: Any) -> Any:
+    if len(new) > _FEW:
+        return np.insert(old, places, new)
+    parts = np.split(old, places)  # For one turn's terms, copying whole runs is several times quicker.
+    return np.concatenate([part for pair in zip(parts, new[:, None], strict=False) for part in pair] + parts[-1:])

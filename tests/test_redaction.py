@@ -1,0 +1,79 @@
+import logging
+
+import pytest
+from helpers import Watched, calls, say, texts
+from langchain_core.messages import ToolMessage
+
+from langmem_plus import Policy
+
+BODY = "a1B2c3D4" * 5  # No real key: the prefixes are joined to this at run time.
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "after"),
+    [
+        ("Use ", "sk-" + BODY, " for that."),
+        ("", "ghp_" + BODY, ""),
+        ("id ", "AKIA" + BODY.upper()[:16], "."),
+        ("", f"eyJ{BODY}.{BODY}.{BODY}", ""),
+        ("Authorization: Bearer ", BODY, ""),
+        ("key:\n", f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n-----END RSA PRIVATE KEY-----", "\nthanks"),
+        ("My password is ", "swordfish", "."),
+        ("the password for the router is ", "Tr0ub4dor&3", ", I think"),
+        ('{"api_key": "', "open sesame", '"}'),
+        ("DB_PASSWORD=", "hunter2", "\nDEBUG=1"),
+        ("postgres://", "ada:p@ss", "@db.example/app"),
+        ("Card ", "4111 1111 1111 1111", ", exp 12/30"),
+    ],
+)
+def test_a_secret_reaches_neither_memory_nor_the_embedder(make, before, secret, after):
+    embeddings = Watched()
+    ada = make(embeddings=embeddings).scope("ada")
+    say(ada, before + secret + after)
+    assert texts(ada.episodes()) == [ada.remember(before + secret + after).text] == [f"{before}[redacted]{after}"]
+    ada.recall(before + secret + after)
+    assert not any(secret in text for text in embeddings.documents + embeddings.queries)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My password is too weak, and the secret is patience.",
+        "I forgot my password yesterday.",
+        "Order 4111 1111 1111 1112 and flight 1234567890123.",
+        "Set max_tokens=100 and read https://example.com:8080/a@b",
+        "The risk-assessment-of-the-whole-project is done.",
+        "Write to ada@example.com or +44 20 7946 0958.",
+    ],
+)
+def test_ordinary_text_is_left_alone(ada, text):
+    assert texts(say(ada, text)) == [text]
+
+
+def test_tool_arguments_are_redacted(ada):
+    ada.record(
+        [
+            calls("login", "c", user="ada", auth={"password": "x"}, note="sk-" + BODY),
+            ToolMessage("ok", tool_call_id="c"),
+        ],
+        session="s",
+    )
+    assert ada.actions()[0].data["arguments"] == {"user": "ada", "auth": "[redacted]", "note": "[redacted]"}
+
+
+def test_more_patterns_are_opt_in(make):
+    ada = make(policy=Policy(redact=["secrets", "email", "phone"], redact_patterns=[r"EMP-\d+"])).scope("ada")
+    assert texts(say(ada, "ada@example.com, +44 20 7946 0958, EMP-7")) == ["[redacted], [redacted], [redacted]"]
+
+
+def test_logs_carry_no_text_even_when_an_error_repeats_it(make, caplog):
+    def echo(text):
+        raise ValueError(f"cannot embed {text}")
+
+    embeddings = Watched()
+    ada = make(embeddings=embeddings, strict=False).scope("ada")
+    ada.remember("Hello.")
+    embeddings.trouble = echo
+    with caplog.at_level(logging.DEBUG, "langmem_plus"):
+        ada.recall("the zyxwort harvest")
+    assert ("ValueError" in caplog.text, "zyxwort" in caplog.text) == (True, False)
