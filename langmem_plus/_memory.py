@@ -18,7 +18,7 @@ from ._core import labels as names
 from ._core.errors import InputError
 from ._core.policy import Policy
 from ._core.process import memory_pool
-from ._core.records import Kind, Maintenance, Receipt
+from ._core.records import Imported, Kind, Maintenance, Receipt
 from ._db import scopes, settings
 from ._db.location import open_location
 from ._index.chroma import ServerChroma
@@ -30,6 +30,7 @@ from ._loop.mirror import Mirror
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
 from ._loop.progress import embedding_bar
+from ._loop.transfer.restore import restore
 from ._loop.vectors import Vectors
 from ._loop.worker import Worker
 from ._models.chat import Chat
@@ -141,7 +142,7 @@ class Memory:
         try:
             self._engine.today()
             self._engine.vectors.check_name()
-            self._store_policy()
+            self._store_setup()
         except BaseException:
             self._location.close()
             raise
@@ -346,6 +347,14 @@ class Memory:
         """Remove from every scope all that came from one tool or speaker. See `Scope.forget_source`."""
         return requests.forget_source(self._engine, [scope.labels for scope in self.scopes()], names.name(name, "name"))
 
+    def restore(self, export: Any) -> Imported:
+        """Read in what `Scope.export()` returned, or a file of it, into the scope that it names."""
+        return restore(self._engine, export)
+
+    def backup(self, folder: str | os.PathLike[str]) -> None:
+        """Copy the memory, while it is in use, to a new folder that opens as a memory."""
+        self._location.backup(Path(folder).expanduser())
+
     def close(self) -> None:
         """Stop the background work and close the files. Optional: queued work is kept for the next start."""
         self._worker.stop()
@@ -377,13 +386,16 @@ class Memory:
 
         return Upkeep(self._location.threads, self.checkpointer, self.policy)
 
-    def _store_policy(self) -> None:
-        stored = self.policy.model_dump(mode="json")
-        with self._engine.db.read(snapshot=False) as tx:
-            unchanged = settings.get(tx, "policy") == stored
-        if not unchanged:
-            with self._engine.db.write() as tx:
-                settings.put(tx, "policy", stored)
+    def _store_setup(self) -> None:
+        """Leave the policy with the data, so that the command line applies the same lifetimes and vectors."""
+        embedder, chroma = self._engine.vectors.embedder, self._engine.mirror.chroma
+        setup = {"embedder": embedder and embedder.name, "embedded": bool(chroma and chroma.embedded)}
+        for name, value in {"policy": self.policy.model_dump(mode="json"), "setup": setup}.items():
+            with self._engine.db.read(snapshot=False) as tx:
+                unchanged = settings.get(tx, name) == value
+            if not unchanged:
+                with self._engine.db.write() as tx:
+                    settings.put(tx, name, value)
 
 
 def _remove_folder(folder: str, owner: int) -> None:

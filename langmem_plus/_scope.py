@@ -1,12 +1,15 @@
 """Scope: the use cases that every face of the library calls."""
 
+import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from ._core import checks
 from ._core import labels as names
 from ._core.attributes import canonical
+from ._core.display import Listing
 from ._core.errors import InputError
 from ._core.labels import Labels
 from ._core.namespaces import namespace_of
@@ -18,6 +21,7 @@ from ._core.records import (
     Context,
     Event,
     Hit,
+    Imported,
     Injection,
     Kind,
     Outcome,
@@ -32,6 +36,7 @@ from ._core.rows import Link, Row, record_id
 from ._core.text import tokens
 from ._core.times import micros, optional_micros
 from ._db import records, scopes
+from ._loop import stats
 from ._loop.capture import messages as reading
 from ._loop.capture.write import Batch, capture
 from ._loop.consolidate import audit, curate, direct
@@ -42,7 +47,7 @@ from ._loop.forget import requests
 from ._loop.recall import injections, search
 from ._loop.recall.context import context
 from ._loop.recall.query import Filters
-from ._loop.stats import stats
+from ._loop.transfer import chats, export, facts
 
 Time = datetime | str | None
 _NAME_CHARS = 200
@@ -76,7 +81,9 @@ class Scope:
         engine = self._engine
         said, expires_at = reading.read(messages, engine.policy), checks.expiry(ttl, engine.now())
         batch = Batch(self._labels, names.name(session, "session"), said, optional_micros(at, "at"), expires_at)
-        return [row.public(self._labels, (row.message_id or "",)) for row in capture(engine, batch)] if said else []
+        return Listing(
+            [row.public(self._labels, (row.message_id or "",)) for row in capture(engine, batch)] if said else []
+        )
 
     def record_action(
         self, name: str, *, session: object, success: bool, result: str = "", arguments: object = None, at: Time = None
@@ -122,7 +129,7 @@ class Scope:
         claim.importance = claim.importance if importance is None else checks.share(importance, "importance")
         claim.pinned, claim.expires_at = bool(pinned), checks.expiry(ttl, engine.now())
         said_at = engine.now() if at is None else optional_micros(at, "at") or 0
-        link = Link(0, None, text, "application", None, None, None, said_at, "remember")
+        link = Link.direct(text, said_at, "remember")
         return self._published(direct.remember(engine, self._labels, claim, link))
 
     def recall(
@@ -154,13 +161,13 @@ class Scope:
         )
         room = None if max_tokens is None else checks.count(max_tokens, "max_tokens")
         if not checks.count(k, "k") or (head := settled(engine, self._labels)) is None:
-            return []
+            return Listing()
         found = []
         for each in search.best(engine, head, asked, filters, k):
             if room is None or tokens(each.row.text) <= room:
                 found.append(each)
                 room = room and room - tokens(each.row.text)
-        return search.hits(engine, head, found)
+        return Listing(search.hits(engine, head, found))
 
     def context(self, query: str, *, session: object = None, shared: Sequence[object] = ()) -> Context:
         """What an agent would be given for this query. Name the current `session` to leave its own messages out."""
@@ -177,23 +184,27 @@ class Scope:
         state: State | None = None,
     ) -> list[Record]:
         """All live facts, oldest first: or those that held `as_of` a time, or those in another `state`."""
-        return audit.facts(
-            self._engine,
-            self._labels,
-            optional_micros(as_of, "as_of"),
-            entity=entity and entity_of(entity, None, self._labels),
-            attribute=attribute and canonical(attribute),
-            category=category,
-            state=state and checks.choice(state, "state", STATES),
+        return Listing(
+            audit.facts(
+                self._engine,
+                self._labels,
+                optional_micros(as_of, "as_of"),
+                entity=entity and entity_of(entity, None, self._labels),
+                attribute=attribute and canonical(attribute),
+                category=category,
+                state=state and checks.choice(state, "state", STATES),
+            )
         )
 
     def episodes(self, session: object = None) -> list[Record]:
         """All captured messages, or one session's, in the order said."""
-        return audit.episodes(self._engine, self._labels, None if session is None else names.name(session, "session"))
+        return Listing(
+            audit.episodes(self._engine, self._labels, None if session is None else names.name(session, "session"))
+        )
 
     def summaries(self) -> list[Record]:
         """Each session's summary, oldest first."""
-        return audit.summaries(self._engine, self._labels)
+        return Listing(audit.summaries(self._engine, self._labels))
 
     def actions(
         self, session: object = None, *, outcome: Outcome | None = None, since: Time = None, until: Time = None
@@ -203,13 +214,15 @@ class Scope:
             ("success", "failure") if outcome is None else [checks.choice(outcome, "outcome", ("success", "failure"))]
         )
         first, last = optional_micros(since, "since"), optional_micros(until, "until")
-        return [
-            each
-            for each in self.episodes(session)
-            if each.outcome in wanted
-            and (first is None or first <= micros(each.at))
-            and (last is None or micros(each.at) <= last)
-        ]
+        return Listing(
+            [
+                each
+                for each in self.episodes(session)
+                if each.outcome in wanted
+                and (first is None or first <= micros(each.at))
+                and (last is None or micros(each.at) <= last)
+            ]
+        )
 
     def profile(self) -> dict[str, Any]:
         """The fields of `Memory(profile=...)` that are known, from their live facts."""
@@ -221,7 +234,7 @@ class Scope:
 
     def history(self, id: str) -> list[Record]:
         """Every version of a fact or a message, oldest first."""
-        return audit.history(self._engine, self._labels, id)
+        return Listing(audit.history(self._engine, self._labels, id))
 
     def rollback(self, id: str) -> Record:
         """Undo a fact's last change or, given an ended version, bring that back. Returns the fact that now holds."""
@@ -229,7 +242,7 @@ class Scope:
 
     def conflicts(self) -> list[Conflict]:
         """Open conflicts. Each is put to the agent as a question, until the user's answer or `resolve` settles it."""
-        return audit.conflicts(self._engine, self._labels)
+        return Listing(audit.conflicts(self._engine, self._labels))
 
     def resolve(self, id: str) -> Record:
         """Settle a conflict in favour of this fact."""
@@ -241,11 +254,25 @@ class Scope:
 
     def events(self) -> list[Event]:
         """The log of refused facts with their reasons, of merges, and of lifetimes applied. Oldest first."""
-        return audit.events(self._engine, self._labels)
+        return Listing(audit.events(self._engine, self._labels))
 
     def stats(self) -> Stats:
-        """Counts, queued and failed jobs, and the model calls made for this scope."""
-        return stats(self._engine, self._labels)
+        """Counts, queued and failed jobs, model calls, and the quality report."""
+        return stats.stats(self._engine, self._labels)
+
+    def rate(self, injection: object, useful: bool, *, record: str | None = None) -> None:
+        """Say whether an injection's hits, or one `record` in it, helped. Takes the injection, an answer, or an id."""
+        stats.rate(
+            self._engine, self._labels, names.name(getattr(injection, "id", injection), "The id"), record, useful
+        )
+
+    def sample(self, size: int = 10) -> list[Why]:
+        """Random facts that nobody has reviewed yet, with their quotes."""
+        return Listing(map(self.why, stats.sample(self._engine, self._labels, checks.count(size, "size"))))
+
+    def review(self, id: str, correct: bool) -> None:
+        """Mark a fact right or wrong, for the quality report. It changes nothing else."""
+        stats.review(self._engine, self._labels, id, correct)
 
     def why(self, id: str) -> Why:
         """A record with its evidence: quotes, messages, sessions and extractor."""
@@ -253,8 +280,8 @@ class Scope:
 
     def injections(self, session: object = None) -> list[Injection]:
         """The log of what agents were given, oldest first, with what was kept and what was dropped."""
-        return injections.listed(
-            self._engine, self._labels, None if session is None else names.name(session, "session")
+        return Listing(
+            injections.listed(self._engine, self._labels, None if session is None else names.name(session, "session"))
         )
 
     def replay(self, answer: object) -> Injection:
@@ -287,6 +314,37 @@ class Scope:
             store_prefixes: Namespaces of plain documents in the store that should go too.
         """
         return requests.erase(self._engine, [self._labels], purge, checkpointer, store_prefixes)
+
+    def export(self, format: Literal["memory", "chat"] = "memory") -> list[dict[str, Any]]:
+        """The lines of a JSON Lines file: all that is held, for `Memory.restore`, or good chats for fine-tuning."""
+        everything = checks.choice(format, "format", ("memory", "chat")) == "memory"
+        return list((export.export if everything else export.training_chats)(self._engine, self._labels))
+
+    def import_chats(
+        self,
+        source: Any,
+        *,
+        user: str | None = None,
+        use_model: bool = False,
+        day_first: bool | None = None,
+        dry_run: bool = False,
+    ) -> Imported:
+        """Import a chat log's file, a ChatGPT export, or a LangChain chat loader or history, with its original times.
+
+        Args:
+            user: Which speaker is the user. Only their words become facts.
+            use_model: Extract with the memory's model. A `dry_run` says how many calls that would take.
+            day_first: How to read 01/02/2024, where the source's other dates don't show it.
+        """
+        return chats.import_chats(self._engine, self._labels, source, user, use_model, day_first, dry_run)
+
+    def import_facts(self, path: str | os.PathLike[str], *, day_first: bool | None = None) -> Imported:
+        """Import facts from a CSV file that has a column "text", or columns "attribute" and "value"."""
+        return facts.import_csv(self._engine, self._labels, Path(path), day_first)
+
+    def import_store(self, store: Any, namespace: Sequence[str]) -> Imported:
+        """Import as facts the items under a namespace of any LangGraph store, such as langmem's memories."""
+        return facts.import_store(self._engine, self._labels, store, namespace)
 
     def _published(self, row: Row) -> Record:
         with self._engine.db.read() as tx:

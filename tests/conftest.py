@@ -52,4 +52,4 @@ def minilm():
 @pytest.fixture
 def fresh(tmp_path_factory):
     """Opens a new, empty memory each time."""
-    return lambda: Memory(tmp_path_factory.mktemp("memory"), embeddings=None, chroma=None)
+    return lambda **options: Memory(tmp_path_factory.mktemp("memory"), **{"embeddings": None, "chroma": None} | options)

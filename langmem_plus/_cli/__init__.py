@@ -1,21 +1,44 @@
 """The `langmem-plus` command: it parses, calls Memory, and shows."""
 
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
 import typer
 
-app = typer.Typer(help="See, fix and move what your agent remembers.", no_args_is_help=True, add_completion=False)
+from .._core.errors import InputError, LangMemError
+from . import changing, moving, reading, trying, upkeep
+from .output import say
+
+app = typer.Typer(
+    help="See, fix and move what your agent remembers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 
 
-@app.callback()
-def _root() -> None:
-    pass
+def _politely(command: Callable[..., None]) -> Callable[..., None]:
+    """A mistake gets one line and exit code 2; anything else of ours, one line and 1."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+        except BrokenPipeError:  # As after `| head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (LangMemError, OSError) as error:
+            say(f"Error: {error}", "red", stderr=True)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+    return run
 
 
-@app.command()
-def demo() -> None:
-    """Watch an agent remember across threads. Needs no API key."""
-    from .demo import run
-
-    run()
+for _panel, _module in {"Look": reading, "Fix": changing, "Move": moving, "Keep": upkeep, "Try": trying}.items():
+    for _command in _module.COMMANDS:
+        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_politely(_command))
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from .display import Shown
 from .labels import Labels
 
 Kind = Literal["episode", "summary", "fact"]
@@ -22,7 +23,7 @@ def trust(source: Source) -> int:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Record:
+class Record(Shown):
     """One memory: a message (`"episode"`), a session's `"summary"`, or a `"fact"`."""
 
     id: str
@@ -49,12 +50,27 @@ class Record:
     outcome: Outcome | None
     data: Mapping[str, Any] = field(hash=False)
 
+    def _rows(self) -> list[dict[str, Any]]:
+        fact = self.kind == "fact"
+        about = {"attribute": self.attribute, "confidence": self.confidence} if fact else {"session": self.session}
+        state = "pinned" if self.pinned and self.state == "live" else self.state
+        return [
+            {
+                "id": self.id,
+                "text": self.text,
+                **about,
+                "source": self.speaker or self.source,
+                "state": state,
+                "at": self.at,
+            }
+        ]
+
     def __repr__(self) -> str:
         return f"<Record {self.id} {self.state} {self.kind} {self.at:%Y-%m-%d} {self.source}: {self.text!r}>"
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Shown):
     """A record found by a search. `passage` is the part of a long text that matched best."""
 
     record: Record
@@ -62,18 +78,29 @@ class Hit:
     parts: Mapping[str, float] = field(hash=False)
     passage: str
 
+    def _rows(self) -> list[dict[str, Any]]:
+        parts = {name: self.parts.get(name) for name in ("relevance", "recency", "importance")}
+        return [{"id": self.record.id, "text": self.passage, "kind": self.record.kind, "score": self.score, **parts}]
+
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Context(Shown):
     """What an agent would be given: `text` renders the standing `brief` and the `hits` that passed the gate."""
 
     text: str
     brief: list[Record]
     hits: list[Hit]
 
+    def _rows(self) -> list[dict[str, Any]]:
+        standing = [{"given as": "brief", "text": record.text, "kind": record.kind} for record in self.brief]
+        return standing + [
+            {"given as": "hit", "text": hit.passage, "kind": hit.record.kind, "gate": hit.parts.get("gate")}
+            for hit in self.hits
+        ]
+
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(Shown):
     """One source of a record. `message` is None for a direct write, and once the message has been deleted."""
 
     quote: str
@@ -85,13 +112,19 @@ class Evidence:
     extractor: str
     message: Record | None
 
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{name: getattr(self, name) for name in ("quote", "source", "speaker", "session", "at", "extractor")}]
+
 
 @dataclass(frozen=True, slots=True)
-class Why:
+class Why(Shown):
     """A record and all that it rests on."""
 
     record: Record
     evidence: list[Evidence]
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [row for item in self.evidence for row in item._rows()]
 
     def __str__(self) -> str:
         lines = [f"{self.record.kind} {self.record.id}: {self.record.text!r}"]
@@ -103,16 +136,20 @@ class Why:
 
 
 @dataclass(frozen=True, slots=True)
-class Conflict:
+class Conflict(Shown):
     """Two values of one attribute that neither trust nor order can decide between."""
 
     current: Record
     challenger: Record
     question: str
 
+    def _rows(self) -> list[dict[str, Any]]:
+        sides = {"current": self.current, "challenger": self.challenger}
+        return [{"id": each.id, "side": side, "text": each.text, "at": each.at} for side, each in sides.items()]
+
 
 @dataclass(frozen=True, slots=True)
-class Considered:
+class Considered(Shown):
     """A record that an injection weighed. `verdict` is "brief", "kept", or the reason why it was left out."""
 
     id: str
@@ -120,9 +157,12 @@ class Considered:
     score: float | None
     parts: Mapping[str, float] = field(hash=False)
 
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{"id": self.id, "verdict": self.verdict, "score": self.score, "gate": self.parts.get("gate")}]
+
 
 @dataclass(frozen=True, slots=True)
-class Injection:
+class Injection(Shown):
     """What one model request was given. Each version of a record has its own id, so the ids name versions."""
 
     id: str
@@ -137,13 +177,17 @@ class Injection:
     dropped: list[Considered]
     procedures: str | None
 
+    def _rows(self) -> list[dict[str, Any]]:
+        counts = {"kept": len(self.kept), "dropped": len(self.dropped)}
+        return [{"id": self.id, "at": self.at, "session": self.session, "query": self.query, **counts}]
+
     @property
     def text(self) -> str:
         return "\n\n".join(filter(None, (self.brief_text, self.hits_text)))
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class Event(Shown):
     """An entry of a scope's log: a refused fact, a merge, or a lifetime applied."""
 
     at: datetime
@@ -152,6 +196,9 @@ class Event:
     session: str | None
     record_id: str | None
     text: str
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{name: getattr(self, name) for name in ("at", "action", "reason", "text")}]
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,8 +213,12 @@ class FailedJob:
 
 
 @dataclass(frozen=True, slots=True)
-class Stats:
-    """A scope in numbers. `kinds`, `states` and `outcomes` count its records."""
+class Stats(Shown):
+    """A scope in numbers. `kinds`, `states` and `outcomes` count its records. A rate is None until it has data.
+
+    `stale_rate` is the share of injected live facts that are unconfirmed for over `Policy.stale_after`, and
+    `contradiction_rate` that of live facts in an open conflict. The other two come from `rate` and `review`.
+    """
 
     kinds: dict[str, int]
     states: dict[str, dict[str, int]]
@@ -179,10 +230,14 @@ class Stats:
     model_calls: int
     input_tokens: int
     output_tokens: int
+    stale_rate: float | None
+    contradiction_rate: float | None
+    retrieval_precision: float | None
+    fact_accuracy: float | None
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class Receipt(Shown):
     """What a deletion removed, whether its bytes have left the files yet, and what it could not reach."""
 
     removed: dict[str, int]
@@ -191,8 +246,18 @@ class Receipt:
 
 
 @dataclass(frozen=True, slots=True)
-class Maintenance:
+class Maintenance(Shown):
     """What applying the lifetimes changed or, in a dry run, would change."""
 
     dry_run: bool
     changes: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Imported(Shown):
+    """How many records an import read, how many of them were new, and about how many model calls it leads to."""
+
+    scope: Labels
+    read: int
+    added: int
+    model_calls: int

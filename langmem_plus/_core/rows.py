@@ -59,6 +59,11 @@ class Row(NamedTuple):
     def details(self) -> dict[str, Any]:
         return json.loads(self.data) if self.data else {}
 
+    @property
+    def voice(self) -> str | None:
+        """The speaker, unless an import named them as the scope's own user."""
+        return None if self.data and self.details.get("own") else self.speaker
+
     def expired(self, now: int) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
@@ -104,8 +109,12 @@ class Link(NamedTuple):
     extractor: str
 
     @classmethod
+    def direct(cls, text: str, at: int, how: str) -> "Link":
+        return cls(0, None, text, "application", None, None, None, at, how)
+
+    @classmethod
     def to(cls, message: Row, quote: str, extractor: str, record: int = 0) -> "Link":
-        provenance = message.source, message.speaker, message.session, message.message_id, message.at
+        provenance = message.source, message.voice, message.session, message.message_id, message.at
         return cls(record, message.seq, quote, *provenance, extractor)
 
 

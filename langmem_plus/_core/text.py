@@ -57,3 +57,11 @@ def fold(text: str) -> str:
 
 
 _PLAIN_MARKS = str.maketrans("‘’“”", "''\"\"")
+
+
+def text_of(value: object) -> str:
+    """The prose in a stored memory, under the keys that langmem and LangGraph's guides use."""
+    if isinstance(value, dict):
+        key = next((key for key in ("content", "text", "memory", "fact", "data") if value.get(key)), None)
+        return text_of(value[key]) if key else "; ".join(f"{name}: {text_of(item)}" for name, item in value.items())
+    return ", ".join(map(text_of, value)) if isinstance(value, list) else "" if value is None else str(value)

@@ -70,6 +70,10 @@ class Database(ABC):
     def compact(self) -> None:
         """Rewrite the storage so that deleted rows leave no bytes behind, as far as the database allows."""
 
+    def damage(self) -> list[str]:
+        """What the database's own checks find wrong."""
+        return []
+
     @abstractmethod
     def close(self) -> None: ...
 

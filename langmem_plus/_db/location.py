@@ -14,6 +14,19 @@ class Location(NamedTuple):
     threads: Database
     folder: Path | None
 
+    def backup(self, target: Path) -> None:
+        """Each database is copied as of one moment. Chroma is left out, since it is rebuilt from the vectors."""
+        if not isinstance(self.records, Sqlite) or not isinstance(self.threads, Sqlite):
+            raise InputError("This memory is in Postgres. Back it up with: pg_dump --schema=langmem_plus")
+        try:
+            target.mkdir(0o700, parents=True, exist_ok=True)
+            if any(target.iterdir()):
+                raise InputError(f"{target} is not empty. Name a new folder for the backup.")
+            self.threads.copy_to(target)
+            self.records.copy_to(target)
+        except OSError as error:
+            raise StorageError(f"Can't write a backup to {target}: {error.strerror}.") from error
+
     def close(self) -> None:
         self.records.close()
         self.threads.close()

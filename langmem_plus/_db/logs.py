@@ -128,3 +128,16 @@ def trim(tx: Tx, scope: int, keep: int) -> None:
     for table in ("injections", "events"):
         edge = f"SELECT seq FROM {table} WHERE scope = ? ORDER BY seq DESC LIMIT 1 OFFSET ?"
         tx.run(f"DELETE FROM {table} WHERE scope = ? AND seq <= ({edge})", scope, scope, keep)
+
+
+def answers(tx: Tx, injection: int) -> list[str]:
+    return tx.column("SELECT message_id FROM answers WHERE injection = ?", injection)
+
+
+def add_feedback(tx: Tx, record: int, injection: str, good: bool) -> None:
+    sql = "INSERT INTO feedback VALUES (?, ?, ?) ON CONFLICT (record, injection) DO UPDATE SET good = excluded.good"
+    tx.run(sql, record, injection, int(good))
+
+
+def feedback(tx: Tx, scope: int) -> list[tuple[int, str, int]]:
+    return tx.all("SELECT record, injection, good FROM feedback JOIN records ON seq = record WHERE scope = ?", scope)

@@ -132,3 +132,14 @@ def refill_outbox(tx: Tx) -> None:
     """Queue every vector, for a Chroma that starts empty."""
     tx.run("DELETE FROM outbox")
     tx.run(f"INSERT INTO outbox (scope, piece) SELECT r.scope, p.id {_JOINED} WHERE length(p.vector) > 0")
+
+
+def count_embedded(tx: Tx) -> int:
+    return int(tx.value("SELECT count(*) FROM pieces WHERE length(vector) > 0"))
+
+
+def sample_indexed(tx: Tx, size: int) -> list[tuple[int, str, str, bytes]]:
+    """The id, scope token, kind and vector of random pieces that Chroma should have."""
+    indexed = "length(vector) > 0 AND id NOT IN (SELECT piece FROM outbox)"
+    ids = tx.column(f"SELECT id FROM pieces WHERE {indexed} ORDER BY random() LIMIT ?", size)
+    return tx.all(f"SELECT p.id, token, kind, vector {_JOINED} JOIN scopes s ON s.id = r.scope WHERE p.id IN ??", ids)

@@ -49,14 +49,12 @@ def by_ids(tx: Tx, scope: int, ids: Iterable[str]) -> list[Row]:
 
 
 def by_seqs(tx: Tx, scope: int, seqs: Iterable[int]) -> dict[int, Row]:
-    # The sum keeps SQLite from walking the scope's index instead of the primary key.
-    sql = _SELECT.replace("scope = ?", "scope + 0 = ? AND seq IN ??")
-    return {row[-1]: Row._make(row) for row in tx.all(sql, scope, list(seqs))}
+    return {row.seq: row for row in _rows(tx, scope, "seq IN ??", list(seqs))}
 
 
 def by_message_ids(tx: Tx, scope: int, session: str, ids: Iterable[str]) -> list[Row]:
     """All versions of these messages, oldest first."""
-    rows = _rows(tx, scope, "message_id IN ?? AND message_id IS NOT NULL AND session || '' = ?", list(ids), session)
+    rows = _rows(tx, scope, "message_id IN ?? AND message_id IS NOT NULL AND session = ?", list(ids), session)
     return sorted(rows, key=lambda row: row.seq)
 
 
@@ -104,15 +102,14 @@ def ageing(tx: Tx, scope: int, now: int, said_before: int) -> list[Row]:
 
 def unconsolidated(tx: Tx, scope: int, limit: int) -> list[Row]:
     """The newest user messages that a queued job has yet to read."""
-    seqs = tx.column(
-        "SELECT r.seq FROM jobs j JOIN sessions s ON s.id = j.session "
-        "JOIN records r ON r.scope = s.scope AND r.session = s.name AND r.seq > s.watermark "
-        "WHERE j.scope = ? AND r.kind = 'episode' AND r.source = 'user' AND r.state = 'live' "
-        "ORDER BY r.seq DESC LIMIT ?",
-        scope,
-        limit,
+    queued = "SELECT name, watermark FROM jobs JOIN sessions s ON s.id = session WHERE jobs.scope = ? ORDER BY due DESC"
+    unread = (
+        "session = ? AND seq > ? AND kind = 'episode' AND source = 'user' AND state = 'live' ORDER BY seq DESC LIMIT ?"
     )
-    return sorted(by_seqs(tx, scope, seqs).values(), key=lambda row: -row.seq)
+    rows: list[Row] = []
+    for session, watermark in tx.all(f"{queued} LIMIT ?", scope, limit):
+        rows += _rows(tx, scope, unread, session, watermark, limit - len(rows)) if len(rows) < limit else []
+    return rows
 
 
 def facts(tx: Tx, scope: int) -> list[Row]:
@@ -167,7 +164,7 @@ def delete(tx: Tx, head: Head, seqs: Sequence[int]) -> int:
     pieces = tx.run(
         "INSERT INTO outbox (scope, piece) SELECT ?, id FROM pieces WHERE record IN ??", head.id, list(seqs)
     )
-    tx.run("DELETE FROM records WHERE scope + 0 = ? AND seq IN ??", head.id, list(seqs))
+    tx.run("DELETE FROM records WHERE scope = ? AND seq IN ??", head.id, list(seqs))
     return pieces
 
 
@@ -215,3 +212,18 @@ def counts(tx: Tx, scope: int, now: int) -> list[tuple[str, str, str | None, int
         "SELECT kind, state, outcome, count(*) FROM records WHERE scope = ? AND (expires_at IS NULL OR expires_at > ?)"
     )
     return tx.all(f"{sql} GROUP BY kind, state, outcome", scope, now)
+
+
+def unbury(tx: Tx, hashes: Sequence[str]) -> None:
+    tx.run("DELETE FROM tombstones WHERE hash IN ??", list(hashes))
+
+
+def ids_beginning(tx: Tx, scope: int, start: str) -> list[str]:
+    return tx.column("SELECT id FROM records WHERE scope = ? AND id >= ? AND id < ? LIMIT 2", scope, start, start + "~")
+
+
+def session_sizes(tx: Tx, scope: int) -> list[tuple[str, int, int]]:
+    """Each session's name, number of messages and last time, the latest first."""
+    current = "scope = ? AND kind = 'episode' AND state <> 'superseded'"
+    sql = f"SELECT session, count(*), max(at) FROM records WHERE {current} GROUP BY session"
+    return tx.all(f"{sql} ORDER BY 3 DESC, max(seq) DESC", scope)

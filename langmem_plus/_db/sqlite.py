@@ -24,6 +24,7 @@ from .forks import forks
 _APPLICATION_ID = 0x4C4D454D
 _PATIENCE = 300  # seconds that a writer waits for another; long enough for a purge of a very large file
 _IDLE_CONNECTIONS = 8
+_ROWS_PER_VALUE = {"scope": 10_000, "thread": 10_000, "ns": 1000, "session": 1000, "kind": 1000, "namespace": 100}
 _WRITE = "BEGIN IMMEDIATE"
 T = TypeVar("T")
 _TYPES = {
@@ -125,13 +126,14 @@ class Sqlite(Database):
         if not self.path.exists():
             return False
         with forks, self._errors(), closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as connection:
+            journal = connection.execute("PRAGMA journal_mode").fetchone()[0]  # A backup is not yet in WAL mode.
             application, version, tables = connection.execute(
                 "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
             ).fetchone()
         if tables and application != _APPLICATION_ID:
             raise StorageError(f"{self.path} belongs to another program. {_FIXES['SQLITE_NOTADB']}")
         refuse_newer(version, migrations.latest(self._part), self.path)
-        return bool(version == migrations.latest(self._part))
+        return bool(version == migrations.latest(self._part) and journal == "wal")
 
     def migrate(self) -> None:
         with self.exclusive("migrate"):
@@ -142,8 +144,11 @@ class Sqlite(Database):
             with self.write() as tx:
                 for statement in migrations.statements(self._part, tx.value("PRAGMA user_version"), _TYPES):
                     tx.run(statement)
+                _describe_indexes(tx)
                 tx.run(f"PRAGMA application_id = {_APPLICATION_ID}")
                 tx.run(f"PRAGMA user_version = {migrations.latest(self._part)}")
+        with forks:
+            _close_all(self._idle)  # A connection reads the statistics when it opens.
 
     def read(self, *, snapshot: bool = True) -> AbstractContextManager[Tx]:
         return _SqliteTx(self, "BEGIN" if snapshot else None)
@@ -208,6 +213,20 @@ class Sqlite(Database):
             finally:
                 tx.all(f"PRAGMA busy_timeout = {_PATIENCE * 1000}")
 
+    def damage(self) -> list[str]:
+        try:
+            with self.read() as tx:
+                found = [line for line in tx.column("PRAGMA integrity_check(5)") if line != "ok"]
+                found += (f"a row of {table} has lost its owner" for table in tx.column("PRAGMA foreign_key_check")[:5])
+        except StorageError as error:
+            return [str(error)]
+        return [f"{self.path.name}: {line}" for line in found]
+
+    def copy_to(self, folder: Path) -> None:
+        (folder / self.path.name).touch(0o600)
+        with self.read(snapshot=False) as tx:
+            tx.run("VACUUM INTO ?", str(folder / self.path.name))
+
     def close(self) -> None:
         self._closed = True
         with forks:
@@ -264,3 +283,26 @@ def _close_all(idle: list[sqlite3.Connection]) -> None:
     with suppress(IndexError):
         while True:
             idle.pop().close()
+
+
+def _describe_indexes(tx: Tx) -> None:
+    """Give the planner fixed statistics. Without any it takes a scope to hold ten rows, and walks whole scopes."""
+    tx.run("ANALYZE sqlite_master")
+    tx.run("DELETE FROM sqlite_stat1")
+    for table in tx.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"):
+        for index, origin, partial in tx.all("SELECT name, origin, partial FROM pragma_index_list(?)", table):
+            sizes = [5_000_000 if partial else 100_000_000]
+            for column in tx.column("SELECT name FROM pragma_index_info(?) ORDER BY seqno", index):
+                sizes.append(
+                    max(
+                        min(_ROWS_PER_VALUE.get(column, 2), sizes[-1] // (1000 if partial and len(sizes) == 1 else 10)),
+                        1,
+                    )
+                )
+            clustered = origin == "pk" and tx.value("SELECT 1 FROM sqlite_master WHERE name = ?", index) is None
+            tx.run(
+                "INSERT INTO sqlite_stat1 VALUES (?, ?, ?)",
+                table,
+                table if clustered else index,
+                " ".join(map(str, sizes)),
+            )

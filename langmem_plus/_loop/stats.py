@@ -1,10 +1,14 @@
-"""A scope in numbers."""
+"""A scope in numbers, and the verdicts that its quality report rests on."""
 
+import random
 from collections import Counter
+from collections.abc import Sequence
 
+from .._core.errors import InputError, NotFoundError
 from .._core.labels import Labels
 from .._core.records import KINDS, FailedJob, Stats
-from .._db import jobs, pieces, records, scopes
+from .._core.times import span
+from .._db import jobs, logs, pieces, records, scopes
 from .consolidate.queue import settled
 from .engine import Engine
 
@@ -19,6 +23,16 @@ def stats(engine: Engine, labels: Labels) -> Stats:
             states[kind][state] += count
             outcomes.update({outcome: count} if outcome else {})
         queued = jobs.of_scope(tx, scope)
+        live = [fact for fact in records.facts_in(tx, scope, ["live"]) if not fact.expired(engine.now())]
+        doubted = {fact.lineage for fact in records.facts_in(tx, scope, ["disputed"])}
+        logged = {
+            item.id for entry in logs.injections(tx, scope) for item in entry.records if item.verdict in logs.INJECTED
+        }
+        injected, fresh_from = (
+            [f for f in live if f.used_at or f.id in logged],
+            engine.now() - span(engine.policy.stale_after),
+        )
+        verdicts = logs.feedback(tx, scope)
         return Stats(
             {kind: counts.total() - counts["superseded"] - counts["retracted"] for kind, counts in states.items()},
             {kind: dict(counts) for kind, counts in states.items()},
@@ -32,4 +46,45 @@ def stats(engine: Engine, labels: Labels) -> Stats:
             ],
             pieces.count_unembedded(tx, scope),
             *jobs.usage(tx, scope),
+            _share([(fact.confirmed_at or fact.at) < fresh_from for fact in injected]),
+            _share([fact.lineage in doubted for fact in live]),
+            _share([good for _, injection, good in verdicts if injection]),
+            _share([good for _, injection, good in verdicts if not injection]),
         )
+
+
+def _share(flags: Sequence[int]) -> float | None:
+    return sum(flags) / len(flags) if flags else None
+
+
+def rate(engine: Engine, labels: Labels, injection: str, record_id: str | None, useful: bool) -> None:
+    with engine.db.write() as tx:
+        head = scopes.find(tx, labels)
+        entry = logs.injection_for(tx, head.id, injection) if head else None
+        if head is None or entry is None:
+            raise NotFoundError(f"This scope has no logged injection for {injection!r}. Take the id from injections().")
+        given = entry.public().kept
+        ids = [item.id for item in given if (item.verdict == "kept" if record_id is None else item.id == record_id)]
+        if record_id is not None and not ids:
+            raise InputError(f"Record {record_id} was not in that injection. Take the id from its `kept`.")
+        for row in records.by_ids(tx, head.id, ids):
+            logs.add_feedback(tx, row.seq, entry.id, useful)
+
+
+def review(engine: Engine, labels: Labels, fact_id: str, correct: bool) -> None:
+    with engine.db.write() as tx:
+        _, fact = records.get(tx, labels, fact_id, engine.now(), lock=True)
+        if fact.kind != "fact":
+            raise InputError(f"{fact_id} is a record of kind {fact.kind!r}, and only facts are reviewed.")
+        logs.add_feedback(tx, fact.seq, "", correct)
+
+
+def sample(engine: Engine, labels: Labels, size: int) -> list[str]:
+    """The ids of random live facts that nobody has reviewed."""
+    if (head := settled(engine, labels)) is None:
+        return []
+    with engine.db.read() as tx:
+        reviewed = {record for record, injection, _ in logs.feedback(tx, head.id) if not injection}
+        live = records.facts_in(tx, head.id, ["live"])
+    ids = [fact.id for fact in live if fact.seq not in reviewed and not fact.expired(engine.now())]
+    return random.sample(ids, min(size, len(ids)))

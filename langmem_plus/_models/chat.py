@@ -30,7 +30,7 @@ class Usage:
 
 class Chat:
     def __init__(self, model: object, timeout: float) -> None:
-        self._model = _resolve(model)
+        self._model = resolve(model)
         self._timeout = timeout
         self._method = 0
         name = getattr(self._model, "model_name", None) or getattr(self._model, "model", None)
@@ -88,7 +88,7 @@ def _parse(reply: AIMessage) -> dict[str, Any]:
     raise ModelError("The chat model's reply held no complete JSON object. Check its limit on output tokens.")
 
 
-def _resolve(model: Any) -> "BaseChatModel":
+def resolve(model: Any) -> "BaseChatModel":
     if isinstance(model, str):
         from langchain.chat_models import init_chat_model
 

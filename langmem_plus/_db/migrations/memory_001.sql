@@ -209,3 +209,11 @@ CREATE INDEX windows_session ON windows (session, id);
 
 -- A deletion whose purge is still to come. `threads` is what remains to be done to checkpoints, as JSON.
 CREATE TABLE erasures (id {serial}, requested {int} NOT NULL, threads {text});
+
+-- People's verdicts on a record: whether it helped in one injection, or, where `injection` is '', whether it is right.
+CREATE TABLE feedback (
+    record {int} NOT NULL REFERENCES records ON DELETE CASCADE,
+    injection {text} NOT NULL,
+    good {int} NOT NULL,
+    PRIMARY KEY (record, injection)
+) {clustered};

@@ -14,7 +14,7 @@ from ..._core.namespaces import namespace_of
 from ..._core.records import Record
 from ..._core.redact import redact_value
 from ..._core.rows import Claim, Link, Row
-from ..._core.text import clip
+from ..._core.text import clip, text_of
 from ..._db import items, logs, records, scopes
 from ..._db.base import Tx
 from ..._db.items import Stored
@@ -27,7 +27,6 @@ from .. import on_trust
 from ..run import in_graph
 from .filters import Filter
 
-_TEXT_KEYS = ("content", "text", "memory", "fact", "data")
 _EXTRACTOR = "store"
 
 
@@ -42,7 +41,7 @@ class Entry(NamedTuple):
 
 def weigh(engine: Engine, scope: Labels, item: Stored) -> Entry:
     value = redact_value(json.loads(item.value), engine.policy)
-    item, text = item._replace(value=items.dumps(value), fields=None), _text(value)
+    item, text = item._replace(value=items.dumps(value), fields=None), text_of(value)
     if not text.strip():
         raise InputError("A memory needs some text. Put a value such as {'content': 'Prefers tea.'}.")
     config = ensure_config()
@@ -66,7 +65,7 @@ def put(engine: Engine, tx: Tx, entry: Entry) -> None:
             raise basis
         if isinstance(basis, Claim):
             claim = replace(basis, confidence=1.0, expires_at=item.expires_at, replaces=old.id if old else None)
-            link = Link(0, None, text, "application", None, None, None, item.updated, _EXTRACTOR)
+            link = Link.direct(text, item.updated, _EXTRACTOR)
             fact = direct.write(engine, tx, head, claim, link)
         else:
             claims = [replace(claim, expires_at=item.expires_at) for claim in basis.claims]
@@ -125,10 +124,3 @@ def _fact_at(engine: Engine, tx: Tx, scope: Labels, key: str) -> Row | None:
 def _value(fact: Record) -> dict[str, Any]:
     names = ("entity", "attribute", "value", "category", "confidence", "source", "session")
     return {"content": fact.text, **{name: getattr(fact, name) for name in names}, "message_ids": [*fact.message_ids]}
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, dict):
-        key = next((key for key in _TEXT_KEYS if value.get(key)), None)
-        return _text(value[key]) if key else "; ".join(f"{name}: {_text(item)}" for name, item in value.items())
-    return ", ".join(map(_text, value)) if isinstance(value, list) else "" if value is None else str(value)

@@ -21,6 +21,15 @@ def by_text(scope: Labels, session: str, text_digest: str) -> str:
 
 
 def bury(tx: Tx, scope: Labels, rows: Iterable[Row]) -> None:
-    for row in rows:
-        if row.kind == "episode" and row.session and row.message_id and row.digest:
-            records.bury(tx, [by_id(scope, row.session, row.message_id), by_text(scope, row.session, row.digest)])
+    records.bury(tx, (each for row in rows for each in _hashes(scope, row)))
+
+
+def lift(tx: Tx, scope: Labels, row: Row) -> None:
+    """For a message that is restored on purpose."""
+    records.unbury(tx, _hashes(scope, row))
+
+
+def _hashes(scope: Labels, row: Row) -> list[str]:
+    if row.kind != "episode" or not (row.session and row.message_id and row.digest):
+        return []
+    return [by_id(scope, row.session, row.message_id), by_text(scope, row.session, row.digest)]

@@ -1,15 +1,17 @@
-"""Changes that a person makes to facts: rolling back, resolving a conflict, pinning."""
+"""Changes that a person makes to facts: correcting, rolling back, resolving a conflict, pinning."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..._core.errors import InputError
 from ..._core.labels import Labels
+from ..._core.redact import redact
 from ..._core.rows import Link, Row, record_id
 from ..._db import records, scopes
 from ..._db.base import Tx
 from ..._db.scopes import Head
 from ..engine import Engine, store
+from . import direct
 from .ledger import ENDED, HELD, Ledger
 from .queue import settled
 
@@ -47,6 +49,16 @@ def resolve(engine: Engine, labels: Labels, fact_id: str) -> Row:
         return _reinstate(engine, tx, head, fact, "resolve")
 
 
+def correct(engine: Engine, labels: Labels, fact_id: str, text: str) -> Row:
+    """Supersede one fact by a person's wording of it, whether or not it has an attribute."""
+    with _editing(engine, labels, fact_id) as (tx, head, fact):
+        text = redact(text, engine.policy)
+        claim = direct.describe(text, fact.attribute, None, not fact.single)
+        claim.entity, claim.category = fact.entity or "user", fact.category or claim.category
+        claim.replaces, claim.confidence, claim.importance = fact.id, 1.0, fact.importance
+        return direct.write(engine, tx, head, claim, Link.direct(text, engine.now(), "correction"))
+
+
 def pin(engine: Engine, labels: Labels, fact_id: str, pinned: bool) -> Row:
     with _editing(engine, labels, fact_id, "summary") as (tx, head, fact):
         if fact.kind == "summary":
@@ -71,6 +83,6 @@ def _reinstate(engine: Engine, tx: Tx, head: Head, fact: Row, how: str) -> Row:
     fact = records.update(
         tx, head, fact, state="live", valid_from=now if fact.state == "disputed" else fact.valid_from, **changes
     )
-    links.append(Link(0, None, fact.text, "application", None, None, None, now, how))
+    links.append(Link.direct(fact.text, now, how))
     records.add_links(tx, (link._replace(record=fact.seq) for link in links))
     return fact

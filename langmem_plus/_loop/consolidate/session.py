@@ -69,7 +69,7 @@ def _current(engine: Engine, messages: Sequence[Row]) -> list[Row]:
 
 def _apply_rules(engine: Engine, stretch: _Stretch, messages: Sequence[Row], *, urgent_only: bool = False) -> None:
     for message in (message for message in messages if message.source == "user"):
-        own = entity_of("user", message.speaker, stretch.head.labels) == "user"
+        own = entity_of("user", message.voice, stretch.head.labels) == "user"
         known = [*stretch.known, *_provisional(stretch)]
         for claim in rules.extract(message.text, known, "User" if own else message.speaker or "User"):
             try:

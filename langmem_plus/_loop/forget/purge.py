@@ -2,8 +2,10 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 from ..._core.errors import UnreadableError
+from ..._core.records import Receipt
 from ..._db import erasures, scopes
 from ..engine import Engine
 from .threads import ThreadWork
@@ -43,6 +45,11 @@ def purge(engine: Engine, *, wait: bool = True) -> bool:
                 erasures.done(tx, done)
             engine.wake()
         return mine and len(done) == len(pending)
+
+
+def purged(engine: Engine, receipt: Receipt) -> Receipt:
+    """For a tool, which has no worker to leave the purge to."""
+    return replace(receipt, purged=purge(engine))
 
 
 def limits(engine: Engine) -> list[str]:

@@ -18,6 +18,7 @@ _EXCERPT = 0.45  # There are far more messages than facts, so far more of them l
 _NEAR_BEST = 0.7
 _BEST_AT_MOST = 2.2
 _JUDGED = 16
+_SMALL_TALK = 30  # characters
 
 
 def strengths(
@@ -35,7 +36,9 @@ def strengths(
         evidence = parts["semantic"] + parts["keyword"] * math.sqrt(len(set(query.terms))) / 2
         evidence += _TOPIC * bool(topics & query.topics and row.source != "assistant")
         evidence *= 1 if vectors else _KEYWORDS_ALONE
-        raw.append(evidence if as_fact else evidence * _EXCERPT * (len(terms(passage[:200])) > 1))
+        raw.append(
+            evidence if as_fact else evidence * _EXCERPT * (len(passage) > _SMALL_TALK or len(terms(passage)) > 1)
+        )
     bar = _NEAR_BEST * min(max(raw, default=0), _BEST_AT_MOST)
     # An allergy bears on any question about food, however much better another hit fits.
     vital = [each.row.importance >= policy.important_from and bool(each.topics & query.topics) for each in found]

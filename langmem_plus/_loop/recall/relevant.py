@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.terms import mentions, terms
 from ..._db import records
@@ -15,7 +16,7 @@ from .outdated import Outdated
 from .query import Filters, Query
 from .search import Found, embed_query, search
 
-_DEPTH = 24
+_DEPTH = 20
 _LOGGED_DROPS = 12
 
 
@@ -63,13 +64,13 @@ def look_up(
         if row.id in in_brief:
             told.append(each)
             continue
-        if verdict in ("kept", "fresh") and any(_repeats(each, other) for other in told):
-            verdict = "repeat"
         if verdict in ("kept", "fresh"):
             limit = max(policy.max_excerpts, 3 * (verdict == "fresh"))
             room = len(kept) < policy.max_hits and (row.kind != "episode" or excerpts < limit)
-            line = fact_line(row, policy, now) if row.kind == "fact" else render.line(row, each.found.passage)
-            verdict = "kept" if room and block.add(line) else "cap"
+            if room and any(_repeats(each, other) for other in told):
+                verdict = "repeat"
+            else:
+                verdict = "kept" if room and block.add(_line(each.found, policy, now)) else "cap"
         if verdict == "kept":
             kept.append((each.head, each.found))
             told.append(each)
@@ -130,3 +131,7 @@ def _repeats(new: _Candidate, told: _Candidate) -> bool:
     if quotes or (other.kind == "fact" and row.source == "assistant" and mentions(row.text, other.value or "")):
         return not quotes or len(set(terms(row.text)) - set(terms(quotes))) <= 4
     return mentions(told.found.passage, new.found.passage)
+
+
+def _line(found: Found, policy: Policy, now: int) -> str:
+    return fact_line(found.row, policy, now) if found.row.kind == "fact" else render.line(found.row, found.passage)

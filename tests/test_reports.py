@@ -1,0 +1,33 @@
+from helpers import config, say
+from langchain.agents import create_agent
+
+from langmem_plus.testing import ScriptedModel
+
+
+def test_the_quality_report(memory, ada, clock):
+    assert (ada.stats().stale_rate, ada.stats().kinds) == (None, {"episode": 0, "summary": 0, "fact": 0})
+    violin = ada.remember("The violin is in the attic.")
+    ada.remember("The canoe leaks.")
+    clock.advance(days=91)
+    ada.remember("My name is Ada.")
+    say(ada, "I work at Initech. I work at Globex.")
+    agent = create_agent(ScriptedModel(), middleware=[memory.middleware()])
+    for thread, useful in enumerate([True, False]):
+        ada.rate(agent.invoke({"messages": "The violin?"}, config(thread))["messages"][-1], useful, record=violin.id)
+    for number, item in enumerate(ada.sample(10)):
+        ada.review(item.record.id, number > 0)
+    stats = ada.stats()
+    assert (stats.stale_rate, stats.contradiction_rate, stats.retrieval_precision, stats.fact_accuracy) == (
+        1 / 3,
+        0.25,
+        0.5,
+        0.75,
+    )
+    assert (stats.states["fact"], ada.sample()) == ({"live": 4, "disputed": 1}, [])
+
+
+def test_results_display_as_tables_with_text_kept_as_text(memory, ada):
+    fact = ada.remember("<b>violin</b> & bow", pinned=True)
+    for shown in (fact, ada.facts(), ada.recall("violin"), ada.why(fact.id), ada.context("violin")):
+        assert "&lt;b&gt;violin&lt;/b&gt; &amp; bow</td>" in shown._repr_html_()
+    assert all("<table" in report._repr_html_() for report in (ada.stats(), memory.maintain(), ada.erase()))
