@@ -5,7 +5,7 @@ from typing import Any
 from ._core.errors import StorageError
 from ._core.policy import Policy
 from ._db import records, scopes, settings
-from ._db.location import open_location
+from ._db.location import is_postgres, open_location
 from ._memory import Memory
 from ._models.embedder import Embedder, Profile
 from ._scope import Scope
@@ -16,8 +16,9 @@ class _Attached(Memory):
         """The application's settings stand."""
 
 
-def attach(location: str, *, create: bool = False, worker: bool = False, **options: Any) -> Memory:
+def attach(location: str, *, create: bool = False, **options: Any) -> Memory:
     """Open with the stored policy. An embedder that only the application can make is left out, never replaced."""
+    options = {"worker": False, **({"chroma": None} if is_postgres(location) else {}), **options}
     try:
         opened = open_location(location, create=False)
     except StorageError:
@@ -36,10 +37,7 @@ def attach(location: str, *, create: bool = False, worker: bool = False, **optio
         "chroma": "embedded" if setup.get("embedded") else None,
     }
     known = {name: value for name, value in (policy or {}).items() if name in Policy.model_fields}
-    memory = _Attached(location, policy=Policy.model_validate(known), **defaults | options)
-    if not worker:
-        memory._engine.wake = lambda **_: None
-    return memory
+    return _Attached(location, policy=Policy.model_validate(known), **defaults | options)
 
 
 def ids_beginning(scope: Scope, start: str) -> list[str]:

@@ -20,7 +20,7 @@ from ._core.policy import Policy
 from ._core.process import memory_pool
 from ._core.records import Imported, Kind, Maintenance, Receipt
 from ._db import scopes, settings
-from ._db.location import open_location
+from ._db.location import is_postgres, open_location
 from ._index.chroma import ServerChroma
 from ._index.embedded import EmbeddedChroma
 from ._index.table import Tables
@@ -64,7 +64,7 @@ class Memory:
     """An application's memory. Make one and share it: it is safe across threads, event loops and processes.
 
     Args:
-        location: A folder, made if need be.
+        location: A folder, made if need be, or a `postgresql://` URL.
         model: A chat model or "provider:name", for extraction and summaries. Without one, built-in rules serve.
         embeddings: "local", a folder with the local model, a LangChain `Embeddings`, "provider:name", or None for
             keyword search alone.
@@ -72,6 +72,7 @@ class Memory:
         policy: Every threshold, weight, lifetime and limit.
         clock: Returns the time as an aware datetime. Its time zone decides what "yesterday" means in a query.
         strict: Raise when recall or the embedder fails, instead of logging a warning and going on.
+        worker: False starts no background threads, and leaves their work to `langmem-plus worker` or `flush`.
         instructions: Added to the extraction prompt.
         schemas: Pydantic models of typed facts for `model` to extract.
         profile: A pydantic model for `model` to fill in, field by field.
@@ -93,6 +94,7 @@ class Memory:
         policy: Policy = _DEFAULT_POLICY,
         clock: Callable[[], datetime] | None = None,
         strict: bool = False,
+        worker: bool = True,
         instructions: str = "",
         schemas: Sequence[type[BaseModel]] = (),
         profile: type[BaseModel] | None = None,
@@ -112,6 +114,11 @@ class Memory:
         chat = None if model is None else Chat(model, policy.model_timeout.total_seconds())
         extractor = None if chat is None else Extractor(chat, instructions, schemas, profile)
         embedder = None if embeddings is None else Embedder(embeddings, policy.embedder_timeout.total_seconds())
+        if chroma == "embedded" and is_postgres(location):
+            raise InputError(
+                "Embedded Chroma lives on one machine, so it can't serve a memory in Postgres. "
+                "Pass chroma='http://host:8000' for a Chroma server, or chroma=None for exact search alone."
+            )
         server = None if chroma is None or chroma == "embedded" else ServerChroma(chroma)
         second = None if reranker is None else Reranker(reranker, policy.embedder_timeout.total_seconds())
         judge = None if gate is None else Chat(gate, policy.embedder_timeout.total_seconds())
@@ -136,7 +143,7 @@ class Memory:
             procedures=loaded,
         )
         self._serde, self._store_settings = serde, (store_index, store_ttl)
-        self._worker = Worker(self._engine)
+        self._worker = Worker(self._engine, background=worker)
         self._engine.wake = self._worker.wake
         self._remove: Callable[[], object] = lambda: None
         try:
@@ -161,7 +168,8 @@ class Memory:
 
     @property
     def location(self) -> str:
-        return str(self._location.folder)
+        """The folder, or the database's URL without its password."""
+        return self._location.name
 
     @property
     def policy(self) -> Policy:

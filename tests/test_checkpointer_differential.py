@@ -59,7 +59,9 @@ def build(saver):
 
 
 def view(snapshot):
-    tasks = [(task.name, [each.value for each in task.interrupts], task.result) for task in snapshot.tasks]
+    # The input's writes are saved in the background under every durability, so an edit in place races with them.
+    results = [None if task.name == START else task.result for task in snapshot.tasks]
+    tasks = [(task.name, [each.value for each in task.interrupts]) for task in snapshot.tasks], results
     return snapshot.values, snapshot.next, snapshot.metadata["step"], snapshot.metadata.get("source"), tasks
 
 

@@ -41,6 +41,8 @@ def test_the_demo_shows_what_was_injected_and_why(tmp_path, minilm):
     assert "scripted" in output
     assert "from the user] User is vegetarian." in output
     assert "in session 'monday'" in output
+    assert re.search(r"superseded +User lives in Lisbon.\s+live +User lives in Porto", output)
+    assert re.search(r"occurs [1-9]\d* times.*now occurs 0 times", output, re.DOTALL)
     assert list(tmp_path.iterdir()) == []
 
 

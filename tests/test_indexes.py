@@ -22,6 +22,7 @@ def collections(location):
     return python(code, location / "chroma").stdout.split()
 
 
+@pytest.mark.folder
 def test_chroma_holds_two_collections_and_no_text(make, location):
     with make(chroma="embedded") as memory:
         say(memory.scope("ada@example.com"), "I love xylophones.", "Hello there.")
@@ -48,6 +49,7 @@ def test_chroma_search_sees_what_is_still_in_the_outbox(make):
 
 
 @pytest.mark.parametrize("damage", ["deleted", "killed", "garbage"])
+@pytest.mark.folder
 def test_a_damaged_chroma_is_rebuilt_without_embedding_again(make, location, damage):
     with make(**THROUGH_CHROMA) as memory:
         say(memory.scope("ada"), *NOTES)

@@ -36,10 +36,16 @@ def test_a_program_that_just_ends_loses_nothing(make, location):
         import sys
         from langmem_plus import Memory
         from langmem_plus.testing import HashEmbeddings
-        Memory(sys.argv[1], embeddings=HashEmbeddings()).scope("ada").record("I live in Oslo.", session="s")
+        memory = Memory(sys.argv[1], embeddings=HashEmbeddings(), chroma=None if "://" in sys.argv[1] else "embedded")
+        memory.scope("ada").record("I live in Oslo.", session="s")
     """
     assert python(code, location).stderr == ""
     assert texts(make().scope("ada").facts()) == ["User lives in Oslo."]
+
+
+def test_embedded_chroma_with_postgres_is_refused_with_the_fix():
+    with pytest.raises(InputError, match="chroma=None"):
+        Memory("postgresql:///memory")
 
 
 def test_a_location_that_cannot_be_a_folder(tmp_path):

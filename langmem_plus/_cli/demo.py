@@ -1,6 +1,7 @@
 """`langmem-plus demo`: a real graph and a real memory. Only the chat model's replies are scripted."""
 
 import tempfile
+from pathlib import Path
 
 from langchain.agents import create_agent
 from rich.console import Console
@@ -33,12 +34,34 @@ def run() -> None:
             for hit in ada.context("Can you plan my dinner?", session="tuesday").hits:
                 _out.print(Text(str(ada.why(hit.record.id))))
                 _out.print(f"  gate {hit.parts['gate']:.2f}, needed {memory.policy.gate:.2f}", style="dim")
+            _correct(memory)
+            _erase(memory)
+
+
+def _correct(memory: Memory) -> None:
+    _out.rule("Wednesday: a correction", align="left")
+    _say(memory, "wednesday", "Actually, I moved to Porto.")
+    ada = memory.scope("ada")
+    for fact in ada.facts(attribute="location"):
+        for version in ada.history(fact.id):
+            _out.print(Text(f"  {version.state:<10} {version.text}", "cyan"))
+
+
+def _erase(memory: Memory) -> None:
+    def count() -> int:
+        return sum(path.read_bytes().count(b"peanuts") for path in Path(memory.location).rglob("*") if path.is_file())
+
+    _out.rule("Thursday: Ada asks to be forgotten", align="left")
+    _out.print(f"'peanuts' occurs {count()} times in the memory's files.")
+    receipt = memory.scope("ada").erase()
+    _out.print("erase() removed", ", ".join(f"{number} {name}" for name, number in receipt.removed.items()))
+    _out.print(f"'peanuts' now occurs {count()} times.")
 
 
 def _say(memory: Memory, thread: str, text: str) -> list[str]:
     """Run one turn, and return what memory added to the model's request."""
     model = ScriptedModel("OK.")
-    agent = create_agent(model, middleware=[memory.middleware()])
+    agent = create_agent(model, middleware=[memory.middleware()], checkpointer=memory.checkpointer)
     agent.invoke(
         {"messages": [{"role": "user", "content": text}]}, {"configurable": {"thread_id": thread, "user_id": "ada"}}
     )
@@ -49,4 +72,4 @@ def _say(memory: Memory, thread: str, text: str) -> list[str]:
 def _show(blocks: list[str]) -> None:
     _out.print("The model was also given:" if blocks else "The model was given nothing from memory.", style="dim")
     for block in blocks:
-        _out.print(Padding(Text(block, "cyan"), (0, 2)))
+        _out.print(Padding(Text(block, "cyan"), (0, 2), expand=False))

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -126,4 +127,27 @@ def backup(
     say(f"Backed up to {os.fspath(folder)}.")
 
 
-COMMANDS = (export, import_, backup)
+def move(
+    url: Annotated[
+        str, typer.Argument(help="The postgresql:// URL of an empty database.", envvar="LANGMEM_PLUS_TARGET")
+    ],
+    memory: Location = None,
+    json: Json = False,
+) -> None:
+    """Copy a folder's memory, threads included, into Postgres, and verify it. The folder is left as it is."""
+    from .._db import moving
+    from .._db.location import is_postgres, open_location
+
+    if memory is None or not is_postgres(url):
+        raise InputError("Give the folder with --memory, and a postgresql:// URL to move it to.")
+    with closing(open_location(memory, create=False)) as source, closing(open_location(url)) as target:
+        with console(stderr=True).status("Moving") as status:
+            counts = moving.move(source, target, lambda table: status.update(f"Moving {table}"))
+        show(
+            counts,
+            json,
+            [{"table": table, "rows moved and verified": count} for table, count in counts.items() if count],
+        )
+
+
+COMMANDS = (export, import_, backup, move)

@@ -1,5 +1,8 @@
 """Commands that keep a memory in order."""
 
+import logging
+import signal
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -74,4 +77,13 @@ def doctor(
         raise typer.Exit(1)
 
 
-COMMANDS = (maintain, reindex, doctor)
+def worker(memory: Location = None, app: App = None) -> None:
+    """Run consolidation, indexing, purges and lifetimes apart from the application. Its models need --app."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), memory_at(memory, app) as opened:
+        say(f"Working on {opened.location}. Press Ctrl-C to stop.", stderr=True)
+        opened._worker.serve()
+
+
+COMMANDS = (maintain, reindex, doctor, worker)

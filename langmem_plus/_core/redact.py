@@ -25,7 +25,8 @@ _PRIVATE_KEY = re.compile(
 _URL_CREDENTIALS = re.compile(r"://([^\s:/@]{0,256}:[^\s/]{1,256})(?=@)")
 _BEARER = re.compile(r"\b(?:[Bb]earer|Authorization: Basic) {1,3}((?=[A-Za-z]{0,40}[\d._~+/=-]\w)[\w.~+/=-]{12,})")
 _NAMED = re.compile(
-    rf"(?P<name>{_SECRET_WORD}|token|\bpin\b|\bcv[vc]\b)(?: (?:for|to|on|of)(?: [\w.'-]{{1,30}}){{1,3}}?(?= is | was |:))?[\"']?"
+    rf"(?P<name>{_SECRET_WORD}|token|\bpin\b|\bcv[vc]\b)"
+    rf"(?: (?:for|to|on|of)(?: [\w.'-]{{1,30}}){{1,3}}?(?= is | was |:))?[\"']?"
     r"(?P<link>\s{0,3}[:=]\s{0,3}| (?:is|was)(?: now)?:? | to | )"
     r"(?P<value>\"[^\"\n]{1,256}\"|'[^'\n]{1,256}'|[^\s\"']{3,})",
     re.IGNORECASE,

@@ -4,11 +4,11 @@ SQL is written once, for both dialects: `?` binds a value, and `IN ??` binds a l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from .._core.errors import StorageError
+from .._core.errors import InputError, StorageError
 
 T = TypeVar("T")
 
@@ -39,6 +39,10 @@ class Tx(ABC):
     def value(self, sql: str, *params: object) -> Any:
         row = self.one(sql, *params)
         return None if row is None else row[0]
+
+    def stream(self, sql: str) -> Iterator[Any]:
+        """The rows of a whole table, without holding them all."""
+        yield from self._execute(sql, ())
 
     def column(self, sql: str, *params: object) -> list[Any]:
         return [row[0] for row in self.all(sql, *params)]
@@ -92,3 +96,7 @@ def refuse_newer(found: int, known: int, where: object) -> None:
 
 def closed_error() -> StorageError:
     return StorageError("This Memory is closed. Make a new Memory for the same location to go on.")
+
+
+def surrogate_error() -> InputError:
+    return InputError("An id or key holds a lone surrogate, which can't be stored. Pass valid Unicode.")

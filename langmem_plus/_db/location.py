@@ -13,6 +13,7 @@ class Location(NamedTuple):
     records: Database
     threads: Database
     folder: Path | None
+    name: str  # The folder, or the URL without its password.
 
     def backup(self, target: Path) -> None:
         """Each database is copied as of one moment. Chroma is left out, since it is rebuilt from the vectors."""
@@ -32,9 +33,15 @@ class Location(NamedTuple):
         self.threads.close()
 
 
+def is_postgres(location: object) -> bool:
+    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
+
+
 def open_location(location: str | os.PathLike[str], *, create: bool = True) -> Location:
+    if is_postgres(location):
+        return _open_postgres(str(location), create)
     if not isinstance(location, str | os.PathLike) or not os.fspath(location) or "://" in os.fspath(location):
-        raise InputError("The location must be a folder's path, such as './memory'.")
+        raise InputError("The location must be a folder's path, such as './memory', or a postgresql:// URL.")
     return _open_folder(Path(location).expanduser(), create)
 
 
@@ -53,4 +60,24 @@ def _open_folder(folder: Path, create: bool) -> Location:
         raise StorageError(f"Can't keep a memory in {folder}: {reason}. Choose a folder that you can write.") from error
     for database in outdated:
         database.migrate()
-    return Location(*databases, folder)
+    return Location(*databases, folder, str(folder))
+
+
+def _open_postgres(url: str, create: bool) -> Location:
+    try:
+        from .postgres import Address, Postgres
+    except ImportError as error:
+        raise InputError("Postgres needs the postgres extra: install langmem-plus[postgres].") from error
+
+    address = Address(url)
+    databases = Postgres(address, "memory"), Postgres(address, "threads")
+    location = Location(*databases, None, str(address))
+    try:
+        if not create and not databases[0].exists():
+            raise StorageError(f"There is no memory in {address}. Check the URL.")
+        for database in [database for database in databases if not database.is_current()]:
+            database.migrate()
+    except BaseException:
+        location.close()
+        raise
+    return location

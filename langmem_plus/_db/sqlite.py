@@ -15,10 +15,10 @@ from typing import Any, TypeVar, cast
 
 from filelock import FileLock, Timeout
 
-from .._core.errors import InputError, StorageError
+from .._core.errors import StorageError
 from .._core.process import PerProcess
 from . import migrations
-from .base import Database, Tx, closed_error, refuse_newer
+from .base import Database, Tx, closed_error, refuse_newer, surrogate_error
 from .forks import forks
 
 _APPLICATION_ID = 0x4C4D454D
@@ -274,7 +274,7 @@ class Sqlite(Database):
 
     def _translated(self, error: Exception) -> Exception:
         if isinstance(error, UnicodeEncodeError):
-            return InputError("An id or key holds a lone surrogate, which can't be stored. Pass valid Unicode.")
+            return surrogate_error()
         code = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CANTOPEN").split("_")[:2])
         return StorageError(f"Can't use {self.path}: {error}. {_FIXES.get(code, '')}".rstrip())
 

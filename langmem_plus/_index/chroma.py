@@ -153,6 +153,7 @@ def _connect(url: str) -> Any:
         host=parts.hostname or "localhost",
         port=parts.port or (443 if secure else 8000),
         ssl=secure,
+        database=parts.path.strip("/") or chromadb.config.DEFAULT_DATABASE,
         headers={"Authorization": f"Basic {login}"} if parts.username else None,
         settings=chromadb.config.Settings(anonymized_telemetry=False),
     )

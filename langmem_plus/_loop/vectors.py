@@ -51,9 +51,9 @@ class Vectors:
             except ModelError as error:
                 self.degrade(error)
 
-    def is_current(self, tx: Tx) -> bool:
+    def is_current(self, tx: Tx, *, hold: bool = False) -> bool:
         """False once another process has moved the memory to a new embedder."""
-        return self.profile is None or settings.hold(tx, "edition") == self._edition
+        return self.profile is None or (settings.hold if hold else settings.get)(tx, "edition") == self._edition
 
     def query(self, text: str) -> Floats | None:
         """The query's vector, or None if search has to do with keywords."""
@@ -161,7 +161,7 @@ class Vectors:
         for piece, vector in zip(batch, matrix, strict=True):
             by_scope[piece.scope].append((piece, pack(vector)))
         with self._db.write() as tx:
-            if not self.is_current(tx):
+            if not self.is_current(tx, hold=True):
                 raise _mismatch(Profile(*settings.get(tx, "embedder")), embedder)
             for scope in sorted(by_scope):
                 if head := scopes.lock_id(tx, scope):

@@ -23,6 +23,7 @@ _POLL = 5.0  # seconds between looks for work that other processes left
 _GATHER = 0.25  # seconds for which new pieces gather before they are embedded, well clear of the turn that made them
 _CHROMA_LAG = 15.0  # Searches read the outbox too, so Chroma can be fed in batches.
 _MODEL_THREADS = 4
+_SERVE_POLL = 0.5
 _EXIT_WAIT = 2.0
 
 Report = Callable[[int], None]  # Told how many pieces are still to be embedded.
@@ -64,8 +65,9 @@ class _Lane:
 
 
 class Worker:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, background: bool) -> None:
         self.engine = engine
+        self._background = background
         self._lanes: PerProcess[list[_Lane]] = PerProcess(list)
         self._starting = PerProcess(threading.Lock)
         self._stopped = False
@@ -78,10 +80,17 @@ class Worker:
     def wake(self, *, work: bool = True, jobs: bool = False) -> None:
         """Start the threads if need be. With `work` there are pieces to index, and with `jobs` a job may be due."""
         lanes = self._lanes.get()
-        if not lanes and not self._stopped:
+        if not lanes and self._background and not self._stopped:
             self._start(lanes)
         for lane in lanes[: len(lanes) if jobs or not self.engine.policy.idle_after else 2 * work]:
             lane.woken.set()
+
+    def serve(self) -> None:
+        """Do other processes' background work, until interrupted. They can't wake this one, so it looks often."""
+        self._background = True
+        while not self._stopped:
+            self.wake(jobs=True)
+            time.sleep(_SERVE_POLL)
 
     def stop(self) -> None:
         """Let the threads end. One that waits on a model is left behind: its job is still in the queue."""

@@ -23,3 +23,8 @@ def statements(part: Part, version: int, types: Mapping[str, str]) -> Iterator[s
     """What takes a database from `version` to the latest, with the dialect's column types filled in."""
     for script in _scripts(part)[version:]:
         yield from filter(str.strip, re.sub("--.*", "", script).format_map(types).split(";"))
+
+
+def tables(part: Part) -> list[str]:
+    """In the order of their making, so that each comes after those it refers to."""
+    return re.findall(r"^CREATE TABLE (\w+)", "\n".join(_scripts(part)), re.MULTILINE)

@@ -57,6 +57,37 @@ def numbers_in(ranges: Iterable[Sequence[int]]) -> Iterator[int]:
     return chain.from_iterable(range(start, stop) for start, stop in ranges)
 
 
+class Snapshot:
+    """A value with its messages frozen. It is taken before any wait for the database, since nodes edit in place."""
+
+    def __init__(self, value: object) -> None:
+        if isinstance(value, _TranscriptWrite | _TranscriptRef):
+            raise InputError(
+                "This checkpointer does not store TranscriptChannel, and has no need to: it already stores each "
+                "message once. Declare the key with add_messages instead."
+            )
+        self.runs: list[tuple[Ranges, list[BaseMessage], list[Any]]] = []
+        try:
+            self.skeleton = value if type(value) in _ATOMS else _walk(value, self._swap, _DEPTH)
+        except _LookAlike:
+            self.skeleton, self.runs = value, []
+
+    def _swap(self, item: Any) -> Any:
+        one = isinstance(item, BaseMessage)
+        if one or (type(item) is list and item and all(issubclass(t, BaseMessage) for t in set(map(type, item)))):
+            messages = [item] if one else list(item)
+            self.runs.append(([], messages, _keys(messages)))
+            return {_ONE if one else _MANY: self.runs[-1][0]}
+        if type(item) is dict and (_ONE in item or _MANY in item):
+            raise _LookAlike
+        return item
+
+
+def _keys(messages: Sequence[BaseMessage]) -> list[Any]:
+    keys: list[Any] = freeze(messages)
+    return [key or identity(each) for key, each in zip(keys, messages, strict=True)] if None in keys else keys
+
+
 class Codec:
     """Serves one transaction on one thread. Call `remember` after the commit, and not before."""
 
@@ -68,29 +99,12 @@ class Codec:
         self._new_numbers: dict[bytes | str | None, int] = {}
         self._blanked = checkpoints.blanked(tx, thread.id) if thread.guarded else set()
 
-    def encode(self, value: object) -> Value:
-        if isinstance(value, _TranscriptWrite | _TranscriptRef):
-            raise InputError(
-                "This checkpointer does not store TranscriptChannel, and has no need to: it already stores each "
-                "message once. Declare the key with add_messages instead."
-            )
+    def encode(self, snapshot: Snapshot) -> Value:
         refs: Ranges = []
-
-        def swap(item: Any) -> Any:
-            one = isinstance(item, BaseMessage)
-            if one or (type(item) is list and item and all(issubclass(t, BaseMessage) for t in set(map(type, item)))):
-                ranges = _ranges(self._numbers([item] if one else item))
-                refs.extend(ranges)
-                return {_ONE if one else _MANY: ranges}
-            if type(item) is dict and (_ONE in item or _MANY in item):
-                raise _LookAlike
-            return item
-
-        try:
-            skeleton = _walk(value, swap, _DEPTH)
-        except _LookAlike:
-            skeleton, refs = value, []
-        return Value(str(refs) if refs else None, *dumps(self._serde, skeleton))
+        for slot, messages, keys in snapshot.runs:
+            slot[:] = _ranges(self._numbers(messages, keys))
+            refs += slot
+        return Value(str(refs) if refs else None, *dumps(self._serde, snapshot.skeleton))
 
     def decode(self, value: Value) -> Any:
         def swap(item: Any) -> Any:
@@ -109,12 +123,10 @@ class Codec:
         self._known.bytes += sum(len(key or "") + _ENTRY_BYTES for key in self._new_numbers)
         self._cache.put(self._key, self._known, self._known.bytes)
 
-    def _numbers(self, messages: Sequence[BaseMessage]) -> list[int]:
-        if self._blanked:
+    def _numbers(self, messages: Sequence[BaseMessage], keys: list[Any]) -> list[int]:
+        if self._blanked and any(message.id in self._blanked for message in messages):
             messages = [blank(message) if message.id in self._blanked else message for message in messages]
-        keys: list[Any] = freeze(messages)
-        if None in keys:
-            keys = [key or identity(message) for key, message in zip(keys, messages, strict=True)]
+            keys = _keys(messages)
         numbers: list[Any] = list(map(self._known.numbers.get, keys))
         if None in numbers:
             missing = [index for index, number in enumerate(numbers) if number is None]
@@ -124,7 +136,7 @@ class Codec:
                     self._tx, self._thread.id, list(filter(None, ids))
                 ):
                     if isinstance(stored := loads(self._serde, kind, body), BaseMessage):
-                        self._new_numbers[freeze([stored])[0] or identity(stored) or ""] = number
+                        self._new_numbers[_keys([stored])[0] or ""] = number
             for index in missing:
                 numbers[index] = self._number(keys[index], messages[index])
         return numbers

@@ -26,7 +26,7 @@ from ..._db import checkpoints
 from ..._db.base import Database, Tx
 from ..._db.checkpoints import Saved, Thread
 from ..._loop.engine import log
-from .codec import Codec, Known, dumps, loads
+from .codec import Codec, Known, Snapshot, dumps, loads
 from .importing import Importer
 from .pruning import History, value_name
 
@@ -84,6 +84,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         name, ns, checkpoint_id = _place(config)
         if checkpoint_id is None:
             raise InputError("put_writes needs a config with a checkpoint_id, as put returns.")
+        frozen = [(channel, Snapshot(value)) for channel, value in writes]
 
         def save(tx: Tx) -> Codec | None:
             thread = checkpoints.find(tx, name, lock=True)
@@ -101,7 +102,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
                     channel,
                     *codec.encode(value),
                 )
-                for index, (channel, value) in enumerate(writes)
+                for index, (channel, value) in enumerate(frozen)
             ]
             codec.save_messages()
             # A task's first ordinary write stands. Of errors, interrupts and resumes, the last does.
@@ -249,6 +250,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     ) -> RunnableConfig:
         name, ns, parent = _place(config)
         values, kept = checkpoint["channel_values"], _safe_metadata(config, metadata)
+        frozen = {value_name(c, version): Snapshot(values[c]) for c, version in new_versions.items() if c in values}
         run_id = None if kept.get("run_id") is None else str(kept["run_id"])
         body = dumps(self.serde, {**checkpoint, "channel_values": inline})
         saved = Saved(checkpoint["id"], parent, run_id, self._now(), *dumps(self.serde, kept), *body)
@@ -260,7 +262,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
                 return None
             thread = thread or checkpoints.create(tx, name)
             codec = self._codec(tx, thread)
-            changed = [(ns, value_name(c, v), *codec.encode(values[c])) for c, v in new_versions.items() if c in values]
+            changed = [(ns, key, *codec.encode(value)) for key, value in frozen.items()]
             codec.save_messages()
             checkpoints.insert(tx, "channel_values", thread.id, changed, replace=True)
             checkpoints.insert(tx, "checkpoints", thread.id, [(ns, *saved)], replace=True)
