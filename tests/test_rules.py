@@ -11,6 +11,7 @@ from helpers import say, texts, user
         ("I'm a senior data scientist.", {"occupation": "senior data scientist"}),
         ("I’m vegan, what should I cook?", {"diet": "vegan"}),
         ("Can you suggest a snack, since I can't have gluten?", {"avoids": "gluten"}),
+        ("I'm allergic to peanuts, so no satay please.", {"allergy": "peanuts"}),
         ("I use Neovim for everything.", {"uses": "Neovim"}),
         ("Oh, I absolutely love Thai food!", {"likes": "Thai food"}),
         ("I'm not really a fan of horror films.", {"dislikes": "horror films"}),

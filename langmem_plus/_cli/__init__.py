@@ -1,5 +1,6 @@
 """The `langmem-plus` command: it parses, calls Memory, and shows."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -42,4 +43,6 @@ for _panel, _module in {"Look": reading, "Fix": changing, "Move": moving, "Keep"
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Stored text may not fit the terminal's encoding.
     app()

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
+from unicodedata import normalize
 
 from ..._core import checks
 from ..._core.attributes import gist
@@ -88,12 +89,12 @@ def _from_csv(engine: Engine, path: Path, dates: Dates) -> Iterator[Dated]:
         line = skipped + 1
         try:
             for row in rows:
-                cells = [cell.strip(" \t\r\n\xa0\ufeff\u200b\x1a").replace("\r\n", "\n") for cell in row]
+                cells = [cell.strip(" \t\r\n\xa0\ufeff\u200b\x1a").replace("\r\n", "\n").replace("\xa0", " ") for cell in row]
                 if any(cells[len(header) :]):
                     raise InputError(
                         f"there are more cells than columns. Put quotes round text that has a {delimiter!r}."
                     )
-                if any(cells) and _named(cells) != header:
+                if any(cells) and _named(cells) != header and cells != ["```"]:
                     yield _claim(engine, dict(zip(header, cells, strict=False)), dates)
                 line = skipped + rows.line_num + 1
         except (InputError, csv.Error) as error:
@@ -101,7 +102,7 @@ def _from_csv(engine: Engine, path: Path, dates: Dates) -> Iterator[Dated]:
 
 
 def _named(cells: Iterable[str]) -> list[str]:
-    return [_COLUMNS.get(re.sub(r"[\W_]", "", cell.casefold()), "") for cell in cells]
+    return [_COLUMNS.get(re.sub(r"[\W_]", "", normalize("NFKC", cell).casefold()), "") for cell in cells]
 
 
 def _header(text: TextIO) -> tuple[int, str, list[str]]:
@@ -117,7 +118,8 @@ def _header(text: TextIO) -> tuple[int, str, list[str]]:
 
 
 def _claim(engine: Engine, cells: dict[str, str], dates: Dates) -> Dated:
-    cells = {name: cell for name, cell in cells.items() if name in ("text", "value") or cell.lower() not in _ABSENT}
+    prose = {name: cells[name] for name in ("text", "value") if name in cells}
+    cells = {name: normalize("NFKC", cell) for name, cell in cells.items() if cell.lower() not in _ABSENT} | prose
     value = redact(cells.get("value", ""), engine.policy)
     if not (text := redact(cells.get("text", ""), engine.policy) or value):
         raise InputError("the row has neither a text nor a value.")
