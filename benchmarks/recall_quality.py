@@ -42,7 +42,9 @@ def evidence_recall(corpora, peers, **options):
             texts = {m["id"]: ": ".join(filter(None, [m.get("name"), m["content"]])) for m in corpus.messages}
             searches = {name: peer(texts) for name, peer in peers.items()}
             for name, policy in POLICIES.items() if peers else [("default", Policy())]:
-                scope = Memory(memory.location, chroma=None, clock=clock, policy=policy, worker=False, **options).scope("s")
+                scope = Memory(memory.location, chroma=None, clock=clock, policy=policy, worker=False, **options).scope(
+                    "s"
+                )
                 searches[name] = lambda query, k, scope=scope: [
                     hit.record.message_ids[0] for hit in scope.recall(query, k=k, kinds=["episode"])
                 ]

@@ -54,6 +54,11 @@ def test_what_is_not(ada, said):
     assert ada.facts() == []
 
 
+def test_text_as_other_systems_save_it(ada):
+    say(ada, "I\xa0live\xa0in Zu\u0308rich.")
+    assert texts(ada.facts()) == ["User lives in Zürich."]
+
+
 def test_each_speaker_keeps_their_own_facts(ada):
     ada.record([user("I live in Oslo.", name="Ada"), user("I live in Rome.", name="Bob")], session="s")
     assert [(fact.entity, fact.speaker) for fact in ada.facts()] == [("user", "Ada"), ("bob", "Bob")]

@@ -98,7 +98,9 @@ def _thing(value: str) -> list[str]:
 
 def _things(value: str) -> list[str]:
     """Each item of a short list, so that one of them can be retracted alone."""
-    items = re.split(r",? (?:and|or) |, ", _TAIL.sub("", re.sub(r", (?:and |or )?", " and ", value)).removesuffix(" and"))
+    items = re.split(
+        r",? (?:and|or) |, ", _TAIL.sub("", re.sub(r", (?:and |or )?", " and ", value)).removesuffix(" and")
+    )
     listed = [items[0], *(item for item in items[1:] if len(item.split()) <= 2)]
     return [thing for item in listed for thing in _thing(item) if len(thing.split()) <= 5]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 from .._core.attributes import KNOWN, canonical, gist
 from .._core.redact import MARK
@@ -36,7 +37,7 @@ _THIRD_PERSON = re.compile(r"(?:(?:the )?user |she |he )?(is|has|(?:live|work|li
 
 def extract(text: str, known: Sequence[Row] = (), subject: str = "User") -> list[Claim]:
     """The claims in one user message. `known` lets "it's Rome, not Paris" find the fact that it corrects."""
-    if not _WORTH_A_LOOK.search(text := text[:_MAX_CHARS]):
+    if not _WORTH_A_LOOK.search(text := text[:_MAX_CHARS].replace("\xa0", " ")):
         return []
     claims: list[Claim] = []
     for clauses in assertions(text):
@@ -67,7 +68,7 @@ def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: s
         said = asked[1].rstrip("?") if asked else clause
         explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
         later = " ".join(clauses[index + 1 :])
-        found = [_claim(statement, clause, subject) for statement in phrases.statements(said, later)]
+        found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
         found = found or list(_swapped(clause, known))
         if explicit and not found and (asked or index) and len(said) <= 300:
             found = [Claim(said[0].upper() + said[1:], clause, importance=0.7)]

@@ -89,7 +89,9 @@ def _from_csv(engine: Engine, path: Path, dates: Dates) -> Iterator[Dated]:
         line = skipped + 1
         try:
             for row in rows:
-                cells = [cell.strip(" \t\r\n\xa0\ufeff\u200b\x1a").replace("\r\n", "\n").replace("\xa0", " ") for cell in row]
+                cells = [
+                    cell.strip(" \t\r\n\xa0\ufeff\u200b\x1a").replace("\r\n", "\n").replace("\xa0", " ") for cell in row
+                ]
                 if any(cells[len(header) :]):
                     raise InputError(
                         f"there are more cells than columns. Put quotes round text that has a {delimiter!r}."
