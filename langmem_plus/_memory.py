@@ -323,7 +323,7 @@ class Memory:
         from ._langgraph.retriever import MemoryRetriever
 
         bound = Scope(self._engine, labels_of(scope))
-        return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=None if kinds is None else list(kinds))
+        return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=list(checks.kinds(kinds)))
 
     def flush(self, *, progress: bool = False) -> None:
         """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails."""
@@ -361,7 +361,7 @@ class Memory:
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copy the memory, while it is in use, to a new folder that opens as a memory."""
-        self._location.backup(Path(folder).expanduser())
+        self._location.backup(checks.path(folder, "folder"))
 
     def close(self) -> None:
         """Stop the background work and close the files. Optional: queued work is kept for the next start."""

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any, Literal
 
 from ._core import checks
@@ -15,7 +14,6 @@ from ._core.labels import Labels
 from ._core.namespaces import namespace_of
 from ._core.process import memory_pool
 from ._core.records import (
-    KINDS,
     STATES,
     Conflict,
     Context,
@@ -151,13 +149,12 @@ class Scope:
         """
         engine = self._engine
         asked = search.read_query(engine, query)
-        wanted = KINDS if kinds is None else [kinds] if isinstance(kinds, str) else kinds
         filters = Filters(
-            tuple(checks.choice(kind, "A kind", KINDS) for kind in wanted),
+            checks.kinds(kinds),
             optional_micros(since, "since"),
             optional_micros(until, "until"),
             optional_micros(as_of, "as_of"),
-            entity and entity_of(entity, None, self._labels),
+            self._entity(entity),
         )
         room = None if max_tokens is None else checks.count(max_tokens, "max_tokens")
         if not checks.count(k, "k") or (head := settled(engine, self._labels)) is None:
@@ -189,8 +186,8 @@ class Scope:
                 self._engine,
                 self._labels,
                 optional_micros(as_of, "as_of"),
-                entity=entity and entity_of(entity, None, self._labels),
-                attribute=attribute and canonical(attribute),
+                entity=self._entity(entity),
+                attribute=attribute and canonical(checks.text(attribute, "attribute", _NAME_CHARS)),
                 category=category,
                 state=state and checks.choice(state, "state", STATES),
             )
@@ -340,11 +337,14 @@ class Scope:
 
     def import_facts(self, path: str | os.PathLike[str], *, day_first: bool | None = None) -> Imported:
         """Import facts from a CSV file that has a column "text", or columns "attribute" and "value"."""
-        return facts.import_csv(self._engine, self._labels, Path(path), day_first)
+        return facts.import_csv(self._engine, self._labels, checks.path(path, "path"), day_first)
 
     def import_store(self, store: Any, namespace: Sequence[str]) -> Imported:
         """Import as facts the items under a namespace of any LangGraph store, such as langmem's memories."""
         return facts.import_store(self._engine, self._labels, store, namespace)
+
+    def _entity(self, entity: str | None) -> str | None:
+        return None if entity is None else entity_of(checks.text(entity, "entity", _NAME_CHARS), None, self._labels)
 
     def _published(self, row: Row) -> Record:
         with self._engine.db.read() as tx:
@@ -371,4 +371,4 @@ def labels_of(scope: object) -> Labels:
 
 def listed(shared: Sequence[object]) -> Sequence[object]:
     """A list names several scopes. Anything else, a tuple of labels included, names one."""
-    return shared if isinstance(shared, list) or not shared else [shared]
+    return shared if isinstance(shared, list) else [shared] if shared else []

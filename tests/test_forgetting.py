@@ -323,3 +323,18 @@ def test_the_forget_tool_can_be_permanent(memory, ada):
     fact = ada.remember("Grows zyxwort.", ttl=timedelta(days=1))
     memory.tools(scope="ada", permanent=True)[2].invoke({"id": fact.id})
     assert ada.facts(state="retracted") == ada.facts() == []
+
+
+def test_an_unread_message_that_only_shares_the_value_is_spared(make):
+    ada = make(model=extracting()).scope("ada")
+    fact = ada.remember("I'm 34 years old.")
+    say(ada, "Order 34 boxes.", "By the way, I am 34 years old.")
+    ada.forget(fact.id)
+    assert texts(ada.episodes()) == ["Order 34 boxes."]
+
+
+def test_a_forgotten_message_leaves_the_tool_calls_that_copied_it(memory, ada):
+    agent = agent_for(memory, [calls("look_up", topic="Find the zyxwort farm"), "Done."])
+    agent.invoke({"messages": "Find the zyxwort farm"}, config("t"))
+    ada.forget(ada.episodes()[0].id)
+    assert "zyxwort" not in visible(memory)

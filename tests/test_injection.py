@@ -148,3 +148,9 @@ def test_procedures_are_read_once_and_versioned(make, tmp_path):
     assert talk.model.requests[0][0].text == "Hi.\n\nBe brief.\n\nRefunds take a week."
     assert memory.scope("ada").injections()[0].procedures == memory.procedures.version
     assert make(procedures=folder).procedures.version != memory.procedures.version
+
+
+def test_a_summary_with_nothing_in_it_is_not_injected(memory, ada):
+    talk = Talk(memory, "Noted.")
+    talk("I love jazz.", "monday")
+    assert talk("Hello.", "tuesday") == []

@@ -15,7 +15,7 @@ from helpers import say, texts, user
         ("I use Neovim for everything.", {"uses": "Neovim"}),
         ("Oh, I absolutely love Thai food!", {"likes": "Thai food"}),
         ("I'm not really a fan of horror films.", {"dislikes": "horror films"}),
-        ("My favourite colour is teal.", {"favorite_colour": "teal"}),
+        ("My favourite colour is teal.", {"favorite_color": "teal"}),
         ("From now on, answer in German.", {"answer_language": "German"}),
         ("Please remember that the gate code changes weekly.", {None: "The gate code changes weekly."}),
     ],
@@ -68,3 +68,33 @@ def test_each_speaker_keeps_their_own_facts(ada):
 def test_a_correction_that_names_only_the_values(ada):
     say(ada, "I live in Cork.", "No, it's Galway, not Cork.")
     assert texts(ada.facts()) == ["User lives in Galway."]
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "live"),
+    [
+        ("I love sushi and ramen.", "I don't like sushi anymore.", ["User loves ramen."]),
+        ("I love cats and dogs.", "I hate cats now.", ["User loves dogs.", "User hates cats."]),
+        ("I love fish and chips.", "I love my kids.", ["User loves fish and chips.", "User loves their kids."]),
+        ("I live in New York.", "I don't live in York.", ["User lives in New York."]),
+        ("I'm allergic to peanut oil.", "I'm not allergic to oil.", ["User is allergic to peanut oil."]),
+        ("I use Python.", "I don't use Python for this project.", ["User uses Python."]),
+        ("I live in Paris.", "Don't remember that I live in Rome.", ["User lives in Paris."]),
+        ("I live in Paris.", "Forget that I live in Paris.", []),
+        ("I live in Paris.", "Don't forget that I live in Paris.", ["User lives in Paris."]),
+        ("I live in Paris.", "I moved to Gmail.", ["User lives in Paris."]),
+        ("I live in Paris.", "I moved to Berlin in 2010 and left in 2012.", ["User lives in Paris."]),
+        ("I live in Paris.", "I live in Rome, sorry, I mean Milan.", ["User lives in Milan."]),
+        ("I live in Paris.", "I left Paris last month.", []),
+        ("I work at Acme.", "I started at Chapter 3.", ["User works at Acme."]),
+        ("I work at Acme.", "I got laid off from Acme.", []),
+        ("I'm vegetarian.", "I eat meat now.", []),
+        ("I have two kids.", "I have three kids.", ["User has three kids."]),
+        ("I'm allergic to nothing. My birthday is tomorrow.", "Remember that time we went to Paris?", []),
+    ],
+)
+def test_what_a_second_statement_leaves(ada, first, then, live):
+    say(ada, first)
+    ada.facts()
+    say(ada, then)
+    assert texts(ada.facts()) == live

@@ -39,7 +39,8 @@ KNOWN = {
     "likes": Attribute("preference", False, 0.5, "like loves enjoys prefers hobby hobbies interest interests"),
     "dislikes": Attribute("preference", False, 0.5, "dislike hates"),
     "uses": Attribute("work", False, 0.5, "tool tools"),
-    "has": Attribute("relationship", False, 0.6, "pet pets child children"),
+    "has": Attribute("relationship", False, 0.6, "pet pets"),
+    "children": Attribute("relationship", True, 0.6, "number_of_children"),
     "answer_language": Attribute("style", True, 0.9, "response_language preferred_language"),
     "answer_length": Attribute("style", True, 0.8, "response_length"),
     "answer_style": Attribute("style", False, 0.8, "response_style"),
@@ -50,7 +51,11 @@ _FILLER = frozenset(terms("user really actually currently"))
 
 
 def canonical(attribute: str) -> str:
-    name = "_".join(re.findall(r"\w+", attribute.casefold().replace("'s", "").replace("favourite", "favorite")))
+    name = "_".join(
+        re.findall(
+            r"\w+", attribute.casefold().replace("'s", "").replace("favourite", "favorite").replace("colour", "color")
+        )
+    )
     return _CANONICAL.get(name, name)
 
 

@@ -1,10 +1,13 @@
 """Checks of callers' arguments, with errors that name the argument."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import TypeVar
 
 from .errors import InputError
+from .records import KINDS, Kind
 from .times import span
 
 T = TypeVar("T")
@@ -43,3 +46,16 @@ def expiry(ttl: object, start: int) -> int | None:
     if not isinstance(ttl, timedelta) or not timedelta(0) < ttl < timedelta(days=365_000):
         raise InputError(f"ttl must be a positive timedelta, such as timedelta(days=7), not {ttl!r}.")
     return start + span(ttl)
+
+
+def kinds(value: object) -> tuple[Kind, ...]:
+    listed = (
+        KINDS if value is None else value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
+    return tuple(choice(each, "A kind", KINDS) for each in listed)
+
+
+def path(value: object, name: str) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise InputError(f"{name} must be a path, not {value!r}.")
+    return Path(value).expanduser()

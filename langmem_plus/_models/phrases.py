@@ -48,7 +48,7 @@ _TAIL = re.compile(
 )
 _VAGUE = re.compile(
     r"(?:it|its|that|this|these|those|them|they|him|her|his|their|how|what|where|when|why|both|either|one|all|some"
-    r"|not|no|so|such|there|here|if|I|to (?:think|know|see|hear|say|ask|believe|be|have)|something|anything|everything"
+    r"|not|no|so|such|there|here|if|I|to (?:think|know|see|hear|say|ask|believe|be|have)|something|anything|everything|nothing"
     r"|on|in|at|for|with|every|our (?:conversation|chat|discussion|talk)"
     r"|the (?:way|idea$|sound|thought|fact|look|point|\w+ (?:one|option|idea|approach|answer|version|suggestion))"
     r"|the (?:first|second|third|last|latter|former|analogy|explanation|example|concept|distinction|emphasis))\b"
@@ -64,13 +64,15 @@ _NOT_A_NAME = re.compile(
     _I,
 )
 _TECH = re.compile(
-    r"(?:python|rust|go|java\w*|typescript|linux|mac\w*|windows|postgres\w*|aws|azure|android|\w*vim)$", _I
+    r"(?:python|rust|go|java\w*|typescript|linux|mac\w*|windows|postgres\w*|aws|azure|android|gmail|outlook|slack|notion|git\w+|firefox|chrome|i(?:phone|os)|\w*vim)$",
+    _I,
 )
 _PEOPLES = re.compile(
     r"\w+(?:ish|ese|ican|lian|dian|sian|nian|tian|gian|vian)$|(?:french|german|dutch|greek|swiss|thai|korean|muslim"
     r"|catholic|hindu|ok|okay|sorry|fine|good|back|done|here|ready|sure|not|vegan|vegetarian|european|czech)$",
     _I,
 )
+_SET_PHRASE = re.compile(r"(?:rock|fish|mac|salt|black|arts|rhythm|drum|track|\w+er) and ")
 _JOBS = (
     "engineer|developer|programmer|designer|manager|teacher|professor|lecturer|student|researcher|nurse|doctor|surgeon"
     "|lawyer|accountant|analyst|architect|consultant|writer|editor|chef|pilot|founder|ceo|cto|director|photographer"
@@ -105,6 +107,14 @@ def _things(value: str) -> list[str]:
     return [thing for item in listed for thing in _thing(item) if len(thing.split()) <= 5]
 
 
+def _tastes(value: str) -> list[str]:
+    """Each of "sushi and ramen", so that going off one leaves the other. Titles and set phrases stay whole."""
+    found = [re.sub(r"\bmy\b", "their", thing) for thing in _thing(value)]
+    items = found[0].split(" and ") if found else []
+    simple = all(item.islower() and len(item.split()) == 1 for item in items)
+    return items if simple and found and not _SET_PHRASE.match(found[0]) else found
+
+
 def _name(value: str) -> list[str]:
     """A proper name. Lower case will do only where the name is all that is left of the clause."""
     if proper := _PROPER.match(value):
@@ -136,7 +146,10 @@ def _tools(value: str) -> list[str]:
 
 def _field(value: str) -> list[str]:
     value = re.sub(r"(?:[;!?]|\.(?:\s|$)|, not | now\b| these days).*", "", value).strip()
-    wordy = re.match(r"(?:not|no|so|too|very|a bit|really|that|it|what|coming|broken|wrong|\w+ing|\w+ed)\b", value)
+    wordy = re.match(
+        r"(?:not|no|so|too|very|a bit|really|that|it|what|coming|broken|wrong|today|tomorrow|next|this|last|soon|\w+ing|\w+ed)\b",
+        value,
+    )
     return [value] if value and not wordy and len(value.split()) <= 8 else []
 
 
@@ -171,7 +184,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             _name,
         ),
         (
-            rf"I (?:(?:have )?(?:started|got|took) an? (?:new )?job (?:at|with)|started at|am (?:an?|the) (?:[\w-]+ ){{0,3}}"
+            rf"I (?:(?:have )?(?:started|got|took) an? (?:new )?job (?:at|with)|started at(?!.*\d)|am (?:an?|the) (?:[\w-]+ ){{0,3}}"
             rf"(?:{_JOBS}) at) (?P<v>.+)",
             "employer",
             "works at {}",
@@ -221,7 +234,13 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
         ),
         (r"I speak (?:fluent )?(?P<v>(?-i:[A-Z]).+)", "speaks", "speaks {}", _things),
         (
-            r"(?:I|we) have (?P<v>(?:an?|one|two|three|four|\d) (?:\w+ )?(?:dog|cat|puppy|kitten|kid|child(?:ren)?|son"
+            r"(?:I|we) have (?P<v>(?:one|two|three|four|five|\d) (?:kids?|child(?:ren)?))\b",
+            "children",
+            "has {}",
+            _field,
+        ),
+        (
+            r"(?:I|we) have (?P<v>(?:an?|one|two|three|four|\d) (?:\w+ )?(?:dog|cat|puppy|kitten|son"
             r"|daughter)s?(?: (?:named|called) \w+)?)\b(?! [a-z]+(?<!and)(?<!who)(?<!at)\b)",
             "has",
             "has {}",
@@ -262,17 +281,17 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             "prefers {}",
             _thing,
         ),
-        (r"I (?P<verb>hate|dislike|detest|loathe|despise) (?P<v>.+)", "dislikes", "{verbs} {}", _thing),
+        (r"I (?P<verb>hate|dislike|detest|loathe|despise) (?P<v>.+)", "dislikes", "{verbs} {}", _tastes),
         (
             r"I (?:do not (?:like|enjoy|care for)|cannot (?:stand|bear)|have never (?:liked|enjoyed)|have an? (?:\w+ )?"
             r"aversion to|am not (?:an? (?:big |huge )?fan of|into|keen on|fond of)|have (?:gone off|grown tired of))"
             r" (?P<v>.+)",
             "dislikes",
             "dislikes {}",
-            _thing,
+            _tastes,
         ),
         (r"I (?:hated|disliked) (?P<v>.+)", "dislikes", "disliked {}", _title),
-        (r"I (?P<verb>like|love|enjoy|adore|prefer) (?P<v>.+)", "likes", "{verbs} {}", _thing),
+        (r"I (?P<verb>like|love|enjoy|adore|prefer) (?P<v>.+)", "likes", "{verbs} {}", _tastes),
         (r"I (?P<verb>liked|loved|enjoyed) (?P<v>.+)", "likes", "{verb} {}", _title),
         (
             r"I (?:(?:am|have been|have become|have gotten|have got|got|(?:have )?(?:found|find) myself)(?: getting)? "
@@ -281,7 +300,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             r"|appreciate)|developed an? (?:\w+ )?(?:taste|love|liking|appreciation) for)|gravitate towards?) (?P<v>.+)",
             "likes",
             "likes {}",
-            _thing,
+            _tastes,
         ),
     ]
 ]
@@ -295,10 +314,16 @@ _ENDINGS = [
         (r"\b(I am|we are) not\b(?=.*\bany ?(?:more|longer)\b)", r"\1"),
         (r"\b(I|we) do not\b(?=.*\bany ?(?:more|longer)\b)(?! (?:eat|drink))", r"\1"),
         (r"\bI am not(?= (?:an? )?(?:allergic|vegetarian|vegan|pesc|pregnant|lactose))", "I am"),
-        (r"\bI do not(?= (?:live in|work (?:at|for)|use) )", "I"),
+        (r"\bI do not(?= (?:live in|work (?:at|for)|use) )(?!.* (?:for|on|in) th(?:is|at))", "I"),
         (r"\b(I|we) (?:have )?(?:stopped|quit) using\b", r"\1 use"),
         (r"\bI (?:have )?(?:stopped|quit) being\b", "I am"),
-        (r"\bI (?:have )?(?:quit|left|resigned from)(?: my job at)?(?= (?-i:[A-Z]))", "I work at"),
+        (
+            r"\bI (?:have )?(?:quit|left|resigned from|(?:got|was|been) (?:laid off|fired) (?:from|by|at))(?: my job at)?(?= (?-i:[A-Z]))",
+            "I work at",
+        ),
+        (r"\bI (?:have )?left(?= (?-i:[A-Z]))", "I live in"),
+        (r"\bI (?:have started eating|started eating|eat) meat(?= (?:now|again)).*", "I am vegetarian"),
+        (r"\bI (?:have started eating|started eating|eat) meat(?= (?:now|again)).*", "I am vegan"),
         (r"\b(I|we) (?:have )?moved (?:out of|away from)\b", r"\1 live in"),
         (r"\b(I|we) (?:have )?switched from (.+?) to .+", r"\1 use \2"),
         (r"\bI (?:can )?(eat|drink)(?= .*\b(?:again|now)\b)", r"I cannot \1"),
@@ -306,6 +331,10 @@ _ENDINGS = [
 ]
 _VERDICT = re.compile(
     r"\b(?:(?P<bad>disliked?|hated?)|liked?|loved?|adored?|enjoy\w*|appreciat\w+) (?:it|them|their|h[ie][smr]|that \w+)\b",
+    _I,
+)
+_PASSING = re.compile(
+    r"\b(?:and (?:then )?left|for a (?:while|bit|week|weekend)|(?:developer|writer|artist) in my (?:spare|free) time)\b",
     _I,
 )
 _SAMPLED = re.compile(
@@ -328,16 +357,14 @@ def _part(clause: str, later: str) -> Iterator[Statement]:
     verdict = _VERDICT.search(f"{clause} {later}")
     if verdict and (sampled := _SAMPLED.search(clause)) and not re.search(r"\bnot\b|n't", f"{clause} {later}"):
         clause = f"I {'disliked' if verdict['bad'] else 'liked'} {sampled[1].split(' and ')[0]}"
-    for pattern, present in _ENDINGS:
-        if pattern.search(clause):
-            for was in _matches(pattern.sub(present, clause, count=1)):
-                if was.attribute == "dislikes" and verdict and not verdict["bad"]:
-                    yield Statement("likes", was.value, f"likes {was.value}")
-                else:
-                    yield was._replace(predicate=f"no longer {was.predicate}", ended=True)
-            if "switched" not in clause:
-                return
-    yield from _matches(clause)
+    before = [pattern.sub(present, clause, count=1) for pattern, present in _ENDINGS if pattern.search(clause)]
+    for was in dict.fromkeys(was for each in before for was in _matches(each)):
+        if was.attribute == "dislikes" and verdict and not verdict["bad"]:
+            yield Statement("likes", was.value, f"likes {was.value}")
+        else:
+            yield was._replace(predicate=f"no longer {was.predicate}", ended=True)
+    if (not before or "switched" in clause) and not _PASSING.search(clause):
+        yield from _matches(clause)
 
 
 def _matches(clause: str) -> Iterator[Statement]:

@@ -22,9 +22,13 @@ _CORRECTION = re.compile(
 _REMEMBER = re.compile(
     r"(?:\w+,? ){0,2}?(?:(?:can|could|will|would) you )?(?:please )?(?<!\bI )(?<!\bwe )(?<!\byou )(?<!n't )(?<!not )"
     r"(?:remember|keep in mind|bear in mind|(?:do not|don['’]t) forget|make a note)"
-    r"(?: that |(?: this)?[:,] | (?=(?:I|my|we|our)\b))(.{3,})",
+    r"(?: that (?!time|day|night|one)|(?: this)?[:,] | (?=(?:I|my|we|our)\b))(.{3,})",
     _I,
 )
+_UNSAY = re.compile(
+    r"(?<!n.t )(?<!not )(?<!never )\bforget (?:that )?I\b|(?:n.t|not|never) (?:remember|save|store) (?:that )?I\b", _I
+)
+_MEANT = re.compile(r"I meant? ([A-Z][\w -]{1,30})[.!]?$")
 _SWAP = re.compile(r"(?:it['’]s|it is|I meant?|make that) ([\w .'-]{1,40}?),? not ([\w .'-]{1,40}?)[.!]?$", _I)
 _WORTH_A_LOOK = re.compile(r"\b(?:I|my|we|our|me|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I)
 _URGENT = re.compile(
@@ -70,6 +74,11 @@ def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: s
         later = " ".join(clauses[index + 1 :])
         found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
         found = found or list(_swapped(clause, known))
+        if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
+            found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
+        elif len(found) == 1 and found[0].value and (meant := _MEANT.match(later)):  # "..., sorry, I mean Milan."
+            text = found[0].text.replace(found[0].value, meant[1])
+            found = [replace(found[0], text=text, value=meant[1], quote=later)]
         if explicit and not found and (asked or index) and len(said) <= 300:
             found = [Claim(said[0].upper() + said[1:], clause, importance=0.7)]
         for claim in found:

@@ -64,6 +64,8 @@ class Scrubber:
 
     def _message(self, message: BaseMessage) -> BaseMessage:
         asked = [call["args"] for call in getattr(message, "tool_calls", ()) if call["name"] in MEMORY_TOOLS]
+        if any(self.value(call["args"]) is not call["args"] for call in getattr(message, "tool_calls", ())):
+            return _same_or(message, blank(message))
         unnamed = message.id is None and message.text in self._traces.texts
         if (
             message.id in self._ids

@@ -20,6 +20,7 @@ from ..engine import Engine, store
 
 HELD = ("live", "dormant")
 ENDED = ("superseded", "retracted")
+_EXACT = ("location", "allergy", "avoids", "uses")
 Order = Literal["newer", "older", "unclear"]
 Change = Literal["added", "confirmed", "replaced", "retracted", "disputed", "settled", "history", "none"]
 
@@ -248,8 +249,7 @@ class Ledger:
         meant = [
             fact
             for fact in related
-            if fact.id == claim.replaces
-            or (fact.attribute == claim.attribute and mentions(fact.value or "", claim.value or claim.text))
+            if fact.id == claim.replaces or (fact.attribute == claim.attribute and _is_meant(claim, fact))
         ]
         result = Merged("none", meant[0]) if meant else self._note_ending(said)
         firmly = said._replace(claim=replace(claim, correction=True))
@@ -313,3 +313,11 @@ def _is_rival(claim: Claim, fact: Row) -> bool:
     if fact.attribute == OPPOSITES.get(claim.attribute or "", ""):
         return gist(fact.value or "") == gist(claim.value or "")
     return bool(claim.attribute and fact.attribute == claim.attribute and claim.single and fact.single)
+
+
+def _is_meant(retraction: Claim, fact: Row) -> bool:
+    """Part of a value will do ("cat" for "a cat named Tom"), except where it is another thing ("York", "oil")."""
+    value = retraction.value or retraction.text
+    if fact.attribute in _EXACT and fact.value != fact.text:
+        return gist(fact.value or "") == gist(value)
+    return mentions(fact.value or "", value)

@@ -177,7 +177,9 @@ def _save(engine: Engine, tx: Tx, head: Head, stretch: _Stretch, messages: list[
     for reason, text, source in stretch.refused:
         logs.add_event(tx, head.id, engine.now(), "refused", reason, name, source, text)
     earlier = None if any(message.replaces for message in messages) else stretch.earlier
-    text = stretch.summary or summary.extract(earlier, messages, [claim for claim, _, _ in stretch.accepted])
+    text = stretch.summary or summary.extract(
+        earlier, messages, [claim for claim, _, _ in stretch.accepted if not claim.retracts]
+    )
     summary.save(tx, head, name, text, messages, stretch.summariser)
     # A session's own ordinary statements are in its window, so its brief stays as it is.
     scopes.renew_brief(tx, head, except_for=None if noticed else stretch.session.id)

@@ -25,12 +25,21 @@ def extract(earlier: Row | None, messages: Sequence[Row], claims: Sequence[Claim
         if message.source == "tool":
             turns.append(("tool", f"{message.speaker or 'a call'}: {message.outcome}"))
         else:
-            said = (each for each in sentences(message.text[:4000]) if len(each) > 12 or len(messages) < 3)
+            said = (
+                each
+                for each in sentences(message.text[:4000])
+                if len(each) > 12 or (len(messages) < 3 and message.source == "user")
+            )
             kept = (each for each in said if not is_directive(each) and not any(mentions(each, v) for v in values))
             turns.append((message.speaker or message.source, "\n".join(kept)))
-    before = earlier.text if earlier and not earlier.text.startswith(_NOTHING) else ""
+    before = earlier.text if earlier and not is_empty(earlier) else ""
     subjects = ", ".join(dict.fromkeys((claim.attribute or "a note").replace("_", " ") for claim in claims))
     return extractive.summarise(before, turns, CHARS) or f"{_NOTHING}: {subjects or 'nothing of note'}."
+
+
+def is_empty(summary: Row) -> bool:
+    """Whether it only notes that a session took place, which is not worth an agent's attention."""
+    return summary.kind == "summary" and summary.text.startswith(_NOTHING)
 
 
 def save(tx: Tx, head: Head, session: str, text: str, messages: Sequence[Row], extractor: str) -> None:

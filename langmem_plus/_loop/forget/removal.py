@@ -12,8 +12,10 @@ from ..._db import erasures, items, logs, records, scopes
 from ..._db.base import Tx
 from ..._db.logs import Entry
 from ..._db.scopes import Head
+from ..._models import rules
 from ..capture import tombstones
 from ..consolidate import summary
+from ..consolidate.guards import supports
 from ..consolidate.ledger import Ledger
 from ..engine import Engine, rewrite
 from . import profile_note
@@ -44,7 +46,7 @@ class Removal:
         sources = [*records.by_seqs(tx, self._head.id, [link.episode for link in links if link.episode]).values()]
         # A message that a job has yet to read would bring the fact back.
         unread = records.unconsolidated(tx, self._head.id, _PENDING)
-        sources += (row for row in unread if any(mentions(row.text, each.value or each.text) for each in versions))
+        sources += (row for row in unread if any(_states(row, each) for each in versions))
         for message in sources:
             self._take(records.exchange(tx, message))
         self._cut_quotes()
@@ -198,3 +200,13 @@ def _cut(quote: str, value: str, traces: Traces) -> str:
         return quote
     start = quote.lower().find(value.lower())
     return quote[start : start + len(value)] if start >= 0 and fold(value) in fold(quote) else value
+
+
+def _states(message: Row, fact: Row) -> bool:
+    """Whether a message says this fact, and not just its value in another sense."""
+    if not mentions(message.text, fact.value or fact.text):
+        return False
+    return supports(message.text, fact.text) or any(
+        claim.attribute == fact.attribute and mentions(claim.text, fact.value or "")
+        for claim in rules.extract(message.text)
+    )

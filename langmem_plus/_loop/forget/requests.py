@@ -8,6 +8,7 @@ from ..._core.errors import InputError, LangMemError, StorageError, UnreadableEr
 from ..._core.labels import Labels
 from ..._core.namespaces import ROOT, namespace_of
 from ..._core.records import Receipt
+from ..._core.traces import Traces
 from ..._db import erasures, items, jobs, logs, records, scopes
 from ..._db.base import Tx
 from ..._db.scopes import Head
@@ -101,7 +102,10 @@ def forget(engine: Engine, labels: Labels, record_id: str) -> Receipt:
         if row.kind == "fact":
             removal.take_fact(row)
         elif row.kind == "episode":
-            removal.take_messages(records.by_message_ids(tx, head.id, row.session or "", [row.message_id or ""]))
+            versions = records.by_message_ids(tx, head.id, row.session or "", [row.message_id or ""])
+            copied = Traces([each.text for each in versions])
+            calls = [each for each in records.exchange(tx, row) if each.data and copied.copies(each.data)]
+            removal.take_messages([*versions, *calls])
         else:
             removal.take_alone([row])
         removal.finish()
@@ -142,6 +146,7 @@ def forget_source(engine: Engine, all_labels: Sequence[Labels], source: str) -> 
 def erase(
     engine: Engine, all_labels: Sequence[Labels], purge: bool, saver: object, prefixes: Sequence[Sequence[str]]
 ) -> Receipt:
+    prefixes = prefixes or ()
     for prefix in prefixes:
         if (
             isinstance(prefix, str)

@@ -12,6 +12,7 @@ from ..._core.times import span
 from ..._db import records
 from ..._db.base import Tx
 from ..._db.scopes import Head
+from ..consolidate.summary import is_empty
 from . import render
 from .outdated import Outdated
 
@@ -52,7 +53,7 @@ def build(
             offer(f"- [unresolved; ask the user] {render.question(current, challenger)}", current, challenger)
     if own and outdated and (last := records.last_summary(tx, own.id, session)) and not last.expired(now):
         text = " ".join(each for each in sentences(last.text) if not outdated.covers(last, each))
-        if text:
+        if text and not is_empty(last):
             offer(render.line(last, text), last)
     return Brief(block.text, considered, min((row.expires_at for row in rows if row.expires_at), default=None))
 

@@ -9,6 +9,7 @@ from ..._core.terms import mentions, terms
 from ..._db import records
 from ..._db.scopes import Head
 from ..capture.write import NOTABLE
+from ..consolidate.summary import is_empty
 from ..engine import Engine
 from . import gate, render
 from .brief import Brief, fact_line
@@ -105,7 +106,7 @@ def _weigh(
     for each, strength in weighed.values():
         row = each.row
         sources = [link for link in links if link.record == row.seq]
-        if outdated is None or strength < engine.policy.gate:
+        if outdated is None or strength < engine.policy.gate or (is_empty(row) and not query.by_time):
             verdict = "gate"
         elif window and (row.text in window.texts or any(_is_seen(s.session, s.episode, window) for s in sources)):
             verdict = "in the window"
