@@ -25,16 +25,16 @@ class Blended(Embeddings):
     """Real vectors for 100,000 texts without 100,000 runs: a text of two messages gets the mean of theirs."""
 
     def __init__(self, texts):
-        self.known = {text: local.vector(text) for text in texts}
+        self.known = {text: local._vector(text) for text in texts}
 
     def embed_documents(self, texts):
         return [self._vector(text.split("\n")) for text in texts]
 
     def _vector(self, parts):
-        return sum(map(self.known.get, parts)) if self.known.keys() >= set(parts) else local.vector(" ".join(parts))
+        return sum(map(self.known.get, parts)) if self.known.keys() >= set(parts) else local._vector(" ".join(parts))
 
     def embed_query(self, text):
-        return local.vector(text)
+        return local._vector(text)
 
 
 def record(scope, texts, per_session=20):
@@ -109,7 +109,7 @@ def many_users(embeddings, texts, queries):
             record(memory.scope(user), texts[user * 100 : user * 100 + 100], 100)
         memory.flush()
         contenders = {
-            "Chroma": lambda n: collection.query([local.vector(queries[n])], n_results=8, where={"user": n}),
+            "Chroma": lambda n: collection.query([local._vector(queries[n])], n_results=8, where={"user": n}),
             "ours, first call": lambda n: memory.scope(n).recall(queries[n]),
             "ours": lambda n: memory.scope(n).recall(queries[n + 1]),
         }

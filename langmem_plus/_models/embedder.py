@@ -83,7 +83,7 @@ class Embedder:
     def _embed(self, texts: Sequence[str], embed: Callable[[list[str]], Any], timeout: float) -> Floats:
         try:
             if self.is_local and isinstance(self._embeddings, LocalEmbeddings):
-                return np.array([self._embeddings.vector(text) for text in texts], np.float32)
+                return np.array(self._embeddings._vectors(texts), np.float32)
             vectors = np.array(within(timeout, lambda: embed(list(texts))), np.float32)
         except Exception as error:
             raise ModelError(f"The embedder {self.name} failed: {describe(error, texts)}") from error

@@ -2,6 +2,8 @@
 
 import json
 import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from .._core.process import PerProcess
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
 _MAX_TOKENS = 512
+_BACKLOG = 64
 
 
 class LocalEmbeddings(Embeddings):
@@ -31,12 +34,19 @@ class LocalEmbeddings(Embeddings):
                 raise InputError(f"{self._folder} has no {name}. Copy it from https://huggingface.co/{REPOSITORY}.")
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        return [self.vector(text).tolist() for text in texts]
+        return [self._vector(text).tolist() for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
         return self.embed_documents([text])[0]
 
-    def vector(self, text: str) -> Any:
+    def _vectors(self, texts: Sequence[str]) -> list[Any]:
+        """A backlog gets two cores; anything less stays in the caller's thread."""
+        if len(texts) < _BACKLOG:
+            return list(map(self._vector, texts))
+        with ThreadPoolExecutor(2, "langmem_plus-embed") as pool:
+            return list(pool.map(self._vector, texts))
+
+    def _vector(self, text: str) -> Any:
         # One text a run: quantisation is scaled per run, so in a batch a text's vector depends on its neighbours.
         tokenizer, session = _load(self._folder)
         ids = tokenizer.encode(text[: _MAX_TOKENS * 10]).ids
@@ -80,6 +90,6 @@ def _session(path: Path) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Requests run side by side, and background work leaves the other cores alone.
+    options.intra_op_num_threads = 1  # Requests run side by side instead.
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
