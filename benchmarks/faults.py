@@ -39,7 +39,7 @@ def stall(_):
         done, waits = threading.Event(), {"write": [], "read": []}
         calls = {
             "write": lambda: memory.scope(1).record(f"Note {time.time()}", session="busy"),
-            "read": lambda: memory.scope(2).recall("lorem"),
+            "read": lambda: memory.scope(2).recall("class object"),
         }
 
         def keep_calling(name):

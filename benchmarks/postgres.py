@@ -107,7 +107,7 @@ def growth(url):
         populate(url, schema, users)
     with open_memory(url, "small", worker=False) as small, open_memory(url, "large", worker=False) as large:
         calls = {
-            name: lambda n, m=m: m.scope(n).recall(f"topic{n}x7 lorem")
+            name: lambda n, m=m: m.scope(n).recall(f"topic{n}x7 class object")
             for name, m in (("small", small), ("large", large))
         }
         for which in ("a scope's first call", "warm"):

@@ -2,10 +2,14 @@
 
 import statistics
 import time
+from itertools import count
 from pathlib import Path
+from pydoc_data.topics import topics
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
+
+PROSE = " ".join(" ".join(topics.values()).split()).encode("ascii", "ignore").decode()
 
 
 def seconds(call, *args, **options):
@@ -29,16 +33,17 @@ def megabytes(*paths):
 
 
 def filler(number):
-    return (f"message {number} " + "lorem ipsum dolor sit amet " * 15)[:400]
+    """400 bytes of Python's manual. Postgres compresses large values, so repeated words would understate their size."""
+    start = number * 400 % (len(PROSE) - 400)
+    return f"message {number} {PROSE[start : start + 400]}"[:400]
 
 
 def chat(saver, thread="t"):
     """A function that runs one turn of two 400-byte messages on a one-node graph."""
-    builder = StateGraph(MessagesState).add_node("reply", lambda s: {"messages": AIMessage(filler(len(s["messages"])))})
+    texts = map(filler, count())
+    builder = StateGraph(MessagesState).add_node("reply", lambda _: {"messages": AIMessage(next(texts))})
     graph = builder.add_edge(START, "reply").compile(saver)
-    return lambda turn: graph.invoke(
-        {"messages": [HumanMessage(filler(turn))]}, {"configurable": {"thread_id": thread}}
-    )
+    return lambda _: graph.invoke({"messages": [HumanMessage(next(texts))]}, {"configurable": {"thread_id": thread}})
 
 
 def compare_savers(fresh_savers, lengths):

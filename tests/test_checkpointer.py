@@ -258,3 +258,23 @@ def test_in_memory_threads_are_imported(memory):
     echo(old).invoke({"messages": "a"}, config("t"))
     memory.checkpointer.import_threads(old)
     assert len(echo(memory.checkpointer).invoke({"messages": "b"}, config("t"))["messages"]) == 4
+
+
+@pytest.mark.parametrize("meanwhile", ["adds one", "adds three", "prunes", "deletes"])
+def test_a_write_is_whole_when_another_memory_changed_the_thread_since_the_last_read(make, meanwhile):
+    mine, other = make().checkpointer, make().checkpointer
+    echo(mine).invoke({"messages": "one"}, config("t"))
+    place = mine.get_tuple(config("t")).config
+    added = [HumanMessage(f"other {n}", id=f"o{n}") for n in range(3)]
+    {
+        "adds one": lambda: other.put_writes(place, [("messages", added[:1])], "other"),
+        "adds three": lambda: other.put_writes(place, [("messages", added)], "other"),
+        "prunes": lambda: other.prune(["t"]),
+        "deletes": lambda: other.delete_thread("t"),
+    }[meanwhile]()
+    mine.put_writes(place, [("messages", [HumanMessage("a", id="a"), HumanMessage("b", id="b")])], "mine")
+    for reader in (mine, make().checkpointer):
+        saved = reader.get_tuple(config("t"))
+        pending = {task: texts(value) for task, _, value in saved.pending_writes} if saved else None
+        theirs = {"adds one": {"other": texts(added[:1])}, "adds three": {"other": texts(added)}}.get(meanwhile, {})
+        assert pending == (None if meanwhile == "deletes" else {"mine": ["a", "b"], **theirs})

@@ -1,7 +1,7 @@
 """Threads, their checkpoints, values, pending writes and messages."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from .._core.rows import new_id
@@ -21,6 +21,7 @@ TABLES = {
     "messages": ("number, message_id, type, body", 1),
     "blanked": ("message_id", 1),
 }
+_ROWS_PER_STATEMENT = 24
 
 
 class Thread(NamedTuple):
@@ -48,9 +49,17 @@ class Value(NamedTuple):
     body: bytes
 
 
+class Rows(NamedTuple):
+    """Rows for one of the thread's tables. An existing row stands, unless `replace`."""
+
+    table: str
+    rows: Sequence[Sequence[object]]
+    replace: bool = False
+
+
 def find(tx: Tx, name: str, *, lock: bool = False) -> Thread | None:
     if lock and tx.postgres:  # First, so that the next statement sees the messages of whoever held the lock.
-        tx.many("UPDATE threads SET guarded = guarded WHERE name = ?", [(name,)])
+        tx.run("SELECT 1 FROM threads WHERE name = ? FOR NO KEY UPDATE", name)
     row = tx.one(_THREAD, name)
     return None if row is None else Thread(*row)
 
@@ -144,18 +153,43 @@ def threads_over(tx: Tx, count: int | None, before: int | None) -> list[str]:
 
 
 def insert(tx: Tx, table: str, thread: int, rows: Iterable[Sequence[object]], *, replace: bool = False) -> None:
-    """Add rows to one of the thread's tables. An existing row stands, unless `replace`."""
     if full := [(thread, *row) for row in rows]:
         tx.many(_insertion(table, replace), full)
 
 
+def append_if_unchanged(tx: Tx, thread: Thread, messages: Sequence[Sequence[object]], rest: Sequence[Rows]) -> bool:
+    """Add rows in one Postgres statement, if the thread is unguarded, has this token, and has no newer messages.
+
+    Otherwise at most some of the messages are added, where a later write will find them.
+    """
+    groups = Rows("messages", messages), *rest
+    if sum(len(group.rows) for group in groups) > _ROWS_PER_STATEMENT:
+        return False
+    shape = tuple((table, replace) for table, rows, replace in rest for _ in rows)
+    given = (value for group in groups for row in group.rows for value in row)
+    return tx.one(_appending(len(messages), shape), thread.id, thread.token, *given) is not None
+
+
+@lru_cache(maxsize=256)
+def _appending(messages: int, shape: tuple[tuple[str, bool], ...]) -> str:
+    steps = ["m0 AS (SELECT id AS thread FROM threads WHERE id = ? AND token = ? AND guarded = 0 FOR NO KEY UPDATE)"]
+    steps += (f"m{n + 1} AS ({_insertion('messages', False, f'm{n}')} RETURNING thread)" for n in range(messages))
+    steps += (f"r{n} AS ({_insertion(table, replace, f'm{messages}')})" for n, (table, replace) in enumerate(shape))
+    return f"WITH {', '.join(steps)} SELECT thread FROM m{messages}"
+
+
 @cache
-def _insertion(table: str, replace: bool) -> str:
+def _insertion(table: str, replace: bool, thread_from: str | None = None) -> str:
     columns, key_length = TABLES[table]
     listed = columns.split(", ")
     updates = ", ".join(f"{column} = excluded.{column}" for column in listed[key_length:])
     conflict = f"(thread, {', '.join(listed[:key_length])}) DO UPDATE SET {updates}" if replace else "DO NOTHING"
-    return f"INSERT INTO {table} (thread, {columns}) VALUES ({marks(len(listed) + 1)}) ON CONFLICT {conflict}"
+    row = (
+        f"SELECT thread, {marks(len(listed))} FROM {thread_from}"
+        if thread_from
+        else f"VALUES (?, {marks(len(listed))})"
+    )
+    return f"INSERT INTO {table} (thread, {columns}) {row} ON CONFLICT {conflict}"
 
 
 def rows(tx: Tx, table: str, thread: int) -> list[Any]:

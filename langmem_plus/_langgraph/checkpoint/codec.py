@@ -1,5 +1,6 @@
 """Channel values to rows and back, with each message stored once per thread."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -24,13 +25,18 @@ Ranges = list[list[int]]
 
 
 class Known:
-    """What this process knows of one thread's messages, as one serde reads them."""
+    """What this process knows of one thread and its messages, as one serde reads them."""
 
-    def __init__(self, serde: SerializerProtocol) -> None:
+    def __init__(self, thread: Thread, serde: SerializerProtocol) -> None:
+        self.thread = thread
+        self.writing = threading.Lock()  # Two guesses at the next message's number would only spoil each other.
         self.serde = serde  # Held so that its id, which is part of the cache's key, is not reused.
         self.numbers: dict[bytes | str | None, int] = {}
         self.frozen: dict[int, bytes] = {}
-        self.bytes = 500
+        self.bytes = 800 + len(thread.name)
+
+
+Cache = Lru[Known]
 
 
 def dumps(serde: SerializerProtocol, value: object) -> tuple[str, bytes]:
@@ -91,11 +97,12 @@ def _keys(messages: Sequence[BaseMessage]) -> list[Any]:
 class Codec:
     """Serves one transaction on one thread. Call `remember` after the commit, and not before."""
 
-    def __init__(self, tx: Tx, thread: Thread, serde: SerializerProtocol, cache: Lru[Known]) -> None:
-        self._tx, self._thread, self._serde, self._cache = tx, thread, serde, cache
-        self._key = thread.token, id(serde)
-        self._known = cache.get(self._key) or Known(serde)
-        self._new: list[tuple[int, str | None, str, bytes]] = []
+    def __init__(self, tx: Tx, thread: Thread, serde: SerializerProtocol, cache: Cache) -> None:
+        self._tx, self.thread, self._serde, self._cache = tx, thread, serde, cache
+        self._key = thread.name, id(serde)
+        known = cache.get(self._key)
+        self._known = known if known and known.thread.token == thread.token else Known(thread, serde)
+        self.new_messages: list[tuple[int, str | None, str, bytes]] = []
         self._new_numbers: dict[bytes | str | None, int] = {}
         self._blanked = checkpoints.blanked(tx, thread.id) if thread.guarded else set()
 
@@ -115,10 +122,9 @@ class Codec:
         skeleton = loads(self._serde, value.type, value.body)
         return skeleton if value.refs is None else _walk(skeleton, swap, _DEPTH)
 
-    def save_messages(self) -> None:
-        checkpoints.insert(self._tx, "messages", self._thread.id, self._new)
-
     def remember(self) -> None:
+        following = max(self.thread.next_number + len(self.new_messages), self._known.thread.next_number)
+        self._known.thread = self.thread._replace(next_number=following)
         self._known.numbers.update(self._new_numbers)
         self._known.bytes += sum(len(key or "") + _ENTRY_BYTES for key in self._new_numbers)
         self._cache.put(self._key, self._known, self._known.bytes)
@@ -131,10 +137,8 @@ class Codec:
         if None in numbers:
             missing = [index for index, number in enumerate(numbers) if number is None]
             ids = [messages[index].id for index in missing if keys[index] not in self._new_numbers]
-            if any(ids) and len(self._known.numbers) < self._thread.next_number:  # Else all stored ones are known.
-                for number, kind, body in checkpoints.messages_by_id(
-                    self._tx, self._thread.id, list(filter(None, ids))
-                ):
+            if any(ids) and len(self._known.numbers) < self.thread.next_number:  # Else all stored ones are known.
+                for number, kind, body in checkpoints.messages_by_id(self._tx, self.thread.id, list(filter(None, ids))):
                     if isinstance(stored := loads(self._serde, kind, body), BaseMessage):
                         self._new_numbers[_keys([stored])[0] or ""] = number
             for index in missing:
@@ -144,10 +148,10 @@ class Codec:
     def _number(self, key: bytes | str | None, message: BaseMessage) -> int:
         number = self._known.numbers.get(key, self._new_numbers.get(key))
         if number is None:
-            number = self._thread.next_number + len(self._new)
+            number = self.thread.next_number + len(self.new_messages)
             # A node may be editing the live message right now, so what is stored is what was frozen.
             stored = thaw([key])[0] if isinstance(key, bytes) else message
-            self._new.append((number, stored.id, *dumps(self._serde, stored)))
+            self.new_messages.append((number, stored.id, *dumps(self._serde, stored)))
             if key is not None:
                 self._new_numbers[key] = number
         return number
@@ -155,9 +159,9 @@ class Codec:
     def _messages(self, ranges: Ranges) -> list[Any]:
         numbers, frozen = list(numbers_in(ranges)), self._known.frozen
         missing = [number for number in numbers if number not in frozen]
-        rows = {row[0]: row for row in checkpoints.messages(self._tx, self._thread.id, missing)} if missing else {}
+        rows = {row[0]: row for row in checkpoints.messages(self._tx, self.thread.id, missing)} if missing else {}
         if len(rows) != len(set(missing)):
-            raise StorageError(f"Thread {self._thread.name!r} is missing stored messages. Restore it from a backup.")
+            raise StorageError(f"Thread {self.thread.name!r} is missing stored messages. Restore it from a backup.")
         cached = thaw([frozen[number] for number in numbers if number not in rows])
         if not rows:
             return cached

@@ -23,12 +23,12 @@ from ..._core.lru import Lru
 from ..._core.process import PerProcess, checkpoint_pool
 from ..._core.redact import is_secret_name, redact_secrets
 from ..._db import checkpoints
-from ..._db.base import Database, Tx
-from ..._db.checkpoints import Saved, Thread
-from ..._loop.engine import log
-from .codec import Codec, Known, Snapshot, dumps, loads
+from ..._db.base import Database
+from ..._db.checkpoints import Rows, Saved
+from .codec import Cache, Codec, Snapshot, dumps, loads
 from .importing import Importer
 from .pruning import History, value_name
+from .writing import write
 
 _ENGINE_KEYS = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
 _KEY_NAME = re.compile(r"key$|secret|password", re.IGNORECASE)
@@ -42,7 +42,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         super().__init__(serde=serde)
         # LangGraph makes shallow copies with another serde, so all state is in objects that the copies share.
         self._db, self._now = db, now
-        self._cache: PerProcess[Lru[Known]] = PerProcess(lambda: Lru(cache_bytes))
+        self._cache: PerProcess[Cache] = PerProcess(lambda: Lru(cache_bytes))
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._load(*_place(config), {})
@@ -86,32 +86,19 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             raise InputError("put_writes needs a config with a checkpoint_id, as put returns.")
         frozen = [(channel, Snapshot(value)) for channel, value in writes]
 
-        def save(tx: Tx) -> Codec | None:
-            thread = checkpoints.find(tx, name, lock=True)
-            if _is_dead(tx, name, thread, [checkpoint_id]):
-                return None
-            thread = thread or checkpoints.create(tx, name)
-            codec = self._codec(tx, thread)
+        def encode(codec: Codec) -> Sequence[Rows]:
+            slots = {WRITES_IDX_MAP.get(each[0], index): each for index, each in enumerate(frozen)}
             rows = [
-                (
-                    ns,
-                    checkpoint_id,
-                    task_id,
-                    WRITES_IDX_MAP.get(channel, index),
-                    task_path,
-                    channel,
-                    *codec.encode(value),
-                )
-                for index, (channel, value) in enumerate(frozen)
+                (ns, checkpoint_id, task_id, slot, task_path, channel, *codec.encode(value))
+                for slot, (channel, value) in slots.items()
             ]
-            codec.save_messages()
             # A task's first ordinary write stands. Of errors, interrupts and resumes, the last does.
-            checkpoints.insert(tx, "writes", thread.id, [row for row in rows if row[3] >= 0])
-            checkpoints.insert(tx, "writes", thread.id, [row for row in rows if row[3] < 0], replace=True)
-            return codec
+            return [
+                Rows("writes", [row for row in rows if row[3] >= 0]),
+                Rows("writes", [row for row in rows if row[3] < 0], replace=True),
+            ]
 
-        if codec := self._db.write_together(save):
-            codec.remember()
+        write(self._db, self._cache.get(), self.serde, name, [checkpoint_id], encode)
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
@@ -210,9 +197,6 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         await checkpoint_pool.run(self.copy_thread, source_thread_id, target_thread_id)
 
-    def _codec(self, tx: Tx, thread: Thread) -> Codec:
-        return Codec(tx, thread, self.serde, self._cache.get())
-
     def _importer(self) -> Importer:
         def admit(name: str) -> None:
             with self._db.write() as tx:
@@ -229,7 +213,8 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             metadata = loads(self.serde, saved.meta_type, saved.meta)
             if any(metadata.get(key) != value for key, value in filter.items()):
                 return None
-            checkpoint, codec = loads(self.serde, saved.type, saved.body), self._codec(tx, thread)
+            checkpoint = loads(self.serde, saved.type, saved.body)
+            codec = Codec(tx, thread, self.serde, self._cache.get())
             channels = {value_name(*each): each[0] for each in checkpoint["channel_versions"].items()}
             stored = checkpoints.values(tx, thread.id, ns, tuple(channels))
             values = {channel: codec.decode(stored[key]) for key, channel in channels.items() if key in stored}
@@ -255,21 +240,12 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         body = dumps(self.serde, {**checkpoint, "channel_values": inline})
         saved = Saved(checkpoint["id"], parent, run_id, self._now(), *dumps(self.serde, kept), *body)
 
-        def save(tx: Tx) -> Codec | None:
-            thread = checkpoints.find(tx, name, lock=True)
-            if _is_dead(tx, name, thread, [parent, *(kept.get("parents") or {}).values()]):
-                _refuse(tx, name, thread, ns, saved.id)
-                return None
-            thread = thread or checkpoints.create(tx, name)
-            codec = self._codec(tx, thread)
+        def encode(codec: Codec) -> Sequence[Rows]:
             changed = [(ns, key, *codec.encode(value)) for key, value in frozen.items()]
-            codec.save_messages()
-            checkpoints.insert(tx, "channel_values", thread.id, changed, replace=True)
-            checkpoints.insert(tx, "checkpoints", thread.id, [(ns, *saved)], replace=True)
-            return codec
+            return [Rows("channel_values", changed, replace=True), Rows("checkpoints", [(ns, *saved)], replace=True)]
 
-        if codec := self._db.write_together(save):
-            codec.remember()
+        ancestors = [parent, *(kept.get("parents") or {}).values()]
+        write(self._db, self._cache.get(), self.serde, name, ancestors, encode, (ns, saved.id))
         return _config(name, ns, saved.id)
 
 
@@ -306,25 +282,3 @@ def _safe_metadata(config: RunnableConfig, metadata: CheckpointMetadata) -> dict
 
     merged = cast(dict[str, Any], get_checkpoint_metadata(config, metadata))
     return {key: value for key, value in merged.items() if key in _ENGINE_KEYS or not is_secret(key, value)}
-
-
-def _is_dead(tx: Tx, name: str, thread: Thread | None, ancestors: Sequence[str | None]) -> bool:
-    """Whether a write descends from a deleted thread, as those of a run that was under way at the time do."""
-    if (thread and not thread.guarded) or not any(ancestors):
-        return False
-    dead = checkpoints.dead(tx, name)
-    return any(
-        any(ancestor == mark if exact else ancestor <= mark for mark, exact in dead)
-        and not (thread and checkpoints.exists(tx, thread.id, ancestor))
-        for ancestor in ancestors
-        if ancestor
-    )
-
-
-def _refuse(tx: Tx, name: str, thread: Thread | None, ns: str, checkpoint: str) -> None:
-    log.info("Dropped a late checkpoint of the deleted thread %r.", name)
-    checkpoints.mark_dead(tx, name, checkpoint, exact=True)
-    if thread and checkpoints.get(tx, thread.id, "", None) is None:  # Only this checkpoint's early writes made it.
-        checkpoints.delete(tx, thread)
-    elif thread:
-        checkpoints.delete_checkpoints(tx, thread.id, [(ns, checkpoint)])
