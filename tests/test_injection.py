@@ -72,6 +72,14 @@ def test_recall_by_session_looks_up_at_the_start_and_on_request(memory, ada):
     assert "shed" in talk("Remember this: the canoe leaks.")[0]
 
 
+def test_a_fact_from_the_window_crowds_out_no_other(memory, ada):
+    ada.remember("The canoe is in the shed.")
+    talk = Talk(memory)
+    talk("Remember this: the canoe leaks.")
+    memory.flush()
+    assert "shed" in talk("Remember this: the canoe leaks.")[-1]
+
+
 def test_the_caps_are_hard(make):
     ada = make(policy=Policy(max_hits=4, max_context_tokens=200)).scope("ada")
     for number in range(30):

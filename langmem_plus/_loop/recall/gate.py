@@ -22,11 +22,12 @@ _SMALL_TALK = 30  # characters
 
 
 def strengths(
-    engine: Engine, query: Query, found: Sequence[Found], fresh: Container[int], *, vectors: bool
+    engine: Engine, query: Query, found: Sequence[Found], fresh: Container[int], seen: Container[int], *, vectors: bool
 ) -> list[float]:
     """How surely each hit bears on the query; `Policy.gate` is the least that passes.
 
     `fresh` messages have yet to be consolidated, and are judged as the facts that they may hold.
+    `seen` hits are in the window and will not be injected, so they raise the bar for no other.
     """
     if query.by_time:
         return [1.0 + each.score for each in found]
@@ -39,7 +40,8 @@ def strengths(
         raw.append(
             evidence if as_fact else evidence * _EXCERPT * (len(passage) > _SMALL_TALK or len(terms(passage)) > 1)
         )
-    bar = _NEAR_BEST * min(max(raw, default=0), _BEST_AT_MOST)
+    best = max((value for value, each in zip(raw, found, strict=True) if each.row.seq not in seen), default=0)
+    bar = _NEAR_BEST * min(best, _BEST_AT_MOST)
     # An allergy bears on any question about food, however much better another hit fits.
     vital = [each.row.importance >= policy.important_from and bool(each.topics & query.topics) for each in found]
     return [

@@ -87,9 +87,9 @@ def _weigh(
     with engine.db.read(snapshot=False) as tx:
         # Until a session is consolidated, its messages stand in for the facts that will come of them.
         fresh = {row.seq: row for row in records.unconsolidated(tx, head.id, 200)} if head.has_jobs and own else {}
-    strengths = gate.judged(
-        engine, head.id, query, found, gate.strengths(engine, query, found, fresh, vectors=has_vectors)
-    )
+    just_said = {row.seq for row, *_ in found if window and _is_seen(row.session, row.turn, window)}
+    strengths = gate.strengths(engine, query, found, fresh, just_said, vectors=has_vectors)
+    strengths = gate.judged(engine, head.id, query, found, strengths)
     weighed = {each.row.seq: (each, strength) for each, strength in zip(found, strengths, strict=True)}
     for row in fresh.values():
         if (
@@ -119,7 +119,7 @@ def _weigh(
     return result
 
 
-def _is_seen(session: str | None, episode: int | None, window: Window) -> bool:
+def _is_seen(session: str | None, episode: float | None, window: Window) -> bool:
     return session == window.session and episode is not None and episode >= window.first_seq
 
 
