@@ -121,7 +121,7 @@ def growth(url):
 
 
 def turns(url):
-    compare_savers(partial(fresh_savers, url), (300,))
+    compare_savers(partial(fresh_savers, url), (300, 1000))
 
 
 if __name__ == "__main__":

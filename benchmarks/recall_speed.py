@@ -82,18 +82,18 @@ def one_scope(texts, queries):
             "embedding",
         )
 
-        def turns(middleware):
+        def turns(middleware, user):
             agent = create_agent(ScriptedModel("Noted."), middleware=middleware, checkpointer=InMemorySaver())
             return lambda n: agent.invoke(
-                {"messages": queries[n]}, {"configurable": {"thread_id": n // 10, "user_id": "ada"}}
+                {"messages": queries[n]}, {"configurable": {"thread_id": f"{user}{n // 10}", "user_id": user}}
             )
 
-        times = race(base | {"without": turns([]), "with": turns([memory.middleware()])}, 300)
-        show(
-            "a turn",
-            {"embedding": times["embedding"], "the middleware adds": times["with"] - times["without"]},
-            "embedding",
-        )
+        record(memory.scope("bob"), texts[:500])
+        memory.flush()
+        for user, size in (("bob", "500"), ("ada", "10,000")):
+            times = race(base | {"without": turns([], user), "with": turns([memory.middleware()], user)}, 300)
+            added = {"embedding": times["embedding"], "the middleware adds": times["with"] - times["without"]}
+            show(f"a turn in a scope of {size}", added, "embedding")
         print("held for 10,000 records:", cached_megabytes(memory, ["ada"], queries[0]))
 
 

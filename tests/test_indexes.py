@@ -8,6 +8,7 @@ import pytest
 from helpers import Watched, eventually, fail, files, python, say, texts
 
 from langmem_plus import InputError, JobError, LocalEmbeddings, ModelError, Policy
+from langmem_plus._index.keywords import Keywords
 
 NOTES = [f"Note {n} is about the {thing}." for n, thing in enumerate(["harbour", "violin", "glacier", "lantern"] * 30)]
 THROUGH_CHROMA = {"chroma": "embedded", "policy": Policy(exact_search_limit=0)}
@@ -151,3 +152,30 @@ def test_the_local_model_loads_from_a_folder(minilm, tmp_path):
     for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
         shutil.copy(hf_hub_download(minilm.model, name, local_files_only=True), tmp_path / name)
     assert LocalEmbeddings(tmp_path).embed_query("hello") == minilm.embed_query("hello")
+
+
+def test_keyword_scores_do_not_depend_on_how_the_pieces_arrived():
+    chance = np.random.default_rng(0)
+    pieces = [chance.integers(1, 300, chance.integers(0, 30), np.uint32).tobytes() for _ in range(700)]
+    at_once, one_by_one = Keywords(), Keywords()
+    at_once.extend(pieces)
+    for piece in pieces:
+        one_by_one.extend([piece])
+    for query in chance.integers(1, 320, (20, 4)).tolist():
+        assert at_once.score(query).bm25.any()
+        for expected, found in zip(at_once.score(query), one_by_one.score(query), strict=True):
+            np.testing.assert_array_equal(found, expected)
+
+
+def test_a_message_that_was_a_query_is_not_embedded_again(make, minilm, monkeypatch):
+    memory = make(embeddings=minilm, worker=False)
+    ada = memory.scope("ada")
+    ada.record("Something else.", session="s")
+    ada.recall("Where is the kettle?")
+    embedded, real = [], minilm._vector
+    monkeypatch.setattr(minilm, "_vector", lambda text: embedded.append(text) or real(text))
+    ada.record(["The cups are here.", "Where is the kettle?", "The tea is there."], session="s")
+    [hit] = ada.recall("Kettle, where?", k=1, kinds=["episode"])
+    assert sorted(embedded) == ["Kettle, where?", "The cups are here.", "The tea is there."]
+    assert hit.record.text == "Where is the kettle?"
+    assert hit.parts["semantic"] > 1

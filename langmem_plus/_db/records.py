@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from .._core.errors import NotFoundError
 from .._core.labels import Labels
@@ -15,6 +16,14 @@ _SELECT = f"SELECT {', '.join(Row._fields)} FROM records WHERE scope = ?"
 _INSERT = f"INSERT INTO records ({', '.join(Row._fields[:-1])}, changed) VALUES ({marks(len(Row._fields))})"
 _LINK = ", ".join(Link._fields)
 _DERIVED = "kind <> 'episode' AND kind = ?"  # The first half lets the partial index serve.
+_MESSAGES = "message_id IN ?? AND message_id IS NOT NULL AND session = ?"
+
+
+class Captured(NamedTuple):
+    seq: int
+    message_id: str | None
+    source: str
+    digest: str
 
 
 def _rows(tx: Tx, scope: int, condition: str, *params: object) -> list[Row]:
@@ -54,8 +63,13 @@ def by_seqs(tx: Tx, scope: int, seqs: Iterable[int]) -> dict[int, Row]:
 
 def by_message_ids(tx: Tx, scope: int, session: str, ids: Iterable[str]) -> list[Row]:
     """All versions of these messages, oldest first."""
-    rows = _rows(tx, scope, "message_id IN ?? AND message_id IS NOT NULL AND session = ?", list(ids), session)
-    return sorted(rows, key=lambda row: row.seq)
+    return sorted(_rows(tx, scope, _MESSAGES, list(ids), session), key=lambda row: row.seq)
+
+
+def captured(tx: Tx, scope: int, session: str, ids: Iterable[str]) -> list[Captured]:
+    """`by_message_ids`, with only what every turn of a graph needs."""
+    sql = f"SELECT {', '.join(Captured._fields)} FROM records WHERE scope = ? AND {_MESSAGES}"
+    return sorted(map(Captured._make, tx.all(sql, scope, list(ids), session)))
 
 
 def digests(tx: Tx, scope: int, session: str) -> list[tuple[str, int]]:

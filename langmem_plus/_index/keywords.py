@@ -11,7 +11,8 @@ from .pieces import Floats
 
 _K1, _B = 0.9, 0.4
 _TRACKED_TERMS = 30
-_FEW = 100
+_HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
+_RECENT = 4096  # postings
 
 
 class Scores(NamedTuple):
@@ -25,53 +26,66 @@ class Scores(NamedTuple):
     shares: Floats
 
 
+class _Postings(NamedTuple):
+    """Sorted keys, with a term's hash in the high half and a piece's position in the low, and each key's count."""
+
+    keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
+    counts: NDArray[np.uint8] = np.zeros(0, np.uint8)
+
+    def merged(self, other: "_Postings") -> "_Postings":
+        if not len(self.keys) or not len(other.keys):
+            return self if len(self.keys) else other
+        if self.keys[-1] < other.keys[0]:
+            return _Postings(np.concatenate([self.keys, other.keys]), np.concatenate([self.counts, other.counts]))
+        places = np.searchsorted(self.keys, other.keys)
+        return _Postings(np.insert(self.keys, places, other.keys), np.insert(self.counts, places, other.counts))
+
+    def of_terms(self, hashes: NDArray[np.uint64]) -> list["_Postings"]:
+        starts, stops = np.searchsorted(self.keys, [hashes << _HALF, hashes << _HALF | _LOW]).tolist()
+        return [_Postings(self.keys[a:b], self.counts[a:b]) for a, b in zip(starts, stops, strict=True)]
+
+
 class Keywords:
-    """Postings in one sorted array: a term's hash in the high half of each key, a piece's position in the low."""
+    """The latest postings are kept apart, so that a turn does not copy all the others."""
 
     def __init__(self) -> None:
         self.lengths = np.zeros(0, np.float32)
-        self._keys = np.zeros(0, np.uint64)
-        self._counts = np.zeros(0, np.uint8)
+        self._settled = self._recent = _Postings()
         self._damping: Any = self.lengths
 
     @property
     def nbytes(self) -> int:
-        return self._keys.nbytes + self._counts.nbytes + 2 * self.lengths.nbytes
+        return sum(array.nbytes for array in (*self._settled, *self._recent)) + 2 * self.lengths.nbytes
 
     def extend(self, pieces: Sequence[bytes]) -> None:
         sizes = [len(stored) // 4 for stored in pieces]
         positions = np.repeat(np.arange(len(self.lengths), len(self.lengths) + len(pieces), dtype=np.uint64), sizes)
         hashes = np.frombuffer(b"".join(pieces), np.uint32).astype(np.uint64)
-        keys, counts = np.unique(hashes << np.uint64(32) | positions, return_counts=True)
-        places = np.searchsorted(self._keys, keys)
-        self._keys = _merged(self._keys, places, keys)
-        self._counts = _merged(self._counts, places, np.minimum(counts, 255).astype(np.uint8))
+        keys, counts = np.unique(hashes << _HALF | positions, return_counts=True)
+        self._recent = self._recent.merged(_Postings(keys, np.minimum(counts, 255).astype(np.uint8)))
+        if len(self._recent.keys) > _RECENT:
+            self._settled, self._recent = self._settled.merged(self._recent), _Postings()
         self.lengths = np.concatenate([self.lengths, np.array(sizes, np.float32)])
         self._damping = _K1 * (1 - _B + _B * self.lengths / max(float(self.lengths.mean()), 1))
 
     def score(self, hashes: Sequence[int]) -> Scores:
         size = len(self.lengths)
         scores, held = np.zeros(size, np.float32), np.zeros(size, np.int32)
-        first = np.array(sorted(set(hashes)), np.uint64) << np.uint64(32)
-        starts, stops = np.searchsorted(self._keys, [first, first | np.uint64(0xFFFFFFFF)]).tolist()
+        wanted = np.array(sorted(set(hashes)), np.uint64)
+        postings = [
+            old.merged(new)
+            for old, new in zip(self._settled.of_terms(wanted), self._recent.of_terms(wanted), strict=True)
+        ]
         total, shares = 0.0, list[float]()
-        for start, stop in sorted(zip(starts, stops, strict=True), key=lambda span: span[1] - span[0]):
-            found = max(stop - start, 1)  # An unknown term weighs as much as the rarest known one.
+        for keys, counts in sorted(postings, key=lambda each: len(each.keys)):
+            found = max(len(keys), 1)  # An unknown term weighs as much as the rarest known one.
             weight = math.log(1 + (size - found + 0.5) / (found + 0.5))
             total += weight
-            if stop > start:
-                positions = (self._keys[start:stop] & np.uint64(0xFFFFFFFF)).astype(np.intp)
-                counts = self._counts[start:stop]
+            if len(keys):
+                positions = (keys & _LOW).astype(np.intp)
                 scores[positions] += weight * (_K1 + 1) * counts / (counts + self._damping[positions])
                 if len(shares) < _TRACKED_TERMS:
                     held[positions] |= 1 << len(shares)
                     shares.append(weight)
         total = total or 1
         return Scores(scores / np.float32(total), held, np.array(shares, np.float32) / total)
-
-
-def _merged(old: Any, places: Any, new: Any) -> Any:
-    if len(new) > _FEW:
-        return np.insert(old, places, new)
-    parts = np.split(old, places)  # For one turn's terms, copying whole runs is several times quicker.
-    return np.concatenate([part for pair in zip(parts, new[:, None], strict=False) for part in pair] + parts[-1:])

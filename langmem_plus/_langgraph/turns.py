@@ -8,7 +8,6 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from .._core import checks
 from .._core.blocks import ORIGIN
 from .._core.errors import InputError, LangMemError
-from .._core.rows import Row
 from .._core.text import clean
 from .._db import logs, records, scopes
 from .._db.logs import Entry
@@ -127,7 +126,7 @@ class Loop:
                 scopes.refuse_if_bound(tx, run.session)
             ids = [message.id for message in messages[-_LOOK_BACK:] if message.id]
             ids += [] if question is None else [messages[question].id or ""]
-            stored = records.by_message_ids(tx, head.id, run.session, ids) if head and session else []
+            stored = records.captured(tx, head.id, run.session, ids) if head and session else []
             injections = logs.latest_injections(tx, head.id, run.session, 4) if head and after_run else []
         known = {row.message_id: row.source for row in stored}
         # Only the thread's end is read, so a turn costs the same however long the thread is.
@@ -164,6 +163,6 @@ class Loop:
             return None
 
 
-def _differs(said: Sequence[Said], stored: Sequence[Row]) -> bool:
+def _differs(said: Sequence[Said], stored: Sequence[records.Captured]) -> bool:
     digests = {row.message_id: row.digest for row in stored}
     return any(digests.get(one.id) != one.digest for one in said)

@@ -9,12 +9,15 @@ from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
 from .._core.errors import InputError, ModelError
-from .._core.process import within
+from .._core.lru import Lru
+from .._core.process import PerProcess, within
 from .._core.redact import redact_secrets
+from .._core.text import digest
 from .minilm import LocalEmbeddings
 
 Floats = NDArray[np.float32]
 
+_ASKED_BYTES = 2**19
 _BATCH_PATIENCE = 6  # A batch of documents gets this many times a query's timeout.
 _NAMING = ("model", "model_name", "model_id", "deployment", "dimensions", "dims", "size")
 # Each request bears on its own statement and on no other. They show where an embedder puts "unrelated" and "related".
@@ -48,16 +51,25 @@ class Embedder:
     def __init__(self, embeddings: object, timeout: float) -> None:
         self._embeddings = _resolve(embeddings)
         self._timeout = timeout
+        # A user's message is a query first and a document next, and the local model embeds both alike.
+        self._asked: PerProcess[Lru[Floats]] = PerProcess(lambda: Lru(_ASKED_BYTES))
         self.is_local = type(self._embeddings) is LocalEmbeddings
         known = ((key, getattr(self._embeddings, key, None)) for key in _NAMING)
         details = ", ".join(f"{key}={value}" for key, value in known if isinstance(value, str | int))
         self.name = f"{type(self._embeddings).__name__}({details})"
 
     def documents(self, texts: Sequence[str]) -> Floats:
-        return self._embed(texts, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE)
+        known = [self._asked.get().get(digest(text)) if self.is_local else None for text in texts]
+        rest = [text for text, vector in zip(texts, known, strict=True) if vector is None]
+        fresh = iter(
+            self._embed(rest, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE) if rest else ()
+        )
+        return np.array([next(fresh) if vector is None else vector for vector in known], np.float32)
 
     def query(self, text: str) -> Floats:
         vector: Floats = self._embed([text], lambda texts: [self._embeddings.embed_query(texts[0])], self._timeout)[0]
+        if self.is_local:
+            self._asked.get().put(digest(text), vector, vector.nbytes)
         return vector
 
     def fingerprint(self) -> Floats:

@@ -16,7 +16,7 @@ from .._core.process import PerProcess
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
 _MAX_TOKENS = 512
-_BACKLOG = 64
+_BACKLOG = 48
 
 
 class LocalEmbeddings(Embeddings):

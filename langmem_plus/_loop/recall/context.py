@@ -89,7 +89,7 @@ def _try_inject(engine: Engine, turn: Turn) -> tuple[bool, Entry | None]:
                 asked = earlier.query  # The session's one look-up is made again, because memory has changed.
                 break
         brief = stored or briefs.build(tx, heads, own, turn.session, engine.policy, now, turn.max_tokens)
-        first = records.by_message_ids(tx, own.id, turn.session, turn.window_ids)
+        first = records.captured(tx, own.id, turn.session, turn.window_ids)
     window = Window(turn.session, first[0].seq if first else _AFTER_ALL, turn.window_texts)
     query = read_query(engine, asked)
     relevant = look_up(engine, heads, query, brief, window, turn.max_tokens - tokens(brief.text) - 1)
