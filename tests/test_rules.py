@@ -65,6 +65,12 @@ def test_each_speaker_keeps_their_own_facts(ada):
     assert texts(ada.facts(entity="Bob")) == ["Bob lives in Rome."]
 
 
+def test_one_speaker_s_lost_job_is_not_another_s(ada):
+    ada.record([user("I work at Acme.", name="Ada"), user("I work at Globex.", name="Bob")], session="s")
+    ada.record(user("I lost my job.", name="Ada"), session="s")
+    assert texts(ada.facts()) == ["Bob works at Globex."]
+
+
 def test_a_correction_that_names_only_the_values(ada):
     say(ada, "I live in Cork.", "No, it's Galway, not Cork.")
     assert texts(ada.facts()) == ["User lives in Galway."]
@@ -88,6 +94,14 @@ def test_a_correction_that_names_only_the_values(ada):
         ("I live in Paris.", "I left Paris last month.", []),
         ("I work at Acme.", "I started at Chapter 3.", ["User works at Acme."]),
         ("I work at Acme.", "I got laid off from Acme.", []),
+        ("I work at Acme.", "I quit my job last week.", []),
+        ("I work at Acme.", "I quit my job in 2010.", ["User works at Acme."]),
+        ("I work at Acme.", "What if I lost my job?", ["User works at Acme."]),
+        ("I work at Acme.", "I was fired up about it.", ["User works at Acme."]),
+        ("I work at Acme.", "I've joined Globex as a data engineer.", ["User works at Globex."]),
+        ("I work at Acme.", "I joined Zoom as a guest.", ["User works at Acme."]),
+        ("I live in Paris.", "Home is Antwerp now.", ["User lives in Antwerp."]),
+        ("I live in Paris.", "Home is where the heart is. Her home is Rome.", ["User lives in Paris."]),
         ("I'm vegetarian.", "I eat meat now.", []),
         ("I have two kids.", "I have three kids.", ["User has three kids."]),
         ("I'm allergic to nothing. My birthday is tomorrow.", "Remember that time we went to Paris?", []),

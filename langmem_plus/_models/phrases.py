@@ -174,6 +174,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             "lives in {}",
             _place,
         ),
+        (r"(?:^|(?<=my )|(?<=our ))home is (?:in )?(?P<v>(?-i:[A-Z]).+)", "location", "lives in {}", _place),
         (r"I am an? [\w -]{1,40}? (?:based|living) in (?P<v>.+)", "location", "lives in {}", _proper),
         (r"I (?:am (?:originally )?from|come from|grew up in) (?P<v>.+)", "origin", "is from {}", _proper),
         (
@@ -185,7 +186,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
         ),
         (
             rf"I (?:(?:have )?(?:started|got|took) an? (?:new )?job (?:at|with)|started at(?!.*\d)|am (?:an?|the) (?:[\w-]+ ){{0,3}}"
-            rf"(?:{_JOBS}) at) (?P<v>.+)",
+            rf"(?:{_JOBS}) at|(?:have )?joined(?=.* as (?:an?|the|their) (?:[\w-]+ ){{0,3}}(?:{_JOBS})\b)(?!.*(?:\d|years ago))) (?P<v>.+)",
             "employer",
             "works at {}",
             _proper,

@@ -30,7 +30,13 @@ _UNSAY = re.compile(
 )
 _MEANT = re.compile(r"I meant? ([A-Z][\w -]{1,30})[.!]?$")
 _SWAP = re.compile(r"(?:it['’]s|it is|I meant?|make that) ([\w .'-]{1,40}?),? not ([\w .'-]{1,40}?)[.!]?$", _I)
-_WORTH_A_LOOK = re.compile(r"\b(?:I|my|we|our|me|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I)
+_JOBLESS = re.compile(
+    r"\bI(?:['’]ve| have)?(?: just| recently| finally)? "
+    r"(?:(?:quit|left|lost) my job|(?:got|was|been) (?:laid off|fired))"
+    r"(?: today| yesterday| recently| (?:this|last) (?:week|month))?(?:[.!,]|$)",
+    _I,
+)
+_WORTH_A_LOOK = re.compile(r"\b(?:I|my|we|our|me|home|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I)
 _URGENT = re.compile(
     r"\b(?:remember (?:that|this|I|my)|correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
     r"|^\W*(?:no,? )?actually\b",
@@ -53,7 +59,12 @@ def extract(text: str, known: Sequence[Row] = (), subject: str = "User") -> list
 def is_urgent(text: str, claims: Sequence[Claim]) -> bool:
     """Whether a message asks to remember or corrects something, and so should count from the next turn on."""
     changes = any(claim.explicit or claim.retracts or (claim.correction and claim.single) for claim in claims)
-    return changes or _URGENT.search(text[:_MAX_CHARS]) is not None
+    return changes or any(pattern.search(text[:_MAX_CHARS]) for pattern in (_URGENT, _JOBLESS))
+
+
+def needs_known(text: str) -> bool:
+    """Whether a message may change a fact without saying which."""
+    return "not " in text or _JOBLESS.search(text[:_MAX_CHARS]) is not None
 
 
 def classify(text: str) -> Claim | None:
@@ -73,7 +84,7 @@ def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: s
         explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
         later = " ".join(clauses[index + 1 :])
         found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
-        found = found or list(_swapped(clause, known))
+        found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject)]
         if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
             found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
         elif len(found) == 1 and found[0].value and (meant := _MEANT.match(later)):  # "..., sorry, I mean Milan."
@@ -101,6 +112,13 @@ def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
         importance=importance,
         retracts=statement.ended,
     )
+
+
+def _job_ended(clause: str, known: Sequence[Row], subject: str) -> Iterator[Claim]:
+    employers = [fact.value for fact in known if fact.attribute == "employer" and fact.value]
+    if employers and _JOBLESS.search(clause):
+        ending = phrases.Statement("employer", employers[-1], f"no longer works at {employers[-1]}", ended=True)
+        yield _claim(ending, clause, subject)
 
 
 def _swapped(clause: str, known: Sequence[Row]) -> Iterator[Claim]:

@@ -47,7 +47,8 @@ def consolidate_next(engine: Engine, job: Job, calls_made: int = 0) -> bool:
             return True
         unread = records.episodes_after(tx, head.id, session.name, session.watermark, _MESSAGES)
         wants_model = bool(job.needs_model and unread)
-        known = records.facts_in(tx, head.id, HELD) if wants_model or any("not " in row.text for row in unread) else []
+        wants_known = wants_model or any(rules.needs_known(row.text) for row in unread)
+        known = records.facts_in(tx, head.id, HELD) if wants_known else []
         stretch = _Stretch(head, session, unread, known, records.summary_of(tx, head.id, session.name))
         calls_today = jobs.usage(tx, head.id, real_now() // DAY)[0] if wants_model else 0
     daily = engine.policy.max_calls_per_day
@@ -69,9 +70,9 @@ def _current(engine: Engine, messages: Sequence[Row]) -> list[Row]:
 
 def _apply_rules(engine: Engine, stretch: _Stretch, messages: Sequence[Row], *, urgent_only: bool = False) -> None:
     for message in (message for message in messages if message.source == "user"):
-        own = entity_of("user", message.voice, stretch.head.labels) == "user"
-        known = [*stretch.known, *_provisional(stretch)]
-        for claim in rules.extract(message.text, known, "User" if own else message.speaker or "User"):
+        entity = entity_of("user", message.voice, stretch.head.labels)
+        known = [*(fact for fact in stretch.known if fact.entity == entity), *_provisional(stretch, message.voice)]
+        for claim in rules.extract(message.text, known, "User" if entity == "user" else message.speaker or "User"):
             try:
                 guards.check_content(claim, engine.policy)
             except guards.Refusal as refusal:
@@ -81,14 +82,14 @@ def _apply_rules(engine: Engine, stretch: _Stretch, messages: Sequence[Row], *, 
                     stretch.accepted.append((claim, message, rules.NAME))
 
 
-def _provisional(stretch: _Stretch) -> list[Row]:
-    """This stretch's latest claims as if they were facts already, so that its later messages can correct them."""
+def _provisional(stretch: _Stretch, voice: str | None) -> list[Row]:
+    """A speaker's latest claims as if they were facts already, so that their later messages can correct them."""
     return [
         Row("", 0, "fact", claim.text, "user", 0, attribute=claim.attribute, value=claim.value, single=1)._replace(
             category=claim.category, importance=claim.importance
         )
-        for claim, _, _ in stretch.accepted[-5:]
-        if claim.single and all(claim.value != fact.value for fact in stretch.known)
+        for claim, message, _ in stretch.accepted[-5:]
+        if message.voice == voice and claim.single and all(claim.value != fact.value for fact in stretch.known)
     ]
 
 
