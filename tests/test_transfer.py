@@ -67,6 +67,7 @@ def test_an_export_restores_after_an_erasure(memory, ada):
         (lambda lines: lines[:-2] + lines[-1:], "added or lost"),
         (lambda lines: [lines[0] | {"version": 99}, *lines[1:]], "Upgrade"),
         (lambda lines: [*lines[:3], lines[3] | {"kind": "rumour"}, *lines[4:]], "line 4: kind"),
+        (lambda lines: [line | {"importance": float("nan")} for line in lines], "line 2: importance: .* finite"),
     ],
 )
 def test_a_damaged_export_changes_nothing(memory, ada, fresh, damage, problem):

@@ -68,7 +68,7 @@ def _lines(source: Any) -> Iterator[Iterator[tuple[int, Any]]]:
 
 @cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+    return TypeAdapter(kind, config={"allow_inf_nan": False})
 
 
 def _typed(kind: type[T], line: Line, **known: object) -> T:
