@@ -163,7 +163,9 @@ class Memory:
         except BaseException:
             shutil.rmtree(folder)
             raise
-        memory._remove = weakref.finalize(memory._engine, _remove_folder, folder, os.getpid())
+        memory._remove = weakref.finalize(
+            memory._engine, _remove_folder, folder, os.getpid(), weakref.ref(memory._worker)
+        )
         return memory
 
     @property
@@ -406,6 +408,8 @@ class Memory:
                     settings.put(tx, name, value)
 
 
-def _remove_folder(folder: str, owner: int) -> None:
+def _remove_folder(folder: str, owner: int, worker: "weakref.ref[Worker]") -> None:
     if os.getpid() == owner:  # A forked child that exits must not take its parent's memory with it.
+        if running := worker():  # At exit.
+            running.stop()
         shutil.rmtree(folder, ignore_errors=True)

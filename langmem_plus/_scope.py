@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, Literal
 
 from ._core import checks
@@ -29,7 +29,7 @@ from ._core.records import (
     Stats,
     Why,
 )
-from ._core.redact import redact
+from ._core.redact import redact, redact_field
 from ._core.rows import Link, Row, record_id
 from ._core.text import tokens
 from ._core.times import micros, optional_micros
@@ -47,7 +47,7 @@ from ._loop.recall.context import context
 from ._loop.recall.query import Filters
 from ._loop.transfer import chats, export, facts
 
-Time = datetime | str | None
+Time = date | str | None
 _NAME_CHARS = 200
 
 
@@ -117,9 +117,9 @@ class Scope:
         allergies and likes do by default. A `pinned` fact is in every brief and never fades.
         """
         engine, policy = self._engine, self._engine.policy
-        text = redact(checks.text(text, "text", policy.max_message_chars), policy)
         attribute = attribute and checks.text(attribute, "attribute", _NAME_CHARS)
-        value = value and redact(checks.text(value, "value", policy.max_message_chars), policy)
+        text = redact_field(attribute, checks.text(text, "text", policy.max_message_chars), policy)
+        value = value and redact_field(attribute, checks.text(value, "value", policy.max_message_chars), policy)
         claim = direct.describe(text, attribute, value, multiple)
         claim.entity = checks.text(entity, "entity", _NAME_CHARS)
         claim.category = claim.category if category is None else checks.text(category, "category", _NAME_CHARS)
@@ -157,7 +157,7 @@ class Scope:
             self._entity(entity),
         )
         room = None if max_tokens is None else checks.count(max_tokens, "max_tokens")
-        if not checks.count(k, "k") or (head := settled(engine, self._labels)) is None:
+        if not checks.count(k, "k") or (head := settled(engine, self._labels, hurry=True)) is None:
             return Listing()
         found = []
         for each in search.best(engine, head, asked, filters, k):
@@ -283,7 +283,10 @@ class Scope:
 
     def replay(self, answer: object) -> Injection:
         """The injection that a past answer saw; its `text` is the exact block. Takes a message or its id."""
-        return injections.replay(self._engine, self._labels, names.name(getattr(answer, "id", answer), "The id"))
+        key = getattr(answer, "tool_call_id", None) or getattr(
+            answer, "id", answer
+        )  # A run can end on a tool's result.
+        return injections.replay(self._engine, self._labels, names.name(key, "The id"))
 
     def forget(self, id: str) -> Receipt:
         """Delete a record and what was derived from it. A fact takes its earlier versions and its exchange along.

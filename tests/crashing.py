@@ -81,8 +81,8 @@ def problems(folder, acknowledged):
         found = Counter(
             lost=sum(session not in sizes for session in acknowledged),
             torn_or_doubled=sum(size != MESSAGES or facts[session] != 1 for session, size in sizes.items()),
-            not_in_chroma=sum(
-                piece not in engine.mirror.query(scope, token, [kind], unpack([vector])[0], 10)
+            not_in_chroma=sum(  # Its search is approximate, so a miss among the nearest is looked for further.
+                all(piece not in engine.mirror.query(scope, token, [kind], unpack([vector])[0], n) for n in (10, 5000))
                 for piece, kind, vector in vectors
             ),
         )

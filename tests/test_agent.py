@@ -143,3 +143,31 @@ def test_memory_trouble_does_not_take_the_agent_down(make, caplog):
     memory.close()
     assert agent.invoke({"messages": "Hi."}, config("t"))["messages"][-1].text == "OK."
     assert "without recall" in caplog.text
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke"])
+async def test_a_tool_that_ends_the_run_is_an_action(memory, ada, how):
+    @tool(return_direct=True)
+    def book(city: str) -> str:
+        """Book."""
+        return {"Oslo": "Booked."}[city]
+
+    model = ScriptedModel([calls("book", city="Oslo"), calls("book", city="Oz")])
+    agent = create_agent(model, [book], middleware=[memory.middleware()], checkpointer=memory.checkpointer)
+    await drive(agent, how, "Book Oslo.", config("t"))
+    assert texts(ada.actions()) == ["Booked."]
+    with pytest.raises(KeyError):
+        await drive(agent, how, "Book Oz.", config("t"))
+    assert [(each.outcome, each.data["arguments"]["city"]) for each in ada.actions()] == [
+        ("success", "Oslo"),
+        ("failure", "Oz"),
+    ]
+
+
+def test_with_no_checkpointer_a_call_without_history_gets_the_brief(memory):
+    model = ScriptedModel()
+    agent = create_agent(model, middleware=[memory.middleware()])
+    agent.invoke({"messages": "I live in Oslo."}, config("t"))
+    memory.flush()
+    agent.invoke({"messages": "Hi"}, config("t"))
+    assert "Oslo" in model.last_prompt

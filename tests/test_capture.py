@@ -1,5 +1,5 @@
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from helpers import assistant, calls, say, texts, user, values
@@ -104,3 +104,21 @@ async def test_the_async_twins(memory, ada):
     assert "Lisbon" in (await ada.acontext("hi")).text
     assert (len(await ada.afacts()), len(await ada.aepisodes())) == (2, 1)
     assert (await ada.awhy(fact.id)).evidence[0].source == "application"
+
+
+def test_a_user_s_text_blocks_are_kept_apart_and_a_model_s_joined(ada):
+    blocks = [{"type": "input_text", "text": "I live in Oslo"}, {"type": "text", "text": "Thanks"}]
+    reply = [{"type": "output_text", "text": "Oslo is"}, {"type": "text", "text": ", I hear, cold."}]
+    said = ada.record([user(blocks), assistant(reply)], session="s")
+    assert texts(said) == ["I live in Oslo\nThanks", "Oslo is, I hear, cold."]
+
+
+def test_new_words_are_not_mistaken_for_deleted_ones(memory, ada, clock):
+    ada.record(user("I'm vegan.", id="1"), session="s")
+    ada.erase(purge=False)
+    assert ada.record(user("I'm vegan.", id="1"), session="s") == []
+    assert ada.record(user("I love jazz.", id="1"), session="s")
+    ada.record("At the office.", session="status", ttl=timedelta(hours=1))
+    clock.advance(days=1)
+    memory.maintain()
+    assert ada.record("At the office.", session="status")

@@ -128,12 +128,13 @@ def test_export_and_import(run, ada, tmp_path):
 
 
 @pytest.mark.folder
-def test_a_backup_opens_as_a_memory(run, ada, tmp_path):
+def test_a_backup_opens_as_a_memory(run, ada, location, tmp_path):
     ada.remember("Hello.")
     run("backup", tmp_path / "copy")
     with Memory(tmp_path / "copy", embeddings=None) as copy:
         assert copy.scope("ada").facts() == ada.facts()
     assert "not empty" in run("backup", tmp_path / "copy", code=2)
+    assert "inside" in run("backup", location / "copy", code=2)
 
 
 @pytest.mark.folder

@@ -251,3 +251,48 @@ def test_a_job_whose_process_was_killed_is_taken_over_at_once(make, location):
     memory = make(model=extracting(OSLO))
     memory.flush()
     assert values(memory.scope("ada")) == ["Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("said", "attribute", "value", "text", "kept"),
+    [
+        ("I hate jazz", "likes", "jazz", "User loves jazz.", False),
+        ("I love peanuts", "allergy", "peanuts", "User is allergic to peanuts.", False),
+        ("Find me a vegan restaurant", "diet", "vegan", "User is vegan.", False),
+        ("I have two kids", "children", "2", "User has 2 kids.", True),
+        ("I can't live without coffee", "likes", "coffee", "User loves coffee.", True),
+    ],
+)
+def test_a_quote_must_mean_what_the_fact_says(make, said, attribute, value, text, kept):
+    ada = consolidated(make, said, {"quote": said, "attribute": attribute, "value": value, "text": text})
+    assert texts(ada.facts()) == [text] * kept
+
+
+def test_correcting_the_task_costs_no_call_and_correcting_a_fact_costs_one(make):
+    reader, chat = extracting(), ScriptedModel("Try the tram in Lisbon.")
+    memory = make(model=reader, worker=False, policy=Policy(correction_wait=0))
+    memory.scope("ada").remember("I live in Lisbon.")
+    agent = create_agent(chat, middleware=[memory.middleware()], checkpointer=InMemorySaver())
+
+    def is_urgent(*said):
+        memory.flush()
+        for text in said:
+            agent.invoke({"messages": text}, config(said[-1]))
+        with memory._engine.db.read() as tx:
+            return tx.column("SELECT urgent FROM jobs") == [1]
+
+    assert not any(map(is_urgent, ["Actually, make it blue.", "That's wrong, try again.", "It doesn't work anymore."]))
+    assert is_urgent("How do I get to work?", "That's wrong, it's Porto.")
+    assert is_urgent("Actually, I sold the flat.")
+
+
+def test_the_reply_to_a_correction_waits_for_the_session_s_end(make):
+    def read(_):
+        memory.scope("ada").record(assistant("Noted."), session="s")
+        return extraction()
+
+    reader = ScriptedModel(read)
+    memory = make(model=reader, worker=False)
+    say(memory.scope("ada"), "Actually, I moved to Porto.", session="s")
+    memory.flush()
+    assert (len(reader.requests), memory.scope("ada").stats().pending_jobs) == (1, 1)

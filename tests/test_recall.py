@@ -252,3 +252,21 @@ def test_the_cache_stays_within_its_bytes_as_scopes_come_and_go(make):
         say(memory.scope(number), *(f"note {n} of {number}" for n in range(10 + 100 * (number == 7))))
         assert texts(memory.scope(number).recall("note 3", k=1, **EPISODES)) == [f"note 3 of {number}"]
     assert 0 < memory._engine.tables._cache.get().bytes <= 100_000
+
+
+@pytest.mark.parametrize(
+    ("phrase", "days_ago"),
+    [("since Monday", {0, 1, 2}), ("over the weekend", {3}), ("between 20 December and 29 December", {3, 9})],
+)
+def test_a_span_of_time(ada, clock, phrase, days_ago):
+    for days in (0, 1, 2, 3, 9, 40):  # The clock shows a Wednesday.
+        say(ada, "The harbour needs lanterns.", session=str(days), at=clock() - timedelta(days=days, hours=1))
+    assert {int(hit.record.session) for hit in ada.recall(f"what did we discuss {phrase}?", k=20)} == days_ago
+
+
+def test_an_allergy_is_not_buried_under_talk_of_food_nor_raised_by_code(ada):
+    say(ada, "I'm allergic to sesame.")
+    for minutes in range(30):
+        say(ada, f"Can I plan a dinner that cooks in {minutes} minutes?")
+    assert "User is allergic to sesame." in texts(ada.context("Plan my dinner.").hits)
+    assert "sesame" not in ada.context("Add a health check to my Docker service").text

@@ -23,6 +23,11 @@ BODY = "a1B2c3D4" * 5  # No real key: the prefixes are joined to this at run tim
         ('{"api_key": "', "open sesame", '"}'),
         ("DB_PASSWORD=", "hunter2", "\nDEBUG=1"),
         ("postgres://", "ada:p@ss", "@db.example/app"),
+        ("密钥是", "sk-" + BODY, ""),
+        ("**Password:** ", "Abc12345!", ""),
+        ("<password>", "Abc12345!", "</password>"),
+        ("curl -u admin:", "S3cretPw9", " https://example.com"),
+        ("My password is “", "Abc 12345!", "”"),
         ("Card ", "4111 1111 1111 1111", ", exp 12/30"),
     ],
 )
@@ -48,6 +53,11 @@ def test_a_secret_reaches_neither_memory_nor_the_embedder(make, before, secret, 
 )
 def test_ordinary_text_is_left_alone(ada, text):
     assert texts(say(ada, text)) == [text]
+
+
+def test_a_fact_s_attribute_can_show_it_to_be_a_secret(ada):
+    assert ada.remember("Abc12345!", attribute="password").text == "[redacted]"
+    assert ada.remember("Oatmeal", attribute="favorite_cookie").text == "Oatmeal"
 
 
 def test_tool_arguments_are_redacted(ada):

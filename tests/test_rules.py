@@ -12,6 +12,8 @@ from helpers import say, texts, user
         ("I’m vegan, what should I cook?", {"diet": "vegan"}),
         ("Can you suggest a snack, since I can't have gluten?", {"avoids": "gluten"}),
         ("I'm allergic to peanuts, so no satay please.", {"allergy": "peanuts"}),
+        ("I'm allergic to kiwi, sadly.", {"allergy": "kiwi"}),
+        ("Can you remember that my locker is 42?", {"locker": "42"}),
         ("I use Neovim for everything.", {"uses": "Neovim"}),
         ("Oh, I absolutely love Thai food!", {"likes": "Thai food"}),
         ("I'm not really a fan of horror films.", {"dislikes": "horror films"}),
@@ -32,6 +34,13 @@ def test_what_is_a_fact(ada, said, facts):
         "Hi",
         "I'm Italian.",
         "I'm a bit tired.",
+        "I'm Gen Z.",
+        "Call me Monday.",
+        "I can't eat right now.",
+        "I like option B better.",
+        "My locker is 42.",
+        "Write a bio for my character. I live in Mordor.",
+        "I got this text from my landlord. I moved to Berlin.",
         "I'd like a coffee.",
         "I love that idea!",
         "I've enjoyed our conversation.",
@@ -52,6 +61,12 @@ def test_what_is_a_fact(ada, said, facts):
 def test_what_is_not(ada, said):
     say(ada, said)
     assert ada.facts() == []
+
+
+def test_a_listing_reads_every_session_first(ada):
+    for number in range(210):
+        say(ada, f"I love thing{number}.")
+    assert len(ada.facts()) == 210
 
 
 def test_text_as_other_systems_save_it(ada):
@@ -92,6 +107,15 @@ def test_a_correction_that_names_only_the_values(ada):
         ("I live in Paris.", "I moved to Berlin in 2010 and left in 2012.", ["User lives in Paris."]),
         ("I live in Paris.", "I live in Rome, sorry, I mean Milan.", ["User lives in Milan."]),
         ("I live in Paris.", "I left Paris last month.", []),
+        ("I live in Paris.", "I moved to Berlin when I was 5.", ["User lives in Paris."]),
+        ("I live in Paris.", "I moved to Porto in 2010.", ["User lives in Paris."]),
+        ("I live in Paris.", "I moved to Rome, then to Milan.", ["User lives in Milan."]),
+        ("I live in Paris.", "I left Paris at 6am.", ["User lives in Paris."]),
+        ("I work at Acme.", "I don't work at Acme on Fridays.", ["User works at Acme."]),
+        ("I work at Acme.", "I'm working at Starbucks today.", ["User works at Acme."]),
+        ("I'm vegetarian.", "I'm not vegetarian for ethical reasons.", ["User is vegetarian."]),
+        ("I'm vegetarian.", "I keep kosher.", ["User is vegetarian.", "User keeps kosher."]),
+        ("Remember that my locker is 42.", "Actually, my locker is 57 now.", ["My locker is 57."]),
         ("I work at Acme.", "I started at Chapter 3.", ["User works at Acme."]),
         ("I work at Acme.", "I got laid off from Acme.", []),
         ("I work at Acme.", "I quit my job last week.", []),

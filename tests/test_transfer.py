@@ -123,6 +123,12 @@ def test_a_large_array_is_read_in_pieces_and_a_bad_line_is_named(memory, ada, tm
     assert ada.import_chats(path).added == 700
 
 
+def test_other_names_for_times_and_sessions(ada):
+    first = user("One.", createdAt=MARCH.isoformat(), sessionId="s", events=["opened"])
+    ada.import_chats([first, user("Two.", date=f"{MARCH:%Y-%m-%d}", time=f"{MARCH:%H:%M}", sessionId="s")])
+    assert [each.at for each in ada.episodes("s")] == [MARCH, MARCH]
+
+
 def test_a_chatgpt_export_gives_the_branch_last_shown(ada, tmp_path):
     def node(id, parent, role, text):
         content = {"content_type": "text", "parts": [{"asset_pointer": "image"}, text]}

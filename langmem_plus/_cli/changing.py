@@ -20,6 +20,8 @@ def remember(
     json: Json = False,
 ) -> None:
     """Write or correct a fact."""
+    if not text.strip():
+        raise InputError("The fact's text is empty. Give it as the argument.")
     with scope_at(memory, app, scope, create=True) as opened:
         show(opened.remember(text, attribute=attribute, pinned=pin), json)
 
@@ -56,7 +58,7 @@ def forget(
             receipt = opened.forget(record.id)
         else:
             confirm(f"Forget all of {session or source!a} for good?", yes)
-            receipt = opened.forget_source(source) if source else opened.forget_session(session)
+            receipt = opened.forget_source(source) if source is not None else opened.forget_session(session)
         if not receipt.removed:
             raise NotFoundError(
                 f"This scope holds nothing of {session or source!r}. `langmem-plus episodes` shows what it does."

@@ -33,6 +33,8 @@ def export(
     from .._loop.transfer import export as exporting
 
     target = file or output
+    if target and (target.is_dir() or not target.parent.is_dir()):
+        raise InputError(f"Can't write {target}. Name a file in a folder that exists.")
     write = (
         exporting.export
         if checks.choice(format, "--format", ("memory", "chat")) == "memory"

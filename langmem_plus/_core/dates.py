@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-from .times import micros
+from .times import micros, moment
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -18,6 +18,8 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = r"(?P<count>\d{1,3}|" + "|".join(sorted(_COUNTS, key=len, reverse=True)) + ")"
 _UNIT = "(?P<unit>day|week|month|year)"
+_HOURS_AGO = re.compile(rf"\b{_COUNT} hours? ago\b")
+_BETWEEN = re.compile(r"\bbetween (?P<first>\w+(?: \w+){0,2}?) and (?P<last>(?:\d\d? )?\w+(?: \d+){0,2})")
 _Bounds = tuple[datetime, datetime]
 
 
@@ -31,12 +33,22 @@ def find_period(text: str, now: datetime) -> Period | None:
     """The period that the text names. Days begin at midnight in the time zone of `now`."""
     text = text.lower()
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if hours := _HOURS_AGO.search(text):
+        then = now - timedelta(hours=_count(hours.groupdict()))
+        return Period(micros(then - timedelta(hours=1)), micros(min(then + timedelta(hours=1), now)), hours[0])
+    if between := _BETWEEN.search(text):
+        last = find_period(f"in {between['last']}", now)
+        first = last and find_period(f"in {between['first']}", moment(last.end - 1).astimezone(now.tzinfo))
+        if first and last:
+            return Period(first.start, last.end, between[0])
     for pattern, resolve in _FORMS:
         if match := pattern.search(text):
             try:
                 start, end = resolve(match.groupdict(), today)
             except (ValueError, OverflowError):  # 31 February
                 continue
+            if match[0].startswith("since") or text.endswith("since ", 0, match.start()):
+                return Period(micros(start), micros(now), f"since {match[0].removeprefix('since ')}")
             return Period(micros(start), micros(end), match[0])
     return None
 
@@ -72,7 +84,9 @@ def _ago(parts: dict[str, str], today: datetime) -> _Bounds:
 def _weekday(parts: dict[str, str], today: datetime) -> _Bounds:
     weekend = parts["name"] == "weekend"
     target = 5 if weekend else _WEEKDAYS.index(parts["name"])
-    start = today - timedelta((today.weekday() - target) % 7 or 7)
+    days = (today.weekday() - target) % 7
+    current = weekend and days < 2  # It is the weekend now, which is not the last one.
+    start = today - timedelta(days + 7 * (parts["which"] == "last") if current else days or 7)
     return start, start + timedelta(2 if weekend else 1)
 
 
@@ -95,6 +109,7 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], _Bounds
         ),
         (rf"last {_UNIT}", lambda parts, today: _whole(parts["unit"], today - _step(parts["unit"], 1))),
         (rf"this {_UNIT}", lambda parts, today: _whole(parts["unit"], today)),
-        (rf"(?:last|on|since) (?P<name>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
+        (rf"(?P<which>last|on|since) (?P<name>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
+        ("(?P<which>over the|at the|on the|this past) (?P<name>weekend)", _weekday),
     ]
 ]

@@ -10,6 +10,8 @@ from .labels import Labels
 from .records import Kind, Outcome, Record, Source, State
 from .times import moment, optional_moment
 
+NOTABLE = 0.9  # The importance of a message that corrects something, or says who the user is or how to answer.
+
 
 def new_id() -> str:
     return secrets.token_hex(8)

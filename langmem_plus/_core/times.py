@@ -1,7 +1,7 @@
 """Stored times are integer microseconds since the epoch, in UTC."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from .errors import InputError
 
@@ -11,16 +11,20 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 
 
-def micros(moment: datetime | str, name: str = "the time") -> int:
-    """A datetime or ISO 8601 text as stored. One without a time zone is taken as UTC."""
+def micros(moment: date | str, name: str = "the time") -> int:
+    """A datetime, a date or ISO 8601 text as stored. One without a time zone is taken as UTC."""
     try:
-        parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        parsed = (
+            moment
+            if isinstance(moment, datetime)
+            else datetime.fromisoformat(moment if isinstance(moment, str) else moment.isoformat())
+        )
         return ((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)) - _EPOCH) // _TICK
     except (AttributeError, TypeError, ValueError):
         raise InputError(f"{name} must be a datetime or ISO 8601 text such as '2025-03-01', not {moment!r}.") from None
 
 
-def optional_micros(moment: datetime | str | None, name: str) -> int | None:
+def optional_micros(moment: date | str | None, name: str) -> int | None:
     return None if moment is None else micros(moment, name)
 
 

@@ -26,16 +26,23 @@ _TOPICS = (
     "furniture decor sofa couch bedroom kitchen mattress rug lamp appliance apartment",
     "pet dog cat puppy kitten vet breed animal",
     "learn study course lesson lecture exam textbook tutor classroom school university education",
-    "code coding programmer script python javascript typescript java rust sql compiler debug linux editor",
+    """code coding programmer script python javascript typescript java rust sql compiler debug linux editor docker
+    kubernetes api css html http json git database dropdown macos frontend backend endpoint""",
     "laptop computer smartphone phone tablet headphones gadget smartwatch camera",
     "invest savings retirement mortgage loan stock portfolio pension tax",
 )
 _BITS = {term: 1 << index for index, words in enumerate(_TOPICS) for term in terms(words)}
 
+_FOOD, _CODE = (_BITS[term] for term in terms("food code"))
+_ALSO_CODE = frozenset(terms("menu health recipe drive bus listen stock fish symptom pain"))
+_ALLERGY = frozenset(terms("allergy allergic"))
 
-def topics(text_terms: Iterable[str]) -> int:
-    """The topics touched, as a set of bits."""
-    bits = 0
-    for term in text_terms:
-        bits |= _BITS.get(term, 0)
-    return bits
+
+def topics(text_terms: Iterable[str], *, stated: bool = False) -> int:
+    """The topics touched, as a set of bits. A `stated` allergy is to a food, unless the text names another topic."""
+    found, bits = _BITS.keys() & text_terms, 0
+    if any(_BITS[term] == _CODE for term in found):
+        found -= _ALSO_CODE
+    for term in found:
+        bits |= _BITS[term]
+    return bits | _FOOD if stated and found and found <= _ALLERGY else bits

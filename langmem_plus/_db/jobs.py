@@ -83,6 +83,11 @@ def fail(tx: Tx, job: int, owner: str, error: str, due: int) -> None:
     release(tx, job, owner)
 
 
+def put_off(tx: Tx, job: int, due: int) -> None:
+    sql = "UPDATE jobs SET due = ?, urgent = 0, attempts = 0, error = NULL, owner = NULL, leased_until = 0 WHERE id = ?"
+    tx.run(sql, due, job)
+
+
 def finish(tx: Tx, job: int) -> None:
     tx.run("DELETE FROM jobs WHERE id = ?", job)
 

@@ -19,6 +19,8 @@ class Location(NamedTuple):
         """Each database is copied as of one moment. Chroma is left out, since it is rebuilt from the vectors."""
         if not isinstance(self.records, Sqlite) or not isinstance(self.threads, Sqlite):
             raise InputError("This memory is in Postgres. Back it up with: pg_dump --schema=langmem_plus")
+        if target.resolve().is_relative_to(self.records.path.parent.resolve()):
+            raise InputError(f"{target} is inside the memory's folder, where erasure would miss it. Name one outside.")
         try:
             target.mkdir(0o700, parents=True, exist_ok=True)
             if any(target.iterdir()):

@@ -88,6 +88,11 @@ def episodes_after(tx: Tx, scope: int, session: str, seq: int, limit: int) -> li
     return _rows(tx, scope, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", session, seq, limit)
 
 
+def last_said(tx: Tx, scope: int, session: str) -> str:
+    rows = _rows(tx, scope, "session = ? AND kind = 'episode' ORDER BY seq DESC LIMIT 1", session)
+    return rows[0].text if rows else ""
+
+
 def everything(tx: Tx, scope: int) -> list[Row]:
     return _rows(tx, scope, "1 = 1 ORDER BY seq")
 
@@ -136,8 +141,8 @@ def facts_in(tx: Tx, scope: int, states: Sequence[str]) -> list[Row]:
 
 
 def standing_facts(tx: Tx, scope: int, categories: Sequence[str]) -> list[Row]:
-    """Live facts that are pinned, or are about the user and in one of these categories."""
-    wanted = "state = 'live' AND (pinned = 1 OR (entity = 'user' AND category IN ??))"
+    """Live facts that are pinned, or are in one of these categories."""
+    wanted = "state = 'live' AND (pinned = 1 OR category IN ??)"
     return _rows(tx, scope, f"{_DERIVED} AND {wanted}", "fact", list(categories))
 
 

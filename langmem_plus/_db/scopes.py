@@ -120,7 +120,10 @@ def open_session(tx: Tx, head: Head, name: str, *, thread: bool = False) -> Sess
 
 def refuse_if_bound(tx: Tx, name: str) -> None:
     if thread_owner(tx, name) is not None:
-        raise ScopeError(f"Thread {name!r} belongs to another scope. Give each user's conversation its own thread_id.")
+        raise ScopeError(
+            f"Thread {name!r} belongs to another scope. Give each user's conversation its own thread_id. A subagent "
+            "inherits its caller's thread: to use another scope there, give it a thread_id of its own or capture=False."
+        )
 
 
 def thread_owner(tx: Tx, name: str) -> int | None:

@@ -41,7 +41,8 @@ def cut(text: str, *, embed_first: int, keys: str = "") -> list[Piece]:
     for start, stop in _spans(text):
         part = text[start:stop]
         found = terms(f"{part} {keys}")
-        traits = sum(bit for bit, pattern in _TRAITS.items() if pattern.search(part)) | topics(found) << TOPIC_SHIFT
+        traits = sum(bit for bit, pattern in _TRAITS.items() if pattern.search(part))
+        traits |= topics(found, stated=True) << TOPIC_SHIFT
         wanted = len(pieces) < embed_first and not part.isspace()
         pieces.append(Piece(start, stop, traits, array("I", term_hashes(found)).tobytes(), None if wanted else b""))
     return pieces

@@ -1,15 +1,23 @@
-"""The whole loop for `create_agent`. It only wraps the model call, so it adds no step and no checkpoint."""
+"""The whole loop for `create_agent`. It only wraps calls, so it adds no step and no checkpoint."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
-from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+)
+from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from .._core.process import memory_pool
+from .._core.rows import record_id
 from .._loop.running_summary import summarise
 from .run import Run
 from .turns import Loop, with_memory
@@ -21,6 +29,7 @@ from .window.tokens import as_message
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
 Result = Response | ExtendedModelResponse[Any]
+Outcome = ToolMessage | Command[Any]
 
 
 class _Prepared(NamedTuple):
@@ -41,6 +50,38 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         prepared = await memory_pool.run(self._before, request)
         return await memory_pool.run(self._after, prepared, await handler(prepared.request))
 
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
+        try:
+            outcome = handler(request)
+        except Exception as error:
+            self._note_last(request, error)
+            raise
+        self._note_last(request, outcome)
+        return outcome
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
+    ) -> Outcome:
+        try:
+            outcome = await handler(request)
+        except Exception as error:
+            await memory_pool.run(self._note_last, request, error)
+            raise
+        await memory_pool.run(self._note_last, request, outcome)
+        return outcome
+
+    def _note_last(self, request: ToolCallRequest, outcome: Outcome | Exception) -> None:
+        """Capture a tool's outcome that ends the run, since no model call will come to see it."""
+        thread, call = request.state["messages"], request.tool_call
+        if isinstance(outcome, Exception) and not isinstance(outcome, GraphBubbleUp):
+            text = f"{type(outcome).__name__}: {outcome}"
+            outcome = ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+        elif not (request.tool and request.tool.return_direct and len(getattr(thread[-1], "tool_calls", ())) == 1):
+            return
+        if isinstance(outcome, ToolMessage):
+            outcome.id = outcome.id or record_id()
+            self._loop.capture(Run.of(self._loop.resolver, get_config(), thread), [*thread, outcome])
+
     def _before(self, request: Request) -> _Prepared:
         loop, thread = self._loop, request.state["messages"]
         run = Run.of(loop.resolver, get_config(), thread)
@@ -60,7 +101,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         fixed = [*([request.system_message] if request.system_message else []), *as_message(schemas)]
         window = Window(messages, budget, budget.tokens(request.model), budget.count(fixed) if fixed else 0)
         stable, relevant = self._loop.recall_within(run, messages, window.room // 4, window.spare, window.size)
-        fitted = window.fit(bookmark.summary, window.size(stable, relevant), partial(summarise, engine, run.scope))
+        fitted = window.fit(bookmark.summary, window.size(stable, relevant), partial(summarise, engine, run.batch()))
         request = _with(request, with_memory(fitted.messages, [stable, summary_block(fitted.summary)], relevant))
         saved = bookmark.move(messages[fitted.cut], fitted.summary) if fitted.cut else bool(bookmark.cut)
         if not (self._trim_state and captured and saved):

@@ -114,7 +114,7 @@ def trim_node(
         if recalled > window.spare:
             blocks = loop.recall_within(run, messages, window.spare, window.spare, window.size) if run else ("", "")
             update[recalled_key], recalled = _joined(*blocks), window.size(*blocks)
-        fitted = window.fit(summary, recalled, partial(summarise, engine, run.scope if run else None))
+        fitted = window.fit(summary, recalled, partial(summarise, engine, run.batch() if run else None))
         if (fitted.messages, fitted.summary) == (messages, summary) or (run and not loop.capture(run, messages)):
             return update
         return update | {

@@ -1,9 +1,9 @@
 """A fact that the model asks for, in a tool call or a store write. It stands only on the user's own words."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from .._core.labels import Labels
@@ -29,11 +29,17 @@ class Backed(NamedTuple):
     uncaptured: Said | None
 
 
+def thread_of(config: RunnableConfig) -> list[BaseMessage]:
+    """The running graph's `messages`, if it has such a key."""
+    try:
+        return [as_message(each) for each in read_channel(config, "messages") or ()]
+    except KeyError:
+        return []
+
+
 def back(engine: Engine, labels: Labels, config: RunnableConfig, text: str, known: Sequence[Row] = ()) -> Backed:
     """Find the user message in this thread that supports the text, or raise Refusal."""
-    messages = []
-    with suppress(KeyError):
-        messages = [as_message(each) for each in read_channel(config, "messages") or ()]
+    messages = thread_of(config)
     run = Run.of(Resolver("user_id", labels), config, messages)
     with engine.db.read() as tx:
         head, owner = scopes.find(tx, labels), scopes.thread_owner(tx, run.session)

@@ -1,6 +1,7 @@
 """Whose memory a graph run uses, in which session, and who is speaking."""
 
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +15,19 @@ from .._core import labels as names
 from .._core.errors import InputError, ScopeError
 from .._core.labels import Labels
 from .._core.text import digest
+from .._loop.capture.messages import Said
+from .._loop.capture.write import Batch
 from .._scope import labels_of, listed
 
 ScopeFrom = str | tuple[str, ...] | Callable[[Runtime[Any]], object]
 
 # LangGraph has no public way to a run's checkpointer or channels, nor to its runtime from a config.
 _RUNTIME, _CHECKPOINTER, _READ = "__pregel_runtime", "__pregel_checkpointer", "__pregel_read"
+_CALLER = "00000000-0000-0000-0000-000000000000"  # The task id of what a caller's Command writes.
 _SAVE_WAIT = 0.25
+_RESUMED_WITHIN = 4  # checkpoints
+# The human-role messages that each run under way held when memory first saw it, by the run's own stream writer.
+_openings: weakref.WeakKeyDictionary[object, frozenset[str]] = weakref.WeakKeyDictionary()
 
 
 def authenticated_user(runtime: Runtime[Any]) -> str:
@@ -74,15 +81,16 @@ class Run:
     scope: Labels
     session: str
     config: RunnableConfig
+    opening: frozenset[str] | None
 
     @classmethod
     def of(cls, resolver: Resolver, config: RunnableConfig, messages: Sequence[BaseMessage]) -> "Run":
         scope = resolver.labels(config)
         thread = config.get("configurable", {}).get("thread_id")
         if thread is None:  # With no thread, a conversation is known by how it begins.
-            opening = next((message.text for message in messages if message.type == "human"), "")
-            return cls(scope, f"run-{digest(scope, opening)}", config)
-        return cls(scope, names.name(str(thread), "thread_id"), config)
+            first = next((message.text for message in messages if message.type == "human"), "")
+            thread = f"run-{digest(scope, first)}"
+        return cls(scope, names.name(str(thread), "thread_id"), config, _opening(config, messages))
 
     @property
     def id(self) -> str | None:
@@ -93,7 +101,7 @@ class Run:
 
     @property
     def checkpointed(self) -> bool:
-        return bool(self.config.get("configurable", {}).get(_CHECKPOINTER))
+        return bool(checkpointer_of(self.config))
 
     @property
     def nested(self) -> bool:
@@ -101,19 +109,22 @@ class Run:
         own = self.config.get("configurable", {}).get("checkpoint_ns") or ""
         return "|" in own or (self.config.get("metadata", {}).get("checkpoint_ns") or own) != own
 
+    def batch(self, messages: Sequence[Said] = (), *, binds: bool = False) -> Batch:
+        return Batch(self.scope, self.session, messages, thread=binds, stable_ids=self.checkpointed)
+
     def is_users(self, message: BaseMessage) -> bool:
-        """Whether a human-role message comes from outside the run, and so is not a supervisor's task for a subagent."""
+        """Whether a human-role message comes from outside the run, and not from a supervisor, a critic or a tool."""
         if not self.nested:
-            return True
+            return self.opening is None or (message.id or message.text) in self.opening
         if "lc_tool_call_id" in self.config.get("metadata", {}):
             return False
         given = self._root_input()
         return given is None or any(message.text.strip() == text.strip() for text in _strings(given))
 
     def _root_input(self) -> object:
-        """What the outermost graph was last invoked with, if its checkpointer can tell."""
+        """What the outermost graph was last invoked or just resumed with, if its checkpointer can tell."""
         configurable = self.config["configurable"]
-        saver, step = configurable.get(_CHECKPOINTER), configurable.get("checkpoint_map", {}).get("")
+        saver, step = checkpointer_of(self.config), configurable.get("checkpoint_map", {}).get("")
         if not saver or not step or configurable.get("__pregel_durability") == "exit":
             return None
         root = {"thread_id": self.session, "checkpoint_ns": ""}
@@ -124,9 +135,26 @@ class Run:
                     return None
                 time.sleep(0.005)
             inputs = list(saver.list({"configurable": root}, filter={"source": "input"}, limit=1))
+            recent = list(saver.list({"configurable": root}, limit=_RESUMED_WITHIN))
         except NotImplementedError:  # An async-only saver.
             return None
-        return inputs[0].checkpoint["channel_values"].get("__start__") if inputs else None
+        given = inputs[0].checkpoint["channel_values"].get("__start__") if inputs else None
+        writes = (write for saved in recent for write in saved.pending_writes or ())
+        commanded = [value for task, channel, value in writes if channel == "__resume__" or task == _CALLER]
+        return None if given is None else [given, commanded]
+
+
+def _opening(config: RunnableConfig, messages: Sequence[BaseMessage]) -> frozenset[str] | None:
+    writer = getattr(config.get("configurable", {}).get(_RUNTIME), "stream_writer", None)
+    if not messages or "<locals>" not in getattr(writer, "__qualname__", ""):  # Any other writer outlives its run.
+        return None
+    if (known := _openings.get(writer)) is None:
+        known = _openings.setdefault(writer, frozenset(m.id or m.text for m in messages if m.type == "human"))
+    return known
+
+
+def checkpointer_of(config: RunnableConfig) -> Any:
+    return config.get("configurable", {}).get(_CHECKPOINTER)
 
 
 def in_graph(config: RunnableConfig) -> bool:

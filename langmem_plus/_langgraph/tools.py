@@ -13,7 +13,7 @@ from .._core.labels import Labels
 from .._core.process import memory_pool
 from .._core.redact import redact
 from .._core.text import clip
-from .._db import logs, records, scopes
+from .._db import checkpoints, logs, records, scopes
 from .._loop.consolidate import direct
 from .._loop.consolidate.guards import Refusal
 from .._loop.consolidate.queue import settled
@@ -23,7 +23,8 @@ from .._loop.recall import render, search
 from .._loop.recall.outdated import Outdated
 from .._loop.recall.query import Filters
 from . import on_trust
-from .run import Resolver
+from .checkpoint.saver import Checkpointer
+from .run import Resolver, checkpointer_of
 
 _RESULTS = 8
 
@@ -51,6 +52,7 @@ def make_tools(engine: Engine, resolver: Resolver, shared: Sequence[Resolver], p
                 raise NotFoundError(id)
             direct.retract(engine, tx, head, fact, "withdrawn by the forget tool")
         if permanent:
+            _blank_searches(engine, config, id)
             requests.forget(engine, head.labels, id)
         return f"{'Deleted' if permanent else 'Withdrew'} fact {id}."
 
@@ -79,9 +81,19 @@ def _tool(engine: Engine, function: Callable[..., str]) -> BaseTool:
     return StructuredTool.from_function(run, arun, handle_tool_error=True)
 
 
+def _blank_searches(engine: Engine, config: RunnableConfig, fact_id: str) -> None:
+    """This run still holds the search that found the fact, and would save it again after the deletion."""
+    found = [m.id for m in on_trust.thread_of(config) if m.id and m.type == "tool" and fact_id in m.text]
+    if found and isinstance(checkpointer_of(config), Checkpointer):
+        with engine.threads_db.write() as tx:
+            name = str(config["configurable"]["thread_id"])
+            thread = checkpoints.find(tx, name, lock=True) or checkpoints.create(tx, name)
+            checkpoints.add_blanked(tx, thread.id, found)
+
+
 def _search(engine: Engine, all_labels: Sequence[Labels], text: str, session: str | None) -> str:
     query = search.read_query(engine, text)
-    heads = [head for labels in dict.fromkeys(all_labels) if (head := settled(engine, labels, session))]
+    heads = [head for labels in dict.fromkeys(all_labels) if (head := settled(engine, labels, session, hurry=True))]
     vector = search.embed_query(engine, query) if heads else None
     # "Last session" is not this one, and tool output is never handed back.
     filters = Filters(with_tools=False, window=(session, 2**62) if session else None)

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from .._core import checks
 from .._core.blocks import ORIGIN
-from .._core.errors import InputError, LangMemError
+from .._core.errors import LangMemError
 from .._core.text import clean
 from .._db import logs, records, scopes
 from .._db.logs import Entry
 from .._loop.capture import write
-from .._loop.capture.messages import Said, read_one
+from .._loop.capture.messages import Said, read_leniently, spoken
 from .._loop.consolidate.queue import settled
-from .._loop.engine import Engine, log
+from .._loop.engine import Engine
 from .._loop.recall.context import Turn, inject
 from .run import Resolver, Run, ScopeFrom, resolvers
 
@@ -59,7 +59,7 @@ class Loop:
     def begin(self, run: Run, messages: Sequence[BaseMessage]) -> bool:
         """Bind the thread and capture what is new in it. Returns whether that worked."""
         try:
-            settled(self.engine, run.scope, run.session)
+            settled(self.engine, run.scope, run.session, hurry=True)
         except LangMemError as error:
             self.engine.degrade("Going on without the latest facts", error)
         return self.capture(run, messages)
@@ -82,7 +82,7 @@ class Loop:
             run.scope,
             run.session,
             question.id if question else None,
-            clean(question.text) if question else "",
+            clean(spoken(question)) if question else "",
             [message.id for message in window[:_LOOK_BACK] if message.id],
             {message.content for message in window if isinstance(message.content, str)},
             [each.labels(run.config) for each in self._shared],
@@ -90,6 +90,7 @@ class Loop:
             max_tokens,
             run.id,
             self.engine.procedures.version if self.engine.procedures else None,
+            None if run.checkpointed or not window else window[0].id,
         )
         try:
             return inject(self.engine, turn)
@@ -135,32 +136,22 @@ class Loop:
         fresh = [messages[question]] if question is not None and question < start else []  # It may have been edited.
         said = []
         for message in [*fresh, *messages[start:]] if self.captures else ():
-            if one := self._read(message):
+            if one := read_leniently(message, self.engine.policy):
                 if one.source == "user":
-                    made_inside = after_run and bool(injections) and run.checkpointed
-                    is_users = known[one.id] == "user" if one.id in known else not made_inside and run.is_users(message)
+                    is_users = known[one.id] == "user" if one.id in known else run.is_users(message)
                     one.source = "user" if is_users else "assistant"
                 said.append(one)
         asked = None if question is None else messages[question].id
         seen = next((each for each in injections if each.message_id == asked or self.mode == "session"), None)
-        answers = [m.id for m in messages[(question or 0) :] if m.type == "ai" and m.id and m.id not in known]
+        replies = [m for m in messages[(question or 0) :] if isinstance(m, AIMessage) and m.id not in known]
+        answers = [name for m in replies for name in (m.id, *(call["id"] for call in m.tool_calls)) if name]
         ready = session is not None and (session.thread or not binds)
         if after_run and session is None and not self.captures:
             return None, None, []
         if ready and not (seen and answers) and not _differs(said, stored):
             return None, None, []
-        batch = write.Batch(run.scope, run.session, said, thread=binds, stable_ids=run.checkpointed)
+        batch = run.batch(said, binds=binds)
         return batch, seen.seq if seen else None, answers
-
-    def _read(self, message: BaseMessage) -> Said | None:
-        limit = self.engine.policy.max_message_chars
-        if len(message.text) > limit:
-            message = message.model_copy(update={"content": message.text[:limit]})
-        try:
-            return read_one(message, self.engine.policy)
-        except InputError as error:  # A model's or a tool's output is not the application's mistake.
-            log.warning("Message %s was not captured: %s", message.id, error)
-            return None
 
 
 def _differs(said: Sequence[Said], stored: Sequence[records.Captured]) -> bool:

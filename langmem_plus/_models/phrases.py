@@ -49,7 +49,7 @@ _TAIL = re.compile(
 _VAGUE = re.compile(
     r"(?:it|its|that|this|these|those|them|they|him|her|his|their|how|what|where|when|why|both|either|one|all|some"
     r"|not|no|so|such|there|here|if|I|to (?:think|know|see|hear|say|ask|believe|be|have)|something|anything|everything|nothing"
-    r"|on|in|at|for|with|every|our (?:conversation|chat|discussion|talk)"
+    r"|on|in|at|for|with|every|right$|late$|early$|much|now|today|yet|enough|until|before|after|(?:option|version|plan|choice) \w|our (?:conversation|chat|discussion|talk)"
     r"|the (?:way|idea$|sound|thought|fact|look|point|\w+ (?:one|option|idea|approach|answer|version|suggestion))"
     r"|the (?:first|second|third|last|latter|former|analogy|explanation|example|concept|distinction|emphasis))\b"
     r"|.*\b(?:(?:you|your|about (?:this|that|it))\b|(?:this|that|these|those|them)$)",
@@ -64,12 +64,17 @@ _NOT_A_NAME = re.compile(
     _I,
 )
 _TECH = re.compile(
-    r"(?:python|rust|go|java\w*|typescript|linux|mac\w*|windows|postgres\w*|aws|azure|android|gmail|outlook|slack|notion|git\w+|firefox|chrome|i(?:phone|os)|\w*vim)$",
+    r"(?:python|rust|go|java\w*|typescript|linux|mac\w*|windows|postgres\w*|aws|azure|android|gmail|outlook|slack|notion|git\w+|firefox|chrome|i(?:phone|os)|\w*vim"
+    r"|kubernetes|docker|react|vue|\w*sql\w*|\w+db|ubuntu|debian|emacs|jira|figma|gcp|terraform|kotlin|spotify|zoom)$",
     _I,
 )
 _PEOPLES = re.compile(
     r"\w+(?:ish|ese|ican|lian|dian|sian|nian|tian|gian|vian)$|(?:french|german|dutch|greek|swiss|thai|korean|muslim"
-    r"|catholic|hindu|ok|okay|sorry|fine|good|back|done|here|ready|sure|not|vegan|vegetarian|european|czech)$",
+    r"|gen [a-z]|(?:mon|tues|wednes|thurs|fri|satur|sun)day|catholic|hindu|ok|okay|sorry|fine|good|back|done|here|ready|sure|not|vegan|vegetarian|european|czech)$",
+    _I,
+)
+_ASIDE = re.compile(
+    r"(?:thanks?|thx|cheers|sorry|fyi|lol|haha\w*|ok(?:ay)?|alas|ugh|remember|right|by|just|\w+(?:ate|ous|ad|ent|al|est)ly)\b",
     _I,
 )
 _SET_PHRASE = re.compile(r"(?:rock|fish|mac|salt|black|arts|rhythm|drum|track|\w+er) and ")
@@ -79,7 +84,7 @@ _JOBS = (
     "|farmer|plumber|carpenter|mechanic|paramedic|firefighter|librarian|translator|recruiter|marketer|vet|baker|driver"
     r"|\w+ologist|\w+ician|scientist|dentist|journalist|pharmacist|\w*therapist|artist|economist|chemist|physicist"
 )
-_DIETS = "vegetarian|vegan|pescatarian|pescetarian|flexitarian|keto|paleo|kosher|halal"
+_DIETS = "vegetarian|vegan|pescatarian|pescetarian|flexitarian|keto|paleo"
 _KIN = "wife|husband|partner|son|daughter|mother|mom|father|dad|sister|brother|dog|cat|boss|manager"
 _FIELDS = (
     r"favou?rite (?:\w+ )?\w+|birthday|e-?mail(?: address)?|phone(?: number)?|time ?zone|address|job(?: title)?|role"
@@ -103,7 +108,7 @@ def _things(value: str) -> list[str]:
     items = re.split(
         r",? (?:and|or) |, ", _TAIL.sub("", re.sub(r", (?:and |or )?", " and ", value)).removesuffix(" and")
     )
-    listed = [items[0], *(item for item in items[1:] if len(item.split()) <= 2)]
+    listed = [items[0], *(item for item in items[1:] if len(item.split()) <= 2 and not _ASIDE.match(item))]
     return [thing for item in listed for thing in _thing(item) if len(thing.split()) <= 5]
 
 
@@ -210,6 +215,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             "is {}",
             _thing,
         ),
+        (r"I (?:am|eat|keep)(?: only)? (?P<v>kosher|halal)\b(?! (?:restaurant|option))", "avoids", "keeps {}", _thing),
         (r"I (?:am allergic|have an? (?:\w+ )?allergy) to (?P<v>.+)", "allergy", "is allergic to {}", _things),
         (
             r"I have (?:developed )?an? (?:(?:severe|mild|serious|bad) )?(?!severe|mild|serious|bad)(?P<v>[\w ]{1,20}?) allergy",
@@ -314,8 +320,14 @@ _ENDINGS = [
         (r"\b(I am|we are) no longer\b", r"\1"),
         (r"\b(I am|we are) not\b(?=.*\bany ?(?:more|longer)\b)", r"\1"),
         (r"\b(I|we) do not\b(?=.*\bany ?(?:more|longer)\b)(?! (?:eat|drink))", r"\1"),
-        (r"\bI am not(?= (?:an? )?(?:allergic|vegetarian|vegan|pesc|pregnant|lactose))", "I am"),
-        (r"\bI do not(?= (?:live in|work (?:at|for)|use) )(?!.* (?:for|on|in) th(?:is|at))", "I"),
+        (
+            r"\bI am not(?= (?:an? )?(?:allergic|vegetarian|vegan|pesc|pregnant|lactose))(?!.* (?:for|because|by) )",
+            "I am",
+        ),
+        (
+            r"\bI do not(?= (?:live in|work (?:at|for)|use) )(?!.* (?:(?:on|in) th(?:is|at)|for (?!good|work)|on \w+days|at (?:weekends|night)))",
+            "I",
+        ),
         (r"\b(I|we) (?:have )?(?:stopped|quit) using\b", r"\1 use"),
         (r"\bI (?:have )?(?:stopped|quit) being\b", "I am"),
         (
@@ -335,9 +347,12 @@ _VERDICT = re.compile(
     _I,
 )
 _PASSING = re.compile(
-    r"\b(?:and (?:then )?left|for a (?:while|bit|week|weekend)|(?:developer|writer|artist) in my (?:spare|free) time)\b",
+    r"\b(?:and (?:then )?left|for a (?:while|bit|week|weekend)|(?:developer|writer|artist) in my (?:spare|free) time)\b"
+    r"|\b(?:moved|relocated|left)\b.*\b(?:when (?:I|we) w(?:as|ere)|as a (?:child|kid|teen\w*|student)|at \d\d?(?:[:.]\d\d)? ?[ap]m|at \d\d?:\d\d"
+    r"|for (?:a|the) (?:day|trip|holiday|conference|night))|\bam working (?:at|from) .* (?:today|this (?:morning|afternoon))\b",
     _I,
 )
+_LAST_MOVE = re.compile(r"\b(moved|relocated) to .* then (?:back |on )?to", _I)
 _SAMPLED = re.compile(
     r"\bI (?:have )?(?:finished(?: reading)?|read|(?:re)?watched|saw|listened to|tried|visited) (.+)", _I
 )
@@ -355,6 +370,9 @@ def statements(clause: str, later: str = "") -> Iterator[Statement]:
 
 
 def _part(clause: str, later: str) -> Iterator[Statement]:
+    if _PASSING.search(clause) and not re.search(r"\bused to\b|\bany ?more\b", clause, _I):
+        return
+    clause = _LAST_MOVE.sub(r"\1 to", clause)
     verdict = _VERDICT.search(f"{clause} {later}")
     if verdict and (sampled := _SAMPLED.search(clause)) and not re.search(r"\bnot\b|n't", f"{clause} {later}"):
         clause = f"I {'disliked' if verdict['bad'] else 'liked'} {sampled[1].split(' and ')[0]}"
@@ -364,7 +382,7 @@ def _part(clause: str, later: str) -> Iterator[Statement]:
             yield Statement("likes", was.value, f"likes {was.value}")
         else:
             yield was._replace(predicate=f"no longer {was.predicate}", ended=True)
-    if (not before or "switched" in clause) and not _PASSING.search(clause):
+    if not before or "switched" in clause:
         yield from _matches(clause)
 
 

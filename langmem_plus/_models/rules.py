@@ -20,7 +20,7 @@ _CORRECTION = re.compile(
     _I,
 )
 _REMEMBER = re.compile(
-    r"(?:\w+,? ){0,2}?(?:(?:can|could|will|would) you )?(?:please )?(?<!\bI )(?<!\bwe )(?<!\byou )(?<!n't )(?<!not )"
+    r"(?:\w+,? ){0,2}?(?:(?:can|could|will|would) you |(?<!\byou ))(?:please )?(?<!\bI )(?<!\bwe )(?<!n't )(?<!not )"
     r"(?:remember|keep in mind|bear in mind|(?:do not|don['’]t) forget|make a note)"
     r"(?: that (?!time|day|night|one)|(?: this)?[:,] | (?=(?:I|my|we|our)\b))(.{3,})",
     _I,
@@ -36,10 +36,25 @@ _JOBLESS = re.compile(
     r"(?: today| yesterday| recently| (?:this|last) (?:week|month))?(?:[.!,]|$)",
     _I,
 )
-_WORTH_A_LOOK = re.compile(r"\b(?:I|my|we|our|me|home|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I)
-_URGENT = re.compile(
-    r"\b(?:remember (?:that|this|I|my)|correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
-    r"|^\W*(?:no,? )?actually\b",
+_FIGURE = re.compile(
+    r"(?:^|(?<=, ))(?:(?:actually|no|now),? )?((?:my|our|the) ((?:[a-z]+ ){0,2}[a-z]+) is(?: now)? "
+    r"(?:(at|on|in|number) )?"
+    r"((?:[\w#$€£-]+ )?[#$€£]?[\w-]*\d[\w:./-]*?(?: \w+)??))(?: now)?[.!]?$",
+    _I,
+)
+_WORTH_A_LOOK = re.compile(
+    r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I
+)
+_URGENT = re.compile(r"(?<!\bI )(?<!n.t )(?<!not )\bremember(?: (?:that|this|I|my)\b|:)", _I)
+_AMENDS = re.compile(
+    r"\b(?:correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
+    r"|^\W*(?:no,? )?actually\b|^no\b.*, not ",
+    _I,
+)
+_OF_ONESELF = re.compile(
+    r"\b(?:(?:I|we)(?:['’](?:m|re|ve)| (?!mean|said|think|want|need|asked|guess|see|get|can"
+    r"|do(?:n.t| not) (?:see|get|want|need|think)))"
+    r"|(?:my|our) (?:[\w']+ ){0,2}\w+(?:['’]s| is| are| has)\b)",
     _I,
 )
 _THIRD_PERSON = re.compile(r"(?:(?:the )?user |she |he )?(is|has|(?:live|work|like|love|prefer|hate|use|enjoy)s)\b", _I)
@@ -59,12 +74,20 @@ def extract(text: str, known: Sequence[Row] = (), subject: str = "User") -> list
 def is_urgent(text: str, claims: Sequence[Claim]) -> bool:
     """Whether a message asks to remember or corrects something, and so should count from the next turn on."""
     changes = any(claim.explicit or claim.retracts or (claim.correction and claim.single) for claim in claims)
-    return changes or any(pattern.search(text[:_MAX_CHARS]) for pattern in (_URGENT, _JOBLESS))
+    text = text[:_MAX_CHARS]
+    return changes or bool(
+        _URGENT.search(text) or _JOBLESS.search(text) or (may_correct(text) and _OF_ONESELF.search(text))
+    )
+
+
+def may_correct(text: str) -> bool:
+    """Whether a message amends something, which may as well be the task at hand as a fact."""
+    return _AMENDS.search(text[:_MAX_CHARS]) is not None
 
 
 def needs_known(text: str) -> bool:
     """Whether a message may change a fact without saying which."""
-    return "not " in text or _JOBLESS.search(text[:_MAX_CHARS]) is not None
+    return "not " in text or any(pattern.search(text[:_MAX_CHARS]) for pattern in (_JOBLESS, _FIGURE))
 
 
 def classify(text: str) -> Claim | None:
@@ -85,6 +108,7 @@ def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: s
         later = " ".join(clauses[index + 1 :])
         found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
         found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject)]
+        found = found or list(_figure(said, clause, known, explicit=explicit))
         if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
             found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
         elif len(found) == 1 and found[0].value and (meant := _MEANT.match(later)):  # "..., sorry, I mean Milan."
@@ -112,6 +136,15 @@ def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
         importance=importance,
         retracts=statement.ended,
     )
+
+
+def _figure(said: str, clause: str, known: Sequence[Row], *, explicit: bool) -> Iterator[Claim]:
+    """A locker or a meeting has one number at a time. It is a fact on request, or as a change to a known one."""
+    if len(said) <= 300 and (found := _FIGURE.search(said)):
+        text, thing, preposition, value = found.groups()
+        attribute = canonical(f"{thing} {preposition if preposition in ('at', 'on', 'in') else ''}")
+        if explicit or any(fact.attribute == attribute for fact in known):
+            yield Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
 
 
 def _job_ended(clause: str, known: Sequence[Row], subject: str) -> Iterator[Claim]:

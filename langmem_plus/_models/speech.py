@@ -23,7 +23,8 @@ _LEAD_IN = re.compile(
     rf"|\b(?:here(?:'s|’s| is)|below is|this is|summari[sz]e|translate|proofread|rewrite) (?:[\w']+ ){{0,3}}{_DOCUMENT}\b"
     r"[^.\n]{0,60}\.?\n"
     r"|^-{3,}|^(?:from|subject|fwd?|dear [\w .]{1,30})[:,]|\bforwarded message\b"
-    r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game))\b"
+    r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game)|(?:for|as) my character)\b"
+    rf"|\b(?:got|received|found) this {_DOCUMENT}\b"
     r"|(?:^|(?<=[.!?] ))(?:imagine|suppose|assume|let['’]s (?:say|assume|imagine|suppose))\b",
     _I | re.MULTILINE,
 )
@@ -42,11 +43,12 @@ _REPORTED = re.compile(
 )
 _ASKING = re.compile(
     r"\W*(?:(?:and|but|so|also|hey|well),? )?(?:who|what|when|where|why|how|which|do|does|did|am|is|are|was|were|can"
-    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?(?:remember|note) that)",
+    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?(?:remember|note) (?:that|I|my)\b)",
     _I,
 )
+_GIVEN = re.compile(r"(?:because|since|given that)\b|.{0,20}\b(?:remember|note) (?:that|I|my)\b", _I)
 _BREAK = re.compile(
-    r"[;—–]| - |,? (?=(?:but|because|since|though|although|so) (?:\w+,? ){0,2}(?:I|my|we)\b)|, but | but (?=now|late)"
+    r"[;—–]| - |,? (?=(?:but|because|since|given that|though|although|so) (?:\w+,? ){0,2}(?:I|my|we)\b)|, but | but (?=now|late)"
     r"|(?:,| and|, and|:) (?=(?:now |also |lately,? )?(?:I|my|we|please|call me|what|which|where|how|can|could|any|do)\b)",
     _I,
 )
@@ -90,7 +92,7 @@ def _stated(sentence: str) -> Iterator[str]:
             if "used to" not in clause:
                 return
             continue  # "I used to think ..., but ..." goes on to what the user thinks now.
-        given = re.match(r"(?:because|since)\b", clause, _I) or re.match(r".{0,20}\b(?:remember|note) that", clause, _I)
+        given = _GIVEN.match(clause)
         asks = _ASKING.match(clause) and (question or index == 0) and not re.match(r"do not|don['’]t", clause, _I)
         if not doubt and not asks and (given or not (question and index == len(clauses) - 1)):
             yield clause

@@ -3,7 +3,8 @@
 import copy
 import dataclasses
 import json
-from collections.abc import Container, Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -11,10 +12,14 @@ from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
 from ..._core.blocks import RECALLED
+from ..._core.terms import terms
+from ..._core.text import sentences
 from ..._core.traces import MARK, Traces
-from ..._loop.capture.messages import MEMORY_TOOLS
+from ..._loop.capture.messages import MEMORY_TOOLS, spoken
 
 T = TypeVar("T")
+_DERIVED_CHANNELS = ("__interrupt__", "structured_response")  # Made from a tool call, and of no use to later turns.
+_EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")
 
 
 def blank(message: BaseMessage) -> BaseMessage:
@@ -33,21 +38,42 @@ def blank(message: BaseMessage) -> BaseMessage:
 class Scrubber:
     """Each method returns the very object it was given if there is nothing to take out of it."""
 
-    def __init__(self, ids: Container[str | None], traces: Traces, blanked: Sequence[BaseMessage]) -> None:
+    def __init__(self, ids: Collection[str | None], traces: Traces, blanked: Sequence[BaseMessage]) -> None:
         # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
         raw = [text for message in blanked for text in _strings(message) if text != MARK]
         self._ids = ids
         self._traces = Traces(sorted({*traces.texts, *raw}, key=len, reverse=True), traces.values, traces.summaries)
         self._arguments = [call["args"] for each in blanked for call in getattr(each, "tool_calls", ()) if call["args"]]
+        blocks = (block for each in blanked if isinstance(each.content, list) for block in each.content)
+        self._attachments = [block for block in blocks if isinstance(block, dict) and "text" not in block]
+        self._words = {term for text in raw for term in terms(text)}
+        self._loosely = False
 
-    def channel(self, value: Any) -> Any:
+    def channel(self, name: str, value: Any) -> Any:
         """A channel that is prose, such as a running summary, also loses the lines that name a forgotten value."""
         if isinstance(value, str) and " " in value:
-            return _same_or(value, self._traces.without_lines(self._traces.without_copies(value)) or MARK)
-        return self.value(value)
+            text = self._traces.without_lines(self._traces.without_copies(value))
+            return _same_or(value, (self._without_echoes(text) if "summary" in name.lower() else text) or MARK)
+        self._loosely = bool(self._ids) and name in _DERIVED_CHANNELS
+        try:
+            return self.value(value)
+        finally:
+            self._loosely = False
+
+    def _without_echoes(self, summary: str) -> str:
+        """A model's summary words things anew, so each sentence goes that shares a word with a blanked message."""
+
+        def kept(line: str) -> str:
+            if _EXCERPT.match(line) or self._words.isdisjoint(terms(line)):
+                return line
+            return " ".join(each for each in sentences(line) if self._words.isdisjoint(terms(each)))
+
+        return "\n".join(map(kept, summary.split("\n"))).strip() if self._words else summary
 
     def value(self, value: Any) -> Any:
         if isinstance(value, str):
+            if self._loosely and self._traces.names_value(value):
+                return MARK
             text = self._traces.without_lines(value) if f"<{RECALLED}>" in value else value
             return _same_or(value, self._traces.without_copies(text))
         if isinstance(value, BaseMessage):
@@ -55,6 +81,8 @@ class Scrubber:
         if isinstance(value, dict):
             if value in self._arguments:
                 return {}
+            if value in self._attachments:
+                return {"type": "text", "text": MARK}
             scrubbed = {key: self.value(item) for key, item in value.items()}
             return value if _unchanged(value.values(), scrubbed.values()) else scrubbed
         if isinstance(value, list | tuple | set | frozenset):
@@ -66,7 +94,7 @@ class Scrubber:
         asked = [call["args"] for call in getattr(message, "tool_calls", ()) if call["name"] in MEMORY_TOOLS]
         if any(self.value(call["args"]) is not call["args"] for call in getattr(message, "tool_calls", ())):
             return _same_or(message, blank(message))
-        unnamed = message.id is None and message.text in self._traces.texts
+        unnamed = message.id is None and spoken(message) in self._traces.texts
         if (
             message.id in self._ids
             or unnamed

@@ -13,6 +13,7 @@ from ..._core.redact import redact
 from ..._db import checkpoints
 from ..._db.base import Database, Tx
 from ..._db.checkpoints import Thread
+from ..._loop.capture.messages import spoken
 from ..._loop.forget.threads import ThreadWork
 from .blanking import Scrubber
 from .codec import dumps, loads, numbers_in
@@ -31,7 +32,7 @@ class Upkeep:
             return False
         lists = (value for value in (checkpoint or {}).get("channel_values", {}).values() if isinstance(value, list))
         held = (each for value in lists for each in value if isinstance(each, BaseMessage))
-        return not set(messages).isdisjoint((each.id, redact(each.text, self._policy)) for each in held)
+        return not set(messages).isdisjoint((each.id, redact(spoken(each), self._policy)) for each in held)
 
     def with_copies(self, names: Sequence[str]) -> dict[str, str]:
         with self._db.read() as tx:
@@ -72,9 +73,14 @@ class Upkeep:
         stored = {row[0]: loads(self._serde, *row[2:]) for row in checkpoints.rows(tx, "messages", thread.id)}
         messages = {number: each for number, each in stored.items() if isinstance(each, BaseMessage)}
         ids = set(work.scrub[thread.name])
-        ids |= {m.id for m in messages.values() if m.id and m.type == "human" and m.text in work.traces.texts and ids}
-        if work.exchanges:
+        ids |= {
+            m.id for m in messages.values() if m.id and m.type == "human" and spoken(m) in work.traces.texts and ids
+        }
+        ids |= {m.id for m in messages.values() if m.id and work.speaker and m.name == work.speaker}
+        if work.exchanges and ids:
             ids |= _replies(messages, ids, checkpoints.all_refs(tx, thread.id))
+            inner = self._subagents(tx, thread, {number for number, each in messages.items() if each.id in ids})
+            ids |= {m.id for number, m in messages.items() if m.id and number in inner}
         scrubber = Scrubber(ids, work.traces, [each for each in messages.values() if each.id in ids])
         changed = 0
         for table in ("messages", "channel_values", "writes", "checkpoints"):
@@ -83,11 +89,28 @@ class Upkeep:
             ]
             checkpoints.insert(tx, table, thread.id, rewritten, replace=True)
             changed += len(rewritten)
-        if ids:
-            checkpoints.add_blanked(tx, thread.id, ids)
+            if table == "messages" and (held := ids | {row[1] for row in rewritten if row[1]}):
+                checkpoints.add_blanked(tx, thread.id, held)
         if changed:
             checkpoints.renew_token(tx, thread)
         return len(ids & {each.id for each in messages.values()})
+
+    def _subagents(self, tx: Tx, thread: Thread, blanked: set[int]) -> set[int]:
+        """The messages of graphs that ran inside a step whose latest message is blanked."""
+        lists = {
+            (ns, name): list(numbers_in(json.loads(refs)))
+            for ns, name, refs, *_ in checkpoints.rows(tx, "channel_values", thread.id)
+            if refs
+        }
+        entries = History(tx, thread, self._serde).entries
+        steps = {
+            step
+            for (ns, step), entry in entries.items()
+            if not ns and any(lists.get(("", name), [-1])[-1] in blanked for name in entry.values.values())
+        }
+        inner = {ns for (ns, _), entry in entries.items() if entry.metadata.get("parents", {}).get("") in steps}
+        outer = {number for (ns, _), numbers in lists.items() if not ns for number in numbers}
+        return {number for (ns, _), numbers in lists.items() if ns in inner for number in numbers} - outer
 
     def _row(self, table: str, row: Sequence[Any], scrubber: Scrubber) -> Sequence[Any] | None:
         """The row without what is forgotten, or None if it holds none of that. Every table ends in type and body."""
@@ -95,8 +118,10 @@ class Upkeep:
         if table == "checkpoints":
             inline = scrubber.value(value["channel_values"])
             new = value if inline is value["channel_values"] else {**value, "channel_values": inline}
+        elif table == "messages":
+            new = scrubber.value(value)
         else:
-            new = scrubber.channel(value) if table != "messages" else scrubber.value(value)
+            new = scrubber.channel(row[5] if table == "writes" else row[1].partition(":")[2], value)
         return None if new is value else (*row[:-2], *dumps(self._serde, new))
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, ToolMessage, convert_to_messages
@@ -16,6 +17,7 @@ from ..._core.records import Outcome, Source
 from ..._core.redact import redact, redact_value
 from ..._core.text import clean, clip, digest
 from ..._core.times import optional_micros
+from ..engine import log
 
 MEMORY_TOOLS = ("search_memory", "remember", "forget_memory", "manage_memory")  # Their results are recalled text.
 _ROLES: dict[str, Source] = {
@@ -24,6 +26,7 @@ _ROLES: dict[str, Source] = {
     **dict.fromkeys(("tool", "function", "ToolMessageChunk"), "tool"),
 }
 _FAILED = re.compile(r"\W{0,3}(?:error|exception|traceback|failed)\b(?!\W{1,4}(?:null|none|false))", re.IGNORECASE)
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
 _ARGUMENT_CHARS = 4000
 
 
@@ -87,12 +90,27 @@ def _tool_call(call: Mapping[str, Any]) -> Mapping[str, Any]:
     return {"name": call["function"]["name"], "args": arguments, "id": call.get("id")}
 
 
+def spoken(message: BaseMessage) -> str:
+    """A message's text. A user's blocks are separate texts, where a model's may break off in mid-sentence."""
+    if isinstance(message.content, str):
+        return message.content
+    texts = [
+        block if isinstance(block, str) else block["text"]
+        for block in message.content
+        if isinstance(block, str) or (block.get("type") in _TEXT_BLOCKS and isinstance(block.get("text"), str))
+    ]
+    if _ROLES.get(message.type) == "user":
+        touching = (one[-1:].strip() and other[:1].strip() for one, other in pairwise([*texts, ""]))
+        texts = [text + "\n" * bool(touches) for text, touches in zip(texts, touching, strict=True)]
+    return "".join(texts)
+
+
 def read_one(message: BaseMessage, policy: Policy) -> Said | None:
     """None for what is never captured: system prompts, and text that a program put in a human's role."""
     source = _ROLES.get(message.role if isinstance(message, ChatMessage) else message.type)
     if source is None or message.additional_kwargs.get(ORIGIN):
         return None
-    text = str.__str__(message.text)
+    text = spoken(message)
     if len(text) > policy.max_message_chars:
         raise InputError(
             f"A message has {len(text):,} characters and the limit is {policy.max_message_chars:,}. "
@@ -114,6 +132,17 @@ def read_one(message: BaseMessage, policy: Policy) -> Said | None:
         said.outcome = "failure" if failed else "success"
         said.answers = message.tool_call_id if isinstance(message, ToolMessage) else None
     return said
+
+
+def read_leniently(message: BaseMessage, policy: Policy) -> Said | None:
+    """For a graph's messages: a model's or a tool's output is not the application's mistake."""
+    if len(text := spoken(message)) > policy.max_message_chars:
+        message = message.model_copy(update={"content": text[: policy.max_message_chars]})
+    try:
+        return read_one(message, policy)
+    except InputError as error:
+        log.warning("Message %s was not captured: %s", message.id, error)
+        return None
 
 
 def action(name: str, arguments: object, policy: Policy) -> dict[str, Any]:

@@ -11,17 +11,18 @@ from ..._db.base import Tx
 _UNIQUE_ID_CHARS = 20
 
 
-def by_id(scope: Labels, session: str, message_id: str) -> str:
-    # An id as long as a UUID is the same message in a copy of its thread too. A short one is only unique in a session.
-    return digest("id", scope, "" if len(message_id) >= _UNIQUE_ID_CHARS else session, message_id)
+def by_id(scope: Labels, session: str, message_id: str, text_digest: str) -> str:
+    # An id as long as a UUID is the same message in a copy of its thread too. A short one may be used again.
+    return digest("id", scope, "" if len(message_id) >= _UNIQUE_ID_CHARS else [session, text_digest], message_id)
 
 
 def by_text(scope: Labels, session: str, text_digest: str) -> str:
     return digest("text", scope, session, text_digest)
 
 
-def bury(tx: Tx, scope: Labels, rows: Iterable[Row]) -> None:
-    records.bury(tx, (each for row in rows for each in _hashes(scope, row)))
+def bury(tx: Tx, scope: Labels, rows: Iterable[Row], *, on_request: bool) -> None:
+    """A message that only expired may be said again, so it is known by its id alone."""
+    records.bury(tx, (each for row in rows for each in _hashes(scope, row)[: 2 if on_request else 1]))
 
 
 def lift(tx: Tx, scope: Labels, row: Row) -> None:
@@ -32,4 +33,4 @@ def lift(tx: Tx, scope: Labels, row: Row) -> None:
 def _hashes(scope: Labels, row: Row) -> list[str]:
     if row.kind != "episode" or not (row.session and row.message_id and row.digest):
         return []
-    return [by_id(scope, row.session, row.message_id), by_text(scope, row.session, row.digest)]
+    return [by_id(scope, row.session, row.message_id, row.digest), by_text(scope, row.session, row.digest)]

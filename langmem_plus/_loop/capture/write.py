@@ -6,20 +6,23 @@ from dataclasses import dataclass
 
 from ..._core.attributes import STANDING, gist
 from ..._core.labels import Labels
-from ..._core.rows import Claim, Row, new_id, record_id
+from ..._core.rows import NOTABLE, Claim, Row, new_id, record_id
+from ..._core.terms import terms
 from ..._core.times import real_now, span
+from ..._core.traces import MARK
 from ..._db import jobs, logs, records, scopes
 from ..._db.base import Tx
 from ..._db.scopes import Head, Session
 from ..._models import rules
-from ..consolidate.ledger import Ledger, entity_of
+from ..consolidate.ledger import HELD, Ledger, entity_of
 from ..engine import Engine, store
 from . import tombstones
 from .messages import MEMORY_TOOLS, Said
 
-NOTABLE = 0.9  # The importance of a message that corrects something, or says who the user is or how to answer.
+_VITAL = 0.8  # The importance of a message about the user's health.
 _IMPORTANCE = {"user": 0.5, "assistant": 0.3, "tool": 0.2}
 _OPEN_CALLS = 64
+_WEIGHED_CHARS = 5000
 
 
 @dataclass
@@ -48,11 +51,11 @@ def capture(engine: Engine, batch: Batch, answered: tuple[int | None, Sequence[s
 
 def write(engine: Engine, tx: Tx, batch: Batch) -> list[Row]:
     """Store the messages that are new or edited, and return them."""
-    alive = _unburied(tx, batch)
+    alive = unburied(tx, batch)
     if batch.messages and not alive and scopes.find(tx, batch.scope) is None:
         return []  # The last words of a run whose scope has just been erased must not make it again.
     head = scopes.lock(tx, batch.scope)
-    alive = _unburied(tx, batch) if tx.postgres else alive  # There an erasure can end while this waits for the lock.
+    alive = unburied(tx, batch) if tx.postgres else alive  # There an erasure can end while this waits for the lock.
     session = scopes.open_session(tx, head, batch.session, thread=batch.thread)
     messages = _without_repeats(tx, head, batch, _with_actions(tx, session, alive))
     ids = [said.id for said in messages if said.id]
@@ -62,7 +65,7 @@ def write(engine: Engine, tx: Tx, batch: Batch) -> list[Row]:
         earlier = current.get(said.id)
         if earlier and (earlier.digest == said.digest or earlier.details.get("output_deleted")):
             continue
-        pressing, notable = _weigh(engine, tx, head, batch, said)
+        pressing, importance = _weigh(engine, tx, head, batch, said)
         row = Row(
             id=record_id(),
             scope=head.id,
@@ -74,7 +77,7 @@ def write(engine: Engine, tx: Tx, batch: Batch) -> list[Row]:
             speaker=said.speaker,
             message_id=said.id or f"auto-{new_id()}",
             digest=said.digest,
-            importance=NOTABLE if notable else _IMPORTANCE[said.source],
+            importance=importance,
             expires_at=batch.expires_at,
             outcome=said.outcome,
             data=json.dumps(said.data, ensure_ascii=False) if said.data else None,
@@ -101,17 +104,17 @@ def _enqueue(engine: Engine, tx: Tx, head: Head, session: Session, batch: Batch,
     jobs.enqueue(tx, head.id, session.id, due, needs_model=needs_model, urgent=urgent)
 
 
-def _unburied(tx: Tx, batch: Batch) -> list[Said]:
+def unburied(tx: Tx, batch: Batch) -> list[Said]:
     """The batch less deleted messages, and less whatever answers a deleted user message."""
     marks = [
-        ([tombstones.by_id(batch.scope, batch.session, said.id)] if said.id else [])
+        ([tombstones.by_id(batch.scope, batch.session, said.id, said.digest)] if said.id else [])
         + ([] if said.id and batch.stable_ids else [tombstones.by_text(batch.scope, batch.session, said.digest)])
         for said in batch.messages
     ]
     buried = records.buried(tx, (mark for each in marks for mark in each))
     alive, skipping = [], False
     for said, own in zip(batch.messages, marks, strict=True):
-        dead = not buried.isdisjoint(own)
+        dead = said.text == MARK or not buried.isdisjoint(own)
         skipping = dead if said.source == "user" else skipping
         if not dead and not skipping:
             alive.append(said)
@@ -152,14 +155,25 @@ def _without_repeats(tx: Tx, head: Head, batch: Batch, messages: list[Said]) -> 
     return [said for index, said in enumerate(messages) if index >= repeated or (said.id and batch.stable_ids)]
 
 
-def _weigh(engine: Engine, tx: Tx, head: Head, batch: Batch, said: Said) -> tuple[bool, bool]:
-    """Whether a message must count from the next turn on, and whether other threads need it meanwhile."""
+def _weigh(engine: Engine, tx: Tx, head: Head, batch: Batch, said: Said) -> tuple[bool, float]:
+    """Whether a message must count from the next turn on, and its importance, by which it serves meanwhile."""
     if said.source != "user" or not (batch.thread or (engine.extractor and batch.use_model)):
-        return False, False
+        return False, _IMPORTANCE[said.source]
     claims = rules.extract(said.text)
     entity = entity_of("user", said.speaker, head.labels)
     urgent = rules.is_urgent(said.text, claims) or any(_contradicts(tx, head, entity, claim) for claim in claims)
-    return urgent, urgent or any(claim.category in STANDING for claim in claims)
+    urgent = urgent or (rules.may_correct(said.text) and _fact_is_in_play(tx, head, batch.session, said.text))
+    categories = {claim.category for claim in claims}
+    if urgent or not categories.isdisjoint(STANDING):
+        return urgent, NOTABLE
+    return False, _VITAL if "health" in categories else _IMPORTANCE["user"]
+
+
+def _fact_is_in_play(tx: Tx, head: Head, session: str, text: str) -> bool:
+    """Whether this message or the one before it names a fact's value. If not, "that's wrong" is about the task."""
+    said = set(terms(f"{text[:_WEIGHED_CHARS]} {records.last_said(tx, head.id, session)[:_WEIGHED_CHARS]}"))
+    values = (set(terms(fact.value or fact.text)) for fact in records.facts_in(tx, head.id, HELD))
+    return any(value and value <= said for value in values)
 
 
 def _contradicts(tx: Tx, head: Head, entity: str, claim: Claim) -> bool:

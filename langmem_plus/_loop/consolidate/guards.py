@@ -19,10 +19,17 @@ _NOT_ATTRIBUTES = ("question", "request", "text", "message", "description", "sum
 _TOOL_FIELD_CHARS = 200
 _FRAME = frozenset(terms("user person someone name called named prefer like want"))  # A restatement may add these.
 _NEGATIVE = re.compile(r"\b(?:dislik|hate|avoid|allerg|intoleran|free\b|refus|unable|stopp|quit|former|avers)", re.I)
+_LOVES = re.compile(r"\b(?:love|like|enjoy|adore)\b", re.I)
+_HATES = re.compile(r"\b(?:hate|dislike|detest|loathe)\b", re.I)
+_AVERSIONS = ("allergy", "avoids", "dislikes")
+_FIGURES = {
+    term: str(n) for n, term in enumerate(terms("one two three four five six seven eight nine ten eleven twelve"), 1)
+}
 _OTHERS = re.compile(
     r"\b(?:[Hh]e|[Ss]he|[Tt]hey|[Mm]y (?:\w+ )?(?:wife|husband|partner|friend|sister|brother|mother|mom|mum|father|dad"
     r"|son|daughter|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle|roommate|girlfriend|boyfriend))\b"
 )
+_REQUEST = re.compile(r"(?:please )?(?:find|book|show|give|get|suggest|recommend|order|search|list|plan)\b", re.I)
 _PERSONAL = ("name", "location", "origin", "employer", "occupation", "diet", "allergy", "condition", "age", *OPPOSITES)
 
 
@@ -102,7 +109,7 @@ def _stated_in(message: Row, claim: Claim) -> str:
         for clause in clauses
         if quote in fold(clause) or fold(clause).strip(".! ") in quote or mentions(quote, clause)
     ]
-    carrying = [clause for clause in overlapping if set(terms(clause)) & set(terms(claim.value or claim.text))]
+    carrying = [clause for clause in overlapping if _terms(clause) & _terms(claim.value or claim.text)]
     if not (overlapping if claim.retracts or not supports(quote, claim.value or claim.text) else carrying):
         raise Refusal("a question or a supposition")
     clause = (carrying or overlapping)[-1]
@@ -110,19 +117,27 @@ def _stated_in(message: Row, claim: Claim) -> str:
         subject = _OTHERS.search(clause)
         if subject and not re.search(r"\b(?:I|me|we)\b", clause, re.IGNORECASE):
             raise Refusal("said of someone else")
+        if _REQUEST.match(clause) and not re.search(r"\b(?:I|my|we|our|as an?)\b", clause, re.IGNORECASE):
+            raise Refusal("a request, not a statement")
     return clause
 
 
 def supports(quote: str, value: str) -> bool:
     """Most of the value's words, and all of its figures, are in the quote."""
-    have, wanted = set(terms(quote)), set(terms(value))
+    have, wanted = _terms(quote), _terms(value)
     wanted = wanted - _FRAME or wanted
     missing = {term for term in wanted - have if not (len(term) > 4 and any(_is_inflection(term, t) for t in have))}
     figures = any(character.isdigit() for term in wanted - have for character in term)
     return bool(wanted) and not figures and len(missing) <= len(wanted) // 3
 
 
+def _terms(text: str) -> set[str]:
+    """With "two" and "2nd" as "2"."""
+    return {_FIGURES.get(term) or re.sub(r"(?<=\d)(?:st|nd|rd|th)$", "", term) for term in terms(text)}
+
+
 def _is_denied(claim: Claim, clause: str) -> bool:
+    clause = re.sub(r"\b(?:can['’]?t|cannot) (?:live|do|go) without\b|\b(?:am|['’]m) used to\b", "love", clause)
     wanted = set(terms(claim.value or claim.text))
     before: list[str] = []
     for word in clause.split():
@@ -132,7 +147,12 @@ def _is_denied(claim: Claim, clause: str) -> bool:
     lead = re.split(r"[,;]", " ".join(before[-6:]))[-1]
     negative = is_negated(claim.text) or _NEGATIVE.search(f"{claim.text} {claim.attribute}")
     undone = is_negated(lead) and _NEGATIVE.search(lead) and not is_negated(claim.text)  # "not allergic to"
-    return bool(undone or "used to" in lead or (is_negated(lead) and not negative))
+    reversed_ = not is_negated(clause) and (
+        _LOVES.search(lead) and not _NEGATIVE.search(clause) and claim.attribute in _AVERSIONS
+        if negative
+        else _HATES.search(lead)
+    )
+    return bool(undone or reversed_ or "used to" in lead or (is_negated(lead) and not negative))
 
 
 def _names(text: str, fact: Row) -> bool:
@@ -151,10 +171,10 @@ def _may_replace(claim: Claim, target: Row, message: Row) -> bool:
 
 def _is_faithful(claim: Claim, message: Row, target: Row | None) -> bool:
     """Whether the model's sentence may stand for the quote: it names the value, and adds no name, figure or story."""
-    said = set(terms(f"{message.text[:_MAX_CHARS]} {message.speaker or ''} {target.text if target else ''}")) | _FRAME
+    said = _terms(f"{message.text[:_MAX_CHARS]} {message.speaker or ''} {target.text if target else ''}") | _FRAME
     specifics = " ".join(re.findall(r"(?<= )[A-Z][\w'-]+|\S*[\d@/]\S*", claim.text))
-    added = set(terms(claim.text)) - said - set(terms(claim.attribute or ""))
-    honest = not added & set(terms(specifics)) and len(added) <= 2
+    added = _terms(claim.text) - said - set(terms(claim.attribute or ""))
+    honest = not added & _terms(specifics) and len(added) <= 2
     return honest and len(claim.text) <= _MAX_FACT_CHARS and supports(claim.text, claim.value or claim.text)
 
 

@@ -12,7 +12,7 @@ from ..._core.records import State, trust
 from ..._core.rows import Claim, Link, Row, record_id
 from ..._core.terms import mentions
 from ..._core.text import digest, fold, one_line
-from ..._core.times import span
+from ..._core.times import DAY, span
 from ..._db import logs, records, scopes
 from ..._db.base import Tx
 from ..._db.scopes import Head
@@ -22,6 +22,8 @@ HELD = ("live", "dormant")
 ENDED = ("superseded", "retracted")
 _EXACT = ("location", "allergy", "avoids", "uses")
 Order = Literal["newer", "older", "unclear"]
+_IN_A_YEAR = re.compile(r"\bin (?:\w+ )?(?:19|20)\d\d\b")
+_LONG_AGO = 2 * 365 * DAY
 Change = Literal["added", "confirmed", "replaced", "retracted", "disputed", "settled", "history", "none"]
 
 
@@ -119,6 +121,12 @@ class Ledger:
         at, then, turn = said.link.at, fact.confirmed_at or fact.at, fact.turn or 0
         if said.turn == turn and said.link.episode:  # One message says both.
             return "newer" if said.claim.correction else "unclear"
+        if (
+            not _is_same(said.claim, fact)
+            and _IN_A_YEAR.search(said.claim.quote)
+            and (said.claim.valid_from or at) < then - _LONG_AGO
+        ):
+            return "older"  # "I moved to Porto in 2010" is history, if the user has lived elsewhere since.
         if (at, said.turn) >= (then, turn):
             return "newer"
         # Dated earlier but captured later, and by so little that two clocks could simply differ.

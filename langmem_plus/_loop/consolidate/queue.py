@@ -15,7 +15,7 @@ from ..._db.scopes import Head
 from ..engine import Engine, log
 from .session import consolidate_next
 
-_INLINE_JOBS = 16
+_JOBS_IN_A_HURRY = 200  # about a third of a second
 _POLL_SECONDS = 0.02
 _METHODS_TRIED = 3  # One stretch can take this many model calls, the first time.
 
@@ -88,17 +88,18 @@ def end_session(engine: Engine, labels: Labels, session: str, *, wait: bool) -> 
         complete(engine, job_id)
 
 
-def settled(engine: Engine, labels: Labels, current: str | None = None) -> Head | None:
+def settled(engine: Engine, labels: Labels, current: str | None = None, *, hurry: bool = False) -> Head | None:
     """The scope's head, once what was said has been consolidated as far as that is quick or is owed.
 
     Without a model that is everything but the current session. With one, only a correction is waited for, briefly.
+    A search is in a `hurry`, and leaves the older part of a large backlog to the worker.
     """
     with engine.db.read(snapshot=False) as tx:
         head = scopes.find(tx, labels)
         queued = jobs.of_scope(tx, head.id) if head and head.has_jobs else []
     engine.wake(work=False)
     owed = [job for job in queued if not job.attempts and (job.urgent or job.session_name != current)]
-    quick = [job for job in owed if not job.needs_model][-_INLINE_JOBS:]
+    quick = [job for job in owed if not job.needs_model][-_JOBS_IN_A_HURRY if hurry else 0 :]
     awaited = [job for job in owed if job.needs_model and job.urgent and engine.extractor]
     if not quick and not awaited:
         return head
@@ -118,6 +119,6 @@ def _await(engine: Engine, job: Job) -> None:
     while real_now() < job.due + span(engine.policy.correction_wait):
         with engine.db.read(snapshot=False) as tx:
             current = jobs.get(tx, job.id)
-        if current is None or current.attempts:
+        if current is None or current.attempts or not current.urgent:
             return
         time.sleep(_POLL_SECONDS)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from ..._core.dates import find_period
 from ..._core.redact import redact
-from ..._core.rows import Claim, Link, Row
+from ..._core.rows import NOTABLE, Claim, Link, Row
 from ..._core.terms import terms
 from ..._core.text import clip
-from ..._core.times import DAY, moment, real_now
+from ..._core.times import DAY, moment, real_now, span
 from ..._db import jobs, logs, records, scopes
 from ..._db.base import Tx
 from ..._db.jobs import Job
@@ -33,6 +33,7 @@ class _Stretch:
     messages: list[Row]
     known: list[Row]
     earlier: Row | None
+    newest: int  # The last message of any session that had been captured when this was read.
     accepted: list[tuple[Claim, Row, str]] = field(default_factory=list)
     refused: list[tuple[str, str, str | None]] = field(default_factory=list)
     summary: str = ""
@@ -49,7 +50,9 @@ def consolidate_next(engine: Engine, job: Job, calls_made: int = 0) -> bool:
         wants_model = bool(job.needs_model and unread)
         wants_known = wants_model or any(rules.needs_known(row.text) for row in unread)
         known = records.facts_in(tx, head.id, HELD) if wants_known else []
-        stretch = _Stretch(head, session, unread, known, records.summary_of(tx, head.id, session.name))
+        stretch = _Stretch(
+            head, session, unread, known, records.summary_of(tx, head.id, session.name), records.last_seq(tx)
+        )
         calls_today = jobs.usage(tx, head.id, real_now() // DAY)[0] if wants_model else 0
     daily = engine.policy.max_calls_per_day
     capped = calls_made >= engine.policy.max_calls_per_job or (daily is not None and calls_today >= daily)
@@ -121,7 +124,7 @@ def _ask_model(engine: Engine, extractor: Extractor, stretch: _Stretch) -> None:
             source = next((message.id for message in messages if message.seq == claim.message), None)
             stretch.refused.append((str(refusal), redact(clip(claim.text, 300), policy), source))
         else:
-            vetted = replace(vetted, explicit=rules.is_urgent(message.text, []))
+            vetted = replace(vetted, explicit=rules.is_urgent(message.text, []) or rules.may_correct(message.text))
             stretch.accepted.append((vetted, message, extractor.chat.name))
     # A plain correction or "remember that" must not be lost because the model passed over its message.
     cited = {message.seq for _, message, _ in stretch.accepted}
@@ -158,10 +161,18 @@ def _commit(engine: Engine, tx: Tx, job: Job, stretch: _Stretch) -> bool:
         _save(engine, tx, head, stretch, messages)
     watermark = max(seqs, default=session.watermark)
     scopes.update_session(tx, session.id, watermark=watermark)
-    if records.episodes_after(tx, head.id, session.name, watermark, 1):
+    rest = records.episodes_after(tx, head.id, session.name, watermark, _MESSAGES)
+    if not rest:
+        jobs.finish(tx, job.id)
+    elif job.needs_model and job.urgent and rest[0].seq > stretch.newest and not any(map(_is_pressing, rest)):
+        jobs.put_off(tx, job.id, real_now() + span(engine.policy.idle_after))  # A reply is worth no call of its own.
+    else:
         return False
-    jobs.finish(tx, job.id)
     return True
+
+
+def _is_pressing(message: Row) -> bool:
+    return message.importance >= NOTABLE or message.replaces is not None
 
 
 def _save(engine: Engine, tx: Tx, head: Head, stretch: _Stretch, messages: list[Row]) -> None:

@@ -20,7 +20,7 @@ def apply_to_threads(engine: Engine, erasure: int, work: ThreadWork) -> Counter[
         bound = {name for name in family if scopes.thread_owner(tx, name) is not None}
     delete = [name for name, original in family.items() if original in work.delete and name not in bound]
     scrub = {name: work.scrub[original] for name, original in family.items() if original in work.scrub}
-    removed = threads.apply(ThreadWork(delete, scrub, work.traces, work.exchanges))
+    removed = threads.apply(replace(work, delete=delete, scrub=scrub))
     with engine.db.write() as tx:
         erasures.threads_done(tx, erasure)
     return removed

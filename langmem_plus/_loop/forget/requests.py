@@ -58,7 +58,14 @@ class _Request:
         return names
 
     def close(
-        self, tx: Tx, head: Head, removal: Removal, delete: Sequence[str] = (), *, exchanges: bool = False
+        self,
+        tx: Tx,
+        head: Head,
+        removal: Removal,
+        delete: Sequence[str] = (),
+        *,
+        exchanges: bool = False,
+        speaker: str | None = None,
     ) -> None:
         """Note what is left to do outside this transaction."""
         sessions = scopes.sessions(tx, head.id)
@@ -66,7 +73,7 @@ class _Request:
         self._touched |= {*delete, *(each.name for each in sessions if each.thread and each.name in removal.messages)}
         readable = {each.name for each in sessions if each.thread} | (mine & set(removal.messages)) | removal.readers
         scrub = {name: sorted(removal.messages.get(name, ())) for name in readable - set(delete)}
-        work = ThreadWork(list(delete), scrub if removal.gone else {}, removal.traces, exchanges)
+        work = ThreadWork(list(delete), scrub if removal.gone or speaker else {}, removal.traces, exchanges, speaker)
         self._erasures.append((erasures.request(tx, work.encode()), work))
         self.removed += removal.removed
 
@@ -138,7 +145,7 @@ def forget_source(engine: Engine, all_labels: Sequence[Labels], source: str) -> 
                 removal.take_messages(records.from_speaker(tx, head.id, source), lambda link: link.speaker == source)
                 if removal.gone or removal.messages:
                     removal.finish()
-                    request.close(tx, head, removal)
+                request.close(tx, head, removal, speaker=source)  # Threads keep what has long expired here.
     request.unreached.append(_PARAPHRASES)
     return request.receipt(purge=False)
 

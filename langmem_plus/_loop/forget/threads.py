@@ -13,22 +13,28 @@ from ..._core.traces import Traces
 class ThreadWork:
     """Threads to `delete`, and threads to `scrub` of `traces`, each with the ids of the messages to blank in it.
 
-    With `exchanges`, the replies that follow a blanked user message are blanked too.
+    With `exchanges`, the replies that follow a blanked user message are blanked too, and with `speaker`, all that
+    this tool or person said.
     """
 
     delete: list[str] = field(default_factory=list)
     scrub: dict[str, list[str]] = field(default_factory=dict)
     traces: Traces = field(default_factory=Traces)
     exchanges: bool = False
+    speaker: str | None = None
 
     def encode(self) -> str | None:
         traces = [self.traces.texts, self.traces.values, self.traces.summaries]
-        return json.dumps([self.delete, self.scrub, traces, self.exchanges]) if self.delete or self.scrub else None
+        return (
+            json.dumps([self.delete, self.scrub, traces, self.exchanges, self.speaker])
+            if self.delete or self.scrub
+            else None
+        )
 
     @classmethod
     def decode(cls, stored: str) -> "ThreadWork":
-        delete, scrub, traces, exchanges = json.loads(stored)
-        return cls(delete, scrub, Traces(*traces), exchanges)
+        delete, scrub, traces, *rest = json.loads(stored)
+        return cls(delete, scrub, Traces(*traces), *rest)
 
 
 class Threads(Protocol):

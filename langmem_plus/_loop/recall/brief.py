@@ -43,7 +43,7 @@ def build(
     facts = [
         fact
         for head in heads
-        for fact in records.standing_facts(tx, head.id, STANDING if head is own else ())
+        for fact in _own(records.standing_facts(tx, head.id, STANDING if head is own else ()))
         if not fact.expired(now) and fact.lineage not in doubted
     ]
     for count, fact in enumerate(sorted(facts, key=lambda fact: (-fact.pinned, -fact.importance, -fact.seq))[:100]):
@@ -56,6 +56,13 @@ def build(
         if text and not is_empty(last):
             offer(render.line(last, text), last)
     return Brief(block.text, considered, min((row.expires_at for row in rows if row.expires_at), default=None))
+
+
+def _own(facts: Sequence[Row]) -> list[Row]:
+    """The pinned facts and the user's. Where only one named speaker has spoken of themselves, that is the user too."""
+    named = {fact.entity for fact in facts if fact.speaker and fact.entity == fact.speaker.casefold()}
+    sole = named if len(named) == 1 and not any(fact.entity == "user" and fact.speaker for fact in facts) else ()
+    return [fact for fact in facts if fact.pinned or fact.entity == "user" or fact.entity in sole]
 
 
 def fact_line(fact: Row, policy: Policy, now: int) -> str:

@@ -41,11 +41,12 @@ class Turn:
     max_tokens: int
     run: str | None = None
     procedures: str | None = None
+    history: str | None = None  # With no checkpointer, the caller's history may lack what the session has said.
 
 
 def context(engine: Engine, labels: Labels, text: str, session: str | None, shared: Sequence[Labels]) -> Context:
     query, budget = read_query(engine, text), engine.policy.max_context_tokens
-    own = settled(engine, labels, session)
+    own = settled(engine, labels, session, hurry=True)
     with engine.db.read() as tx:
         heads = _heads(tx, own, shared)
         brief = briefs.build(tx, heads, own, session or "", engine.policy, engine.now(), budget)
@@ -77,7 +78,7 @@ def _try_inject(engine: Engine, turn: Turn) -> tuple[bool, Entry | None]:
         if own is None or session is None:
             return True, None
         heads = _heads(tx, own, turn.shared)
-        stamp = json.dumps([turn.max_tokens, [(head.token, head.brief) for head in heads[1:]]])
+        stamp = json.dumps([turn.max_tokens, [(head.token, head.brief) for head in heads[1:]], turn.history])
         stored = _stored_brief(own, session, stamp, now)
         for earlier in logs.latest_injections(tx, own.id, turn.session, _RECENT):
             same = (earlier.message_id, earlier.query) == (turn.message_id, asked)

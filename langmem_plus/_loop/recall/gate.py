@@ -42,12 +42,15 @@ def strengths(
         )
     best = max((value for value, each in zip(raw, found, strict=True) if each.row.seq not in seen), default=0)
     bar = _NEAR_BEST * min(best, _BEST_AT_MOST)
-    # An allergy bears on any question about food, however much better another hit fits.
-    vital = [each.row.importance >= policy.important_from and bool(each.topics & query.topics) for each in found]
     return [
-        value if value >= bar or must else min(value, policy.gate) * value / bar
-        for value, must in zip(raw, vital, strict=True)
+        value if value >= bar or is_vital(engine, query, each) else min(value, policy.gate) * value / bar
+        for value, each in zip(raw, found, strict=True)
     ]
+
+
+def is_vital(engine: Engine, query: Query, found: Found) -> bool:
+    """An allergy bears on any question about food, however much better another hit fits."""
+    return found.row.importance >= engine.policy.important_from and bool(found.topics & query.topics)
 
 
 def judged(engine: Engine, scope: int, query: Query, found: Sequence[Found], strengths: list[float]) -> list[float]:

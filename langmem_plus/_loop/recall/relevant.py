@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from ..._core.policy import Policy
 from ..._core.records import Considered
+from ..._core.rows import NOTABLE
 from ..._core.terms import mentions, terms
 from ..._db import records
 from ..._db.scopes import Head
-from ..capture.write import NOTABLE
 from ..consolidate.summary import is_empty
 from ..engine import Engine
 from . import gate, render
@@ -54,7 +54,13 @@ def look_up(
             filters = Filters(("fact", "summary"), injectable=True, window=filters.window)
         found = search(engine, head, query, vector, filters, _DEPTH)
         weighed += _weigh(engine, head, query, found, window, has_vectors=vector is not None, own=index == 0)
-    weighed.sort(key=lambda each: (each.found.row.kind != "fact", -each.found.parts["gate"]))
+    weighed.sort(
+        key=lambda each: (
+            each.found.row.kind != "fact",
+            not gate.is_vital(engine, query, each.found),
+            -each.found.parts["gate"],
+        )
+    )
 
     block, kept, considered = render.Block(tokens), list[tuple[Head, Found]](), list[Considered]()
     in_brief = {item.id for item in brief.considered if item.verdict == "brief"}

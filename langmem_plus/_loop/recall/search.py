@@ -11,7 +11,7 @@ from ..._core.rows import Row
 from ..._db import records, scopes
 from ..._db.scopes import Head
 from ..._index.pieces import TOPIC_SHIFT, Floats
-from ..._index.table import UNEMBEDDED
+from ..._index.table import UNEMBEDDED, code
 from ..engine import Engine, log
 from . import candidates, rank
 from .query import Filters, Query
@@ -60,7 +60,7 @@ def search(engine: Engine, head: Head, query: Query, vector: Floats | None, filt
                 if not mask.any():
                     return []
                 pool = candidates.gather(engine, head, table, query, vector, filters, mask, k)
-                ranked = _ranked(engine, pool, now if filters.as_of is None else filters.as_of, k)
+                ranked = _ranked(engine, pool, now if filters.as_of is None else filters.as_of, k, filters.injectable)
                 break
         engine.vectors.embed_now([int(piece) for piece in waiting])
         with engine.db.read(snapshot=False) as tx:
@@ -94,15 +94,25 @@ def best(engine: Engine, head: Head, query: Query, filters: Filters, k: int) -> 
 
 
 def _ranked(
-    engine: Engine, pool: candidates.Pool, now: int, k: int
+    engine: Engine, pool: candidates.Pool, now: int, k: int, with_facts: bool
 ) -> dict[int, tuple[float, dict[str, float], int, int, int]]:
-    """The best `k` records, each with its best piece. Of equals, the later capture comes first."""
+    """The best `k` records, each with its best piece. Of equals, the later capture comes first.
+
+    `with_facts` adds the next facts, and whatever is important and on the query's topic: messages must not hide them.
+    """
     if not len(pool.positions):
         return {}
     scores, parts = rank.score(pool, engine.policy, now)
     order = np.lexsort((pool.positions, scores.round(6)))[::-1]
     _, firsts = np.unique(pool.table["record"][pool.positions[order]], return_index=True)
-    best = order[np.sort(firsts)[:k]]
+    best, rest = np.split(order[np.sort(firsts)], [k])
+    if with_facts:
+        table, places = pool.table, pool.positions[rest]
+        topical = table["traits"][places] >> TOPIC_SHIFT & pool.query.topics != 0
+        vital = topical & (table["importance"][places] >= np.float32(engine.policy.important_from))
+        best = np.concatenate(
+            [best, rest[vital][: k // 2], rest[~vital & (table["kind"][places] == code("fact"))][: k // 4]]
+        )
     columns = (pool.table[name][pool.positions[best]].tolist() for name in ("record", "start", "stop", "traits"))
     values = np.stack([scores[best], *(part[best] for part in parts.values())], axis=1).astype(float).round(4).tolist()
     return {

@@ -1,6 +1,7 @@
 """Conversations from chat logs, ChatGPT's export, and LangChain's chat loaders and histories."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,8 @@ from ..engine import Engine
 from .dates import Dates
 from .files import json_values, open_text
 
-_TIME_KEYS = ("at", "timestamp", "created_at", "create_time", "created", "time", "date")
-_SESSION_KEYS = ("session", "session_id", "thread_id", "conversation_id")
+_TIME_KEYS = ("at", "timestamp", "created_at", "createdat", "create_time", "created", "time", "date")
+_SESSION_KEYS = ("session", "session_id", "sessionid", "thread_id", "threadid", "conversation_id", "conversationid")
 _BATCH = 500
 Conversation = tuple[str, list[Said]]
 
@@ -117,7 +118,7 @@ class _Reader:
         messages = _chatgpt(fields) if isinstance(fields.get("mapping"), Mapping) else fields.get("messages")
         if not isinstance(messages, list):
             raise InputError("expected a message with 'role' and 'content', or a conversation with 'messages'.")
-        started = self._dates.read(_first(fields, _TIME_KEYS))
+        started = self._dates.read(_time_of(fields))
         said: list[Said] = []
         for index, message in enumerate(messages):
             said += self._said(message, index, said[-1].at if said else started)
@@ -142,8 +143,7 @@ class _Reader:
         if (said := read_one(message, self._policy)) is None:
             return []
         extra = message.additional_kwargs | (_keyed(given) if isinstance(given, Mapping) else {})
-        event = next(iter(extra.get("events") or [{}]))
-        said.at = self._dates.read(_first(extra, _TIME_KEYS) or event.get("message_time")) or last_time
+        said.at = self._dates.read(_time_of(extra)) or last_time
         said.id = said.id or f"import-{digest(index, said.text, said.at)[:12]}"
         if said.source == "user":
             self._from_loader |= "sender" in extra
@@ -162,6 +162,15 @@ def _keyed(value: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> Any:
     return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)
+
+
+def _time_of(fields: Mapping[str, Any]) -> Any:
+    found, events = _first(fields, _TIME_KEYS), fields.get("events")
+    if isinstance(found, str) and fields.get("date") and re.match(r"\d\d?:\d\d", found):
+        return f"{fields['date']} {found}"
+    if found is None and isinstance(events, list) and events and isinstance(events[0], Mapping):
+        return events[0].get("message_time")  # Where LangChain's chat loaders put it.
+    return found
 
 
 def _chatgpt(conversation: Mapping[str, Any]) -> list[dict[str, Any]]:

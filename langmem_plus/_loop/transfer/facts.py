@@ -13,7 +13,7 @@ from ..._core.attributes import gist
 from ..._core.errors import InputError
 from ..._core.labels import Labels
 from ..._core.records import Imported
-from ..._core.redact import redact
+from ..._core.redact import redact, redact_field
 from ..._core.rows import Claim, Link
 from ..._core.text import digest, text_of
 from ..._core.times import micros
@@ -122,8 +122,8 @@ def _header(text: TextIO) -> tuple[int, str, list[str]]:
 def _claim(engine: Engine, cells: dict[str, str], dates: Dates) -> Dated:
     prose = {name: cells[name] for name in ("text", "value") if name in cells}
     cells = {name: normalize("NFKC", cell) for name, cell in cells.items() if cell.lower() not in _ABSENT} | prose
-    value = redact(cells.get("value", ""), engine.policy)
-    if not (text := redact(cells.get("text", ""), engine.policy) or value):
+    value = redact_field(cells.get("attribute"), cells.get("value", ""), engine.policy)
+    if not (text := redact_field(cells.get("attribute"), cells.get("text", ""), engine.policy) or value):
         raise InputError("the row has neither a text nor a value.")
     claim = direct.describe(text, cells.get("attribute") or None, value or None, None)
     claim.entity, claim.category = cells.get("entity") or "user", cells.get("category") or claim.category
