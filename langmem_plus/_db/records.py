@@ -88,9 +88,10 @@ def episodes_after(tx: Tx, scope: int, session: str, seq: int, limit: int) -> li
     return _rows(tx, scope, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", session, seq, limit)
 
 
-def last_said(tx: Tx, scope: int, session: str) -> str:
-    rows = _rows(tx, scope, "session = ? AND kind = 'episode' ORDER BY seq DESC LIMIT 1", session)
-    return rows[0].text if rows else ""
+def last_said(tx: Tx, scope: int, session: str | None, before: int = 2**62) -> Row | None:
+    spoken = "kind = 'episode' AND source <> 'tool' AND state <> 'superseded'"
+    rows = _rows(tx, scope, f"session = ? AND seq < ? AND {spoken} ORDER BY seq DESC LIMIT 1", session, before)
+    return rows[0] if rows else None
 
 
 def everything(tx: Tx, scope: int) -> list[Row]:

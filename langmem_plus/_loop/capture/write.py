@@ -171,7 +171,8 @@ def _weigh(engine: Engine, tx: Tx, head: Head, batch: Batch, said: Said) -> tupl
 
 def _fact_is_in_play(tx: Tx, head: Head, session: str, text: str) -> bool:
     """Whether this message or the one before it names a fact's value. If not, "that's wrong" is about the task."""
-    said = set(terms(f"{text[:_WEIGHED_CHARS]} {records.last_said(tx, head.id, session)[:_WEIGHED_CHARS]}"))
+    earlier = records.last_said(tx, head.id, session)
+    said = set(terms(f"{text[:_WEIGHED_CHARS]} {earlier.text[:_WEIGHED_CHARS] if earlier else ''}"))
     values = (set(terms(fact.value or fact.text)) for fact in records.facts_in(tx, head.id, HELD))
     return any(value and value <= said for value in values)
 

@@ -9,6 +9,7 @@ from ..._core.records import Hit
 from ..._core.redact import redact
 from ..._core.rows import Row
 from ..._db import records, scopes
+from ..._db.base import Tx
 from ..._db.scopes import Head
 from ..._index.pieces import TOPIC_SHIFT, Floats
 from ..._index.table import UNEMBEDDED, code
@@ -16,6 +17,7 @@ from ..engine import Engine, log
 from . import candidates, rank
 from .query import Filters, Query
 
+_LEAD_CHARS = 200
 _EMBED_INLINE = 64  # The newest pieces that a search will embed itself, rather than do without.
 
 
@@ -80,7 +82,8 @@ def best(engine: Engine, head: Head, query: Query, filters: Filters, k: int) -> 
     depth = max(k, engine.policy.rerank_depth) if reranker else k
     found = search(engine, head, query, embed_query(engine, query), filters, depth)
     if reranker and len(found) > 1:
-        texts = [f"{each.row.speaker}: {each.passage}" if each.row.speaker else each.passage for each in found]
+        with engine.db.read(snapshot=False) as tx:
+            texts = [_in_context(tx, each, engine.now()) for each in found]
         try:
             found = [
                 each._replace(
@@ -91,6 +94,18 @@ def best(engine: Engine, head: Head, query: Query, filters: Filters, k: int) -> 
         except ModelError as error:
             engine.degrade("The hits are not reranked", error)
     return sorted(found, key=lambda each: -each.score)[:k]
+
+
+def _in_context(tx: Tx, found: Found, now: int) -> str:
+    """A passage after the end of the message before it, since a reply often means little alone."""
+
+    def said(row: Row, text: str) -> str:
+        return f"{row.speaker}: {text}" if row.speaker else text
+
+    row = found.row
+    earlier = records.last_said(tx, row.scope, row.session, row.seq) if row.kind == "episode" else None
+    lead = said(earlier, earlier.text)[-_LEAD_CHARS:] + " " if earlier and not earlier.expired(now) else ""
+    return lead + said(row, found.passage)
 
 
 def _ranked(
