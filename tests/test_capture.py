@@ -121,4 +121,5 @@ def test_new_words_are_not_mistaken_for_deleted_ones(memory, ada, clock):
     ada.record("At the office.", session="status", ttl=timedelta(hours=1))
     clock.advance(days=1)
     memory.maintain()
+    assert texts(ada.record(["At the office.", "Home."], session="status")) == ["Home."]  # A history, sent again.
     assert ada.record("At the office.", session="status")

@@ -259,6 +259,7 @@ def test_a_job_whose_process_was_killed_is_taken_over_at_once(make, location):
         ("I hate jazz", "likes", "jazz", "User loves jazz.", False),
         ("I love peanuts", "allergy", "peanuts", "User is allergic to peanuts.", False),
         ("Find me a vegan restaurant", "diet", "vegan", "User is vegan.", False),
+        ("I hate cooking but love sushi", "likes", "sushi", "User loves sushi.", True),
         ("I have two kids", "children", "2", "User has 2 kids.", True),
         ("I can't live without coffee", "likes", "coffee", "User loves coffee.", True),
     ],
@@ -286,13 +287,16 @@ def test_correcting_the_task_costs_no_call_and_correcting_a_fact_costs_one(make)
     assert is_urgent("Actually, I sold the flat.")
 
 
-def test_the_reply_to_a_correction_waits_for_the_session_s_end(make):
+@pytest.mark.parametrize("ended", [False, True])
+def test_the_reply_to_a_correction_waits_for_the_session_s_end(make, ended):
     def read(_):
         memory.scope("ada").record(assistant("Noted."), session="s")
+        if ended:
+            memory.consolidate_node(session_over=True).invoke({"messages": []}, config("s"))
         return extraction()
 
     reader = ScriptedModel(read)
     memory = make(model=reader, worker=False)
     say(memory.scope("ada"), "Actually, I moved to Porto.", session="s")
     memory.flush()
-    assert (len(reader.requests), memory.scope("ada").stats().pending_jobs) == (1, 1)
+    assert (len(reader.requests), memory.scope("ada").stats().pending_jobs) == ((2, 0) if ended else (1, 1))

@@ -45,6 +45,8 @@ def test_a_secret_reaches_neither_memory_nor_the_embedder(make, before, secret, 
     [
         "My password is too weak, and the secret is patience.",
         "I forgot my password yesterday.",
+        "Your new password will be sent tomorrow.",
+        "docker run --name mysql -p3306:3306",
         "Order 4111 1111 1111 1112 and flight 1234567890123.",
         "Set max_tokens=100 and read https://example.com:8080/a@b",
         "The risk-assessment-of-the-whole-project is done.",

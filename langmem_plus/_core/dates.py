@@ -18,7 +18,7 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = r"(?P<count>\d{1,3}|" + "|".join(sorted(_COUNTS, key=len, reverse=True)) + ")"
 _UNIT = "(?P<unit>day|week|month|year)"
-_HOURS_AGO = re.compile(rf"\b{_COUNT} hours? ago\b")
+_HOURS_AGO = re.compile(rf"(?<![\w.]){_COUNT} hours? ago\b")
 _BETWEEN = re.compile(r"\bbetween (?P<first>\w+(?: \w+){0,2}?) and (?P<last>(?:\d\d? )?\w+(?: \d+){0,2})")
 _Bounds = tuple[datetime, datetime]
 
@@ -36,11 +36,8 @@ def find_period(text: str, now: datetime) -> Period | None:
     if hours := _HOURS_AGO.search(text):
         then = now - timedelta(hours=_count(hours.groupdict()))
         return Period(micros(then - timedelta(hours=1)), micros(min(then + timedelta(hours=1), now)), hours[0])
-    if between := _BETWEEN.search(text):
-        last = find_period(f"in {between['last']}", now)
-        first = last and find_period(f"in {between['first']}", moment(last.end - 1).astimezone(now.tzinfo))
-        if first and last:
-            return Period(first.start, last.end, between[0])
+    if (between := _BETWEEN.search(text)) and (period := _between(between, now)):
+        return period
     for pattern, resolve in _FORMS:
         if match := pattern.search(text):
             try:
@@ -48,9 +45,20 @@ def find_period(text: str, now: datetime) -> Period | None:
             except (ValueError, OverflowError):  # 31 February
                 continue
             if match[0].startswith("since") or text.endswith("since ", 0, match.start()):
-                return Period(micros(start), micros(now), f"since {match[0].removeprefix('since ')}")
+                return Period(micros(min(start, now)), micros(now), f"since {match[0].removeprefix('since ')}")
             return Period(micros(start), micros(end), match[0])
     return None
+
+
+def _between(match: re.Match[str], now: datetime) -> Period | None:
+    """One end fixes the year of the other: the last if it names one, or else the first."""
+    opening, closing = f"in {match['first']}", f"in {match['last']}"
+    first, last = find_period(opening, now), find_period(closing, now)
+    if last and re.search(_YEAR, closing):
+        first = find_period(opening, moment(last.end - 1).astimezone(now.tzinfo))
+    elif first and re.search(_MONTH, closing):
+        last = find_period(closing, moment(first.start).astimezone(now.tzinfo) + timedelta(360))
+    return Period(first.start, last.end, match[0]) if first and last and first.start < last.end else None
 
 
 def _step(unit: str, count: int) -> relativedelta:

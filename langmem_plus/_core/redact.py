@@ -25,15 +25,14 @@ _PRIVATE_KEY = re.compile(
 )
 _URL_CREDENTIALS = re.compile(r"://([^\s:/@]{0,256}:[^\s/]{1,256})(?=@)")
 _BEARER = re.compile(r"\b(?:[Bb]earer|Authorization: Basic) {1,3}((?=[A-Za-z]{0,40}[\d._~+/=-]\w)[\w.~+/=-]{12,})")
-_COMMAND = re.compile(
-    r"\b(?:curl\b[^\n]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,100}:"
-    r"|mysql\w*\b[^\n]{0,200}? -p)([^\s'\"]{3,})"
-)
+_CURL = re.compile(r"\bcurl\b[^\n|;&]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,100}:([^\s'\"]{3,})")
+_MYSQL = re.compile(r"(?<!name )\bmysql(?:dump|admin)? (?:-[uhP] ?\S{1,100} ){0,4}-p(?![\d:]+\b)([^\s'\"]{3,})")
+_ELEMENT = re.compile(rf"<(?:{_SECRET_WORD}|token)>([^<\n]{{1,256}})(?=</)", re.IGNORECASE)
 _NAMED = re.compile(
     rf"(?P<name>{_SECRET_WORD}|token|\bpin\b|\bcv[vc]\b)"
     rf"(?: (?:for|to|on|of)(?: [\w.'-]{{1,30}}){{1,3}}?(?= is | was |:))?[\"']?"
-    r"(?P<link>\*{0,2}\s{0,3}[:=](?:\*\* )?\s{0,3}|(?: is| was| will be|['’]s)(?: now)?:? | to | |>)"
-    r"(?P<value>\"[^\"\n]{1,256}\"|'[^'\n]{1,256}'|“[^”\n]{1,256}”|(?:(?!</)[^\s\"']){3,})",
+    r"(?P<link>\*{0,2}\s{0,3}[:=](?:\*\* )?\s{0,3}|(?: is| was| will be|['’]s)(?: now)?:? | to | )"
+    r"(?P<value>\"[^\"\n]{1,256}\"|'[^'\n]{1,256}'|“[^”\n]{1,256}”|[^\s\"']{3,})",
     re.IGNORECASE,
 )
 _PREDICATE = re.compile(
@@ -76,7 +75,7 @@ def redact_field(name: str | None, text: str, policy: Policy) -> str:
 
 
 def redact_secrets(text: str) -> str:
-    for pattern in (_PRIVATE_KEY, _KEYS, _URL_CREDENTIALS, _BEARER, _COMMAND):
+    for pattern in (_PRIVATE_KEY, _KEYS, _URL_CREDENTIALS, _BEARER, _CURL, _MYSQL, _ELEMENT):
         text = pattern.sub(_hide, text)
     return _CARD.sub(_hide_card, _NAMED.sub(_hide_named, text))
 
@@ -108,11 +107,11 @@ def _hide(match: re.Match[str]) -> str:
 
 def _hide_named(match: re.Match[str]) -> str:
     value = match["value"].rstrip(".,;)}")
-    quoted = value[:1] in ("'", '"', "“")
+    quoted = value[:1] + value[-1:] in ("''", '""', "“”")
     cryptic = re.search(r"[\d@#$%^&*_+=/]|[a-z][A-Z]", value) is not None
     password = match["name"].lower().startswith(("pass", "pwd"))
-    assigned = "=" in match["link"] or match["link"].strip("* \t\r\n") == ":"
-    if match["link"] in (" ", " to ", ">", "'s ", "’s "):
+    assigned = "=" in match["link"] or match["link"].strip() == ":"
+    if match["link"] in (" ", " to ", " will be ", "'s ", "’s ") or "*" in match["link"]:
         code = match["name"].lower() in ("cvv", "cvc") and value.isdigit()
         secret = code or (cryptic and len(value) >= (6 if password else 16))
     else:

@@ -29,7 +29,7 @@ def enqueue(tx: Tx, scope: int, session: int, due: int, *, needs_model: bool, ur
     tx.run(
         "INSERT INTO jobs (scope, session, due, needs_model, urgent) VALUES (?, ?, ?, ?, ?) "
         "ON CONFLICT (session) DO UPDATE SET "
-        "due = CASE WHEN jobs.urgent = 1 OR jobs.attempts > 0 THEN jobs.due ELSE excluded.due END, "
+        "due = CASE WHEN jobs.urgent > 0 OR jobs.attempts > 0 THEN jobs.due ELSE excluded.due END, "
         "urgent = jobs.urgent | excluded.urgent, needs_model = jobs.needs_model | excluded.needs_model",
         scope,
         session,
@@ -41,6 +41,7 @@ def enqueue(tx: Tx, scope: int, session: int, due: int, *, needs_model: bool, ur
 
 def hasten(tx: Tx, ids: list[int], now: int) -> None:
     tx.run("UPDATE jobs SET due = ? WHERE id IN ?? AND attempts = 0 AND due > ?", now, ids, now)
+    tx.run("UPDATE jobs SET urgent = 3 WHERE id IN ?? AND urgent = 1", ids)
 
 
 def of_scope(tx: Tx, scope: int) -> list[Job]:
@@ -83,9 +84,10 @@ def fail(tx: Tx, job: int, owner: str, error: str, due: int) -> None:
     release(tx, job, owner)
 
 
-def put_off(tx: Tx, job: int, due: int) -> None:
-    sql = "UPDATE jobs SET due = ?, urgent = 0, attempts = 0, error = NULL, owner = NULL, leased_until = 0 WHERE id = ?"
-    tx.run(sql, due, job)
+def put_off(tx: Tx, job: int, due: int) -> bool:
+    """Give up an urgent job until `due`, unless it has been hastened meanwhile."""
+    changes = "due = ?, urgent = 0, attempts = 0, error = NULL, owner = NULL, leased_until = 0"
+    return tx.run(f"UPDATE jobs SET {changes} WHERE id = ? AND urgent = 1", due, job) == 1
 
 
 def finish(tx: Tx, job: int) -> None:

@@ -74,7 +74,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         """Capture a tool's outcome that ends the run, since no model call will come to see it."""
         thread, call = request.state["messages"], request.tool_call
         if isinstance(outcome, Exception) and not isinstance(outcome, GraphBubbleUp):
-            text = f"{type(outcome).__name__}: {outcome}"
+            text = f"Raised {type(outcome).__name__}."  # Its message was never meant for the thread.
             outcome = ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
         elif not (request.tool and request.tool.return_direct and len(getattr(thread[-1], "tool_calls", ())) == 1):
             return

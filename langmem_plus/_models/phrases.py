@@ -49,7 +49,7 @@ _TAIL = re.compile(
 _VAGUE = re.compile(
     r"(?:it|its|that|this|these|those|them|they|him|her|his|their|how|what|where|when|why|both|either|one|all|some"
     r"|not|no|so|such|there|here|if|I|to (?:think|know|see|hear|say|ask|believe|be|have)|something|anything|everything|nothing"
-    r"|on|in|at|for|with|every|right$|late$|early$|much|now|today|yet|enough|until|before|after|(?:option|version|plan|choice) \w|our (?:conversation|chat|discussion|talk)"
+    r"|on|in|at|for|with|every|right$|late$|early$|(?-i:much|now|today|yet|enough|until|before|after)|(?:option|version|plan|choice) \w|our (?:conversation|chat|discussion|talk)"
     r"|the (?:way|idea$|sound|thought|fact|look|point|\w+ (?:one|option|idea|approach|answer|version|suggestion))"
     r"|the (?:first|second|third|last|latter|former|analogy|explanation|example|concept|distinction|emphasis))\b"
     r"|.*\b(?:(?:you|your|about (?:this|that|it))\b|(?:this|that|these|those|them)$)",
@@ -85,10 +85,10 @@ _JOBS = (
     r"|\w+ologist|\w+ician|scientist|dentist|journalist|pharmacist|\w*therapist|artist|economist|chemist|physicist"
 )
 _DIETS = "vegetarian|vegan|pescatarian|pescetarian|flexitarian|keto|paleo"
-_KIN = "wife|husband|partner|son|daughter|mother|mom|father|dad|sister|brother|dog|cat|boss|manager"
+KIN = "wife|husband|partner|son|daughter|mother|mom|father|dad|sister|brother|dog|cat|boss|manager"
 _FIELDS = (
     r"favou?rite (?:\w+ )?\w+|birthday|e-?mail(?: address)?|phone(?: number)?|time ?zone|address|job(?: title)?|role"
-    rf"|employer|pronouns|budget|(?:shoe|shirt|dress) size|blood type|home airport|native language|(?:{_KIN})'s name"
+    rf"|employer|pronouns|budget|(?:shoe|shirt|dress) size|blood type|home airport|native language|(?:{KIN})'s name"
 )
 _ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|explanations?)"
 _LENGTHS = "short|brief|concise|terse|long|detailed|thorough"
@@ -179,7 +179,12 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             "lives in {}",
             _place,
         ),
-        (r"(?:^|(?<=my )|(?<=our ))home is (?:in )?(?P<v>(?-i:[A-Z]).+)", "location", "lives in {}", _place),
+        (
+            r"(?:^|(?<=my )|(?<=our ))home is (?:in |(?=.* now\b))(?P<v>(?-i:[A-Z]).+)",
+            "location",
+            "lives in {}",
+            _place,
+        ),
         (r"I am an? [\w -]{1,40}? (?:based|living) in (?P<v>.+)", "location", "lives in {}", _proper),
         (r"I (?:am (?:originally )?from|come from|grew up in) (?P<v>.+)", "origin", "is from {}", _proper),
         (
@@ -191,7 +196,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
         ),
         (
             rf"I (?:(?:have )?(?:started|got|took) an? (?:new )?job (?:at|with)|started at(?!.*\d)|am (?:an?|the) (?:[\w-]+ ){{0,3}}"
-            rf"(?:{_JOBS}) at|(?:have )?joined(?=.* as (?:an?|the|their) (?:[\w-]+ ){{0,3}}(?:{_JOBS})\b)(?!.*(?:\d|years ago))) (?P<v>.+)",
+            rf"(?:{_JOBS}) at|(?:have )?joined(?=.* as (?:an?|the|their) (?:[\w-]+ ){{0,3}}(?:{_JOBS})\b)(?!.*(?:\d|years ago|student))) (?P<v>.+)",
             "employer",
             "works at {}",
             _proper,
@@ -254,7 +259,7 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             _field,
         ),
         (rf"my (?:new |current )?(?P<verb>{_FIELDS}) (?:is|are) (?P<v>.+)", "{verb}", "'s {verb} is {}", _field),
-        (rf"my (?P<verb>{_KIN}) is (?:called|named) (?P<v>.+)", "{verb} name", "'s {verb} is called {}", _proper),
+        (rf"my (?P<verb>{KIN}) is (?:called|named) (?P<v>.+)", "{verb} name", "'s {verb} is called {}", _proper),
         (
             r"(?:I|we) (?:use|(?:am|are) using|(?:have )?switched(?: from [\w .+#]{1,30}?)? to|(?:code|program) in) (?P<v>.+)",
             "uses",
@@ -321,11 +326,11 @@ _ENDINGS = [
         (r"\b(I am|we are) not\b(?=.*\bany ?(?:more|longer)\b)", r"\1"),
         (r"\b(I|we) do not\b(?=.*\bany ?(?:more|longer)\b)(?! (?:eat|drink))", r"\1"),
         (
-            r"\bI am not(?= (?:an? )?(?:allergic|vegetarian|vegan|pesc|pregnant|lactose))(?!.* (?:for|because|by) )",
+            r"\bI am not(?= (?:an? )?(?:allergic|vegetarian|vegan|pesc|pregnant|lactose))(?!.* (?:for|because|by(?! the way)) )",
             "I am",
         ),
         (
-            r"\bI do not(?= (?:live in|work (?:at|for)|use) )(?!.* (?:(?:on|in) th(?:is|at)|for (?!good|work)|on \w+days|at (?:weekends|night)))",
+            r"\bI do not(?= (?:live in|work (?:at|for)|use) (?!.* (?:(?:on|in) th(?:is|at)|for (?!good)|on \w+days|at (?:weekends|night))))",
             "I",
         ),
         (r"\b(I|we) (?:have )?(?:stopped|quit) using\b", r"\1 use"),
@@ -348,7 +353,7 @@ _VERDICT = re.compile(
 )
 _PASSING = re.compile(
     r"\b(?:and (?:then )?left|for a (?:while|bit|week|weekend)|(?:developer|writer|artist) in my (?:spare|free) time)\b"
-    r"|\b(?:moved|relocated|left)\b.*\b(?:when (?:I|we) w(?:as|ere)|as a (?:child|kid|teen\w*|student)|at \d\d?(?:[:.]\d\d)? ?[ap]m|at \d\d?:\d\d"
+    r"|\b(?:moved|relocated|left)\b.*\b(?:when (?:I|we) w(?:as|ere) (?:\d|an? |young|little|small|born|in (?:school|college))|as a (?:child|kid|teen\w*|student)|at \d\d?(?:[:.]\d\d)? ?[ap]m|at \d\d?:\d\d"
     r"|for (?:a|the) (?:day|trip|holiday|conference|night))|\bam working (?:at|from) .* (?:today|this (?:morning|afternoon))\b",
     _I,
 )

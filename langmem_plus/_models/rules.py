@@ -31,11 +31,12 @@ _UNSAY = re.compile(
 _MEANT = re.compile(r"I meant? ([A-Z][\w -]{1,30})[.!]?$")
 _SWAP = re.compile(r"(?:it['’]s|it is|I meant?|make that) ([\w .'-]{1,40}?),? not ([\w .'-]{1,40}?)[.!]?$", _I)
 _JOBLESS = re.compile(
-    r"\bI(?:['’]ve| have)?(?: just| recently| finally)? "
+    r"(?:^|(?<=[.!?,] ))I(?:['’]ve| have)?(?: just| recently| finally)? "
     r"(?:(?:quit|left|lost) my job|(?:got|was|been) (?:laid off|fired))"
     r"(?: today| yesterday| recently| (?:this|last) (?:week|month))?(?:[.!,]|$)",
     _I,
 )
+_LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years? ago)\b", _I)
 _FIGURE = re.compile(
     r"(?:^|(?<=, ))(?:(?:actually|no|now),? )?((?:my|our|the) ((?:[a-z]+ ){0,2}[a-z]+) is(?: now)? "
     r"(?:(at|on|in|number) )?"
@@ -45,7 +46,7 @@ _FIGURE = re.compile(
 _WORTH_A_LOOK = re.compile(
     r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I
 )
-_URGENT = re.compile(r"(?<!\bI )(?<!n.t )(?<!not )\bremember(?: (?:that|this|I|my)\b|:)", _I)
+_URGENT = re.compile(r"(?<!\bI )(?<!n.t )(?<!not )\bremember(?: (?:that|this|I|my)\b|:)|^\W*correction\b", _I)
 _AMENDS = re.compile(
     r"\b(?:correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
     r"|^\W*(?:no,? )?actually\b|^no\b.*, not ",
@@ -54,7 +55,7 @@ _AMENDS = re.compile(
 _OF_ONESELF = re.compile(
     r"\b(?:(?:I|we)(?:['’](?:m|re|ve)| (?!mean|said|think|want|need|asked|guess|see|get|can"
     r"|do(?:n.t| not) (?:see|get|want|need|think)))"
-    r"|(?:my|our) (?:[\w']+ ){0,2}\w+(?:['’]s| is| are| has)\b)",
+    r"|(?:my|our) (?:[\w']+ ){0,2}\w+(?:['’]s| is| are| has)\b|from now on)",
     _I,
 )
 _THIRD_PERSON = re.compile(r"(?:(?:the )?user |she |he )?(is|has|(?:live|work|like|love|prefer|hate|use|enjoy)s)\b", _I)
@@ -107,7 +108,10 @@ def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: s
         explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
         later = " ".join(clauses[index + 1 :])
         found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
-        found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject)]
+        found = found or [
+            *_swapped(clause, known),
+            *([] if _LONG_AGO.search(message) else _job_ended(clause, known, subject)),
+        ]
         found = found or list(_figure(said, clause, known, explicit=explicit))
         if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
             found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
@@ -143,7 +147,8 @@ def _figure(said: str, clause: str, known: Sequence[Row], *, explicit: bool) -> 
     if len(said) <= 300 and (found := _FIGURE.search(said)):
         text, thing, preposition, value = found.groups()
         attribute = canonical(f"{thing} {preposition if preposition in ('at', 'on', 'in') else ''}")
-        if explicit or any(fact.attribute == attribute for fact in known):
+        is_person = re.fullmatch(phrases.KIN, thing.split()[-1], _I)  # "My son is 5" may be an age or a size.
+        if not is_person and (explicit or any(fact.attribute == attribute for fact in known)):
             yield Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
 
 

@@ -24,7 +24,7 @@ _LEAD_IN = re.compile(
     r"[^.\n]{0,60}\.?\n"
     r"|^-{3,}|^(?:from|subject|fwd?|dear [\w .]{1,30})[:,]|\bforwarded message\b"
     r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game)|(?:for|as) my character)\b"
-    rf"|\b(?:got|received|found) this {_DOCUMENT}\b"
+    rf"|\b(?:got|received|found) this {_DOCUMENT} from\b"
     r"|(?:^|(?<=[.!?] ))(?:imagine|suppose|assume|let['’]s (?:say|assume|imagine|suppose))\b",
     _I | re.MULTILINE,
 )
@@ -43,10 +43,10 @@ _REPORTED = re.compile(
 )
 _ASKING = re.compile(
     r"\W*(?:(?:and|but|so|also|hey|well),? )?(?:who|what|when|where|why|how|which|do|does|did|am|is|are|was|were|can"
-    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?(?:remember|note) (?:that|I|my)\b)",
+    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?(?:remember|note) (?:that|I|my(?: \w+){1,3} is)\b)",
     _I,
 )
-_GIVEN = re.compile(r"(?:because|since|given that)\b|.{0,20}\b(?:remember|note) (?:that|I|my)\b", _I)
+_GIVEN = re.compile(r"(?:because|since|given that)\b|.{0,20}\b(?:remember|note) (?:that|I|my(?: \w+){1,3} is)\b", _I)
 _BREAK = re.compile(
     r"[;—–]| - |,? (?=(?:but|because|since|given that|though|although|so) (?:\w+,? ){0,2}(?:I|my|we)\b)|, but | but (?=now|late)"
     r"|(?:,| and|, and|:) (?=(?:now |also |lately,? )?(?:I|my|we|please|call me|what|which|where|how|can|could|any|do)\b)",

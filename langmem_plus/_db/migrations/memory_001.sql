@@ -106,6 +106,7 @@ CREATE TABLE outbox (id {serial}, scope {int} NOT NULL, piece {int} NOT NULL);
 CREATE INDEX outbox_scope ON outbox (scope);
 
 -- One row per session that has messages above its watermark. Its times are real, not the application's clock.
+-- `urgent` is 1 after a correction, and 3 if the session has also ended.
 CREATE TABLE jobs (
     id {serial},
     scope {int} NOT NULL REFERENCES scopes ON DELETE CASCADE,

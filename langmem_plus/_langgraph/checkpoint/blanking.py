@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -38,7 +38,7 @@ def blank(message: BaseMessage) -> BaseMessage:
 class Scrubber:
     """Each method returns the very object it was given if there is nothing to take out of it."""
 
-    def __init__(self, ids: Collection[str | None], traces: Traces, blanked: Sequence[BaseMessage]) -> None:
+    def __init__(self, ids: Container[str | None], traces: Traces, blanked: Sequence[BaseMessage]) -> None:
         # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
         raw = [text for message in blanked for text in _strings(message) if text != MARK]
         self._ids = ids
@@ -46,22 +46,23 @@ class Scrubber:
         self._arguments = [call["args"] for each in blanked for call in getattr(each, "tool_calls", ()) if call["args"]]
         blocks = (block for each in blanked if isinstance(each.content, list) for block in each.content)
         self._attachments = [block for block in blocks if isinstance(block, dict) and "text" not in block]
-        self._words = {term for text in raw for term in terms(text)}
+        told = [each for each in blanked if each.type == "human"] or blanked
+        self._words = {term for each in told for term in terms(spoken(each))} - set(terms(f"user {MARK}"))
         self._loosely = False
 
-    def channel(self, name: str, value: Any) -> Any:
+    def channel(self, name: str, value: Any, *, of_exchange: bool) -> Any:
         """A channel that is prose, such as a running summary, also loses the lines that name a forgotten value."""
         if isinstance(value, str) and " " in value:
             text = self._traces.without_lines(self._traces.without_copies(value))
             return _same_or(value, (self._without_echoes(text) if "summary" in name.lower() else text) or MARK)
-        self._loosely = bool(self._ids) and name in _DERIVED_CHANNELS
+        self._loosely = of_exchange and name in _DERIVED_CHANNELS
         try:
             return self.value(value)
         finally:
             self._loosely = False
 
     def _without_echoes(self, summary: str) -> str:
-        """A model's summary words things anew, so each sentence goes that shares a word with a blanked message."""
+        """A model's summary words things anew, so each sentence goes that shares a word with what was forgotten."""
 
         def kept(line: str) -> str:
             if _EXCERPT.match(line) or self._words.isdisjoint(terms(line)):

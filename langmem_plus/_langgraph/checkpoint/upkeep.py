@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
@@ -17,8 +17,14 @@ from ..._loop.capture.messages import spoken
 from ..._loop.forget.threads import ThreadWork
 from .blanking import Scrubber
 from .codec import dumps, loads, numbers_in
-from .pruning import History
+from .pruning import History, Key
 from .saver import Checkpointer
+
+
+class _Exchange(NamedTuple):
+    steps: set[Key]
+    values: set[Key]
+    subagents: set[int]  # message numbers
 
 
 class Upkeep:
@@ -77,15 +83,16 @@ class Upkeep:
             m.id for m in messages.values() if m.id and m.type == "human" and spoken(m) in work.traces.texts and ids
         }
         ids |= {m.id for m in messages.values() if m.id and work.speaker and m.name == work.speaker}
+        made = _Exchange(set(), set(), set())
         if work.exchanges and ids:
             ids |= _replies(messages, ids, checkpoints.all_refs(tx, thread.id))
-            inner = self._subagents(tx, thread, {number for number, each in messages.items() if each.id in ids})
-            ids |= {m.id for number, m in messages.items() if m.id and number in inner}
+            made = self._made_during(tx, thread, {number for number, each in messages.items() if each.id in ids})
+            ids |= {m.id for number, m in messages.items() if m.id and number in made.subagents}
         scrubber = Scrubber(ids, work.traces, [each for each in messages.values() if each.id in ids])
         changed = 0
         for table in ("messages", "channel_values", "writes", "checkpoints"):
             rewritten = [
-                new for row in checkpoints.rows(tx, table, thread.id) if (new := self._row(table, row, scrubber))
+                new for row in checkpoints.rows(tx, table, thread.id) if (new := self._row(table, row, scrubber, made))
             ]
             checkpoints.insert(tx, table, thread.id, rewritten, replace=True)
             changed += len(rewritten)
@@ -95,24 +102,24 @@ class Upkeep:
             checkpoints.renew_token(tx, thread)
         return len(ids & {each.id for each in messages.values()})
 
-    def _subagents(self, tx: Tx, thread: Thread, blanked: set[int]) -> set[int]:
-        """The messages of graphs that ran inside a step whose latest message is blanked."""
-        lists = {
-            (ns, name): list(numbers_in(json.loads(refs)))
-            for ns, name, refs, *_ in checkpoints.rows(tx, "channel_values", thread.id)
-            if refs
-        }
-        entries = History(tx, thread, self._serde).entries
-        steps = {
-            step
-            for (ns, step), entry in entries.items()
-            if not ns and any(lists.get(("", name), [-1])[-1] in blanked for name in entry.values.values())
-        }
-        inner = {ns for (ns, _), entry in entries.items() if entry.metadata.get("parents", {}).get("") in steps}
-        outer = {number for (ns, _), numbers in lists.items() if not ns for number in numbers}
-        return {number for (ns, _), numbers in lists.items() if ns in inner for number in numbers} - outer
+    def _made_during(self, tx: Tx, thread: Thread, blanked: set[int]) -> _Exchange:
+        """What was first saved in the steps whose latest message is blanked, and in the graphs that ran inside them."""
+        rows = checkpoints.rows(tx, "channel_values", thread.id)
+        refs = {(ns, name): json.loads(ranges) for ns, name, ranges, *_ in rows if ranges}
+        made, values, numbers = _Exchange(set(), set(), set()), set[Key](), set[int]()
+        for (ns, step), entry in History(tx, thread, self._serde).entries.items():
+            held = {(ns, name) for name in entry.values.values()}
+            fresh = {n for key in held - values for n in numbers_in(refs.get(key, ()))} - numbers
+            if ns and ("", entry.metadata.get("parents", {}).get("")) in made.steps:
+                made.subagents.update(fresh)
+            elif not ns and any(refs[key][-1][1] - 1 in blanked for key in held & refs.keys()):
+                made.steps.add((ns, step))
+                made.values.update(held - values)
+            values |= held
+            numbers |= fresh
+        return made
 
-    def _row(self, table: str, row: Sequence[Any], scrubber: Scrubber) -> Sequence[Any] | None:
+    def _row(self, table: str, row: Sequence[Any], scrubber: Scrubber, made: _Exchange) -> Sequence[Any] | None:
         """The row without what is forgotten, or None if it holds none of that. Every table ends in type and body."""
         value = loads(self._serde, *row[-2:])
         if table == "checkpoints":
@@ -120,8 +127,10 @@ class Upkeep:
             new = value if inline is value["channel_values"] else {**value, "channel_values": inline}
         elif table == "messages":
             new = scrubber.value(value)
+        elif table == "writes":
+            new = scrubber.channel(row[5], value, of_exchange=(row[0], row[1]) in made.steps)
         else:
-            new = scrubber.channel(row[5] if table == "writes" else row[1].partition(":")[2], value)
+            new = scrubber.channel(row[1].partition(":")[2], value, of_exchange=(row[0], row[1]) in made.values)
         return None if new is value else (*row[:-2], *dumps(self._serde, new))
 
 

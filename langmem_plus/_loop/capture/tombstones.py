@@ -16,21 +16,24 @@ def by_id(scope: Labels, session: str, message_id: str, text_digest: str) -> str
     return digest("id", scope, "" if len(message_id) >= _UNIQUE_ID_CHARS else [session, text_digest], message_id)
 
 
-def by_text(scope: Labels, session: str, text_digest: str) -> str:
-    return digest("text", scope, session, text_digest)
+def by_text(scope: Labels, session: str, text_digest: str, *, expired: bool = False) -> str:
+    """The words of a message that only `expired` may be said again; its mark is for histories that are sent again."""
+    return digest("expired" if expired else "text", scope, session, text_digest)
 
 
-def bury(tx: Tx, scope: Labels, rows: Iterable[Row], *, on_request: bool) -> None:
-    """A message that only expired may be said again, so it is known by its id alone."""
-    records.bury(tx, (each for row in rows for each in _hashes(scope, row)[: 2 if on_request else 1]))
+def bury(tx: Tx, scope: Labels, rows: Iterable[Row], *, expired: bool) -> None:
+    records.bury(tx, (each for row in rows for each in _hashes(scope, row, expired)))
 
 
 def lift(tx: Tx, scope: Labels, row: Row) -> None:
     """For a message that is restored on purpose."""
-    records.unbury(tx, _hashes(scope, row))
+    records.unbury(tx, _hashes(scope, row, expired=False))
 
 
-def _hashes(scope: Labels, row: Row) -> list[str]:
+def _hashes(scope: Labels, row: Row, expired: bool) -> list[str]:
     if row.kind != "episode" or not (row.session and row.message_id and row.digest):
         return []
-    return [by_id(scope, row.session, row.message_id, row.digest), by_text(scope, row.session, row.digest)]
+    return [
+        by_id(scope, row.session, row.message_id, row.digest),
+        by_text(scope, row.session, row.digest, expired=expired),
+    ]

@@ -23,6 +23,7 @@ _VITAL = 0.8  # The importance of a message about the user's health.
 _IMPORTANCE = {"user": 0.5, "assistant": 0.3, "tool": 0.2}
 _OPEN_CALLS = 64
 _WEIGHED_CHARS = 5000
+_ANYONE = frozenset(terms("user like use"))
 
 
 @dataclass
@@ -106,11 +107,13 @@ def _enqueue(engine: Engine, tx: Tx, head: Head, session: Session, batch: Batch,
 
 def unburied(tx: Tx, batch: Batch) -> list[Said]:
     """The batch less deleted messages, and less whatever answers a deleted user message."""
-    marks = [
-        ([tombstones.by_id(batch.scope, batch.session, said.id, said.digest)] if said.id else [])
-        + ([] if said.id and batch.stable_ids else [tombstones.by_text(batch.scope, batch.session, said.digest)])
-        for said in batch.messages
-    ]
+    place = batch.scope, batch.session
+    latest = max((index for index, said in enumerate(batch.messages) if said.source == "user"), default=0)
+    marks: list[list[str]] = []
+    for index, said in enumerate(batch.messages):
+        marks.append([tombstones.by_id(*place, said.id, said.digest)] if said.id else [])
+        if not (said.id and batch.stable_ids):
+            marks[-1] += (tombstones.by_text(*place, said.digest, expired=each) for each in {False, index < latest})
     buried = records.buried(tx, (mark for each in marks for mark in each))
     alive, skipping = [], False
     for said, own in zip(batch.messages, marks, strict=True):
@@ -170,11 +173,11 @@ def _weigh(engine: Engine, tx: Tx, head: Head, batch: Batch, said: Said) -> tupl
 
 
 def _fact_is_in_play(tx: Tx, head: Head, session: str, text: str) -> bool:
-    """Whether this message or the one before it names a fact's value. If not, "that's wrong" is about the task."""
+    """Whether this message or the one before it touches on a fact. If not, "that's wrong" is about the task."""
     earlier = records.last_said(tx, head.id, session)
     said = set(terms(f"{text[:_WEIGHED_CHARS]} {earlier.text[:_WEIGHED_CHARS] if earlier else ''}"))
-    values = (set(terms(fact.value or fact.text)) for fact in records.facts_in(tx, head.id, HELD))
-    return any(value and value <= said for value in values)
+    named = (terms(f"{fact.value or fact.text} {fact.attribute or ''}") for fact in records.facts_in(tx, head.id, HELD))
+    return any(not (said - _ANYONE).isdisjoint(words) for words in named)
 
 
 def _contradicts(tx: Tx, head: Head, entity: str, claim: Claim) -> bool:

@@ -19,8 +19,8 @@ _NOT_ATTRIBUTES = ("question", "request", "text", "message", "description", "sum
 _TOOL_FIELD_CHARS = 200
 _FRAME = frozenset(terms("user person someone name called named prefer like want"))  # A restatement may add these.
 _NEGATIVE = re.compile(r"\b(?:dislik|hate|avoid|allerg|intoleran|free\b|refus|unable|stopp|quit|former|avers)", re.I)
-_LOVES = re.compile(r"\b(?:love|like|enjoy|adore)\b", re.I)
-_HATES = re.compile(r"\b(?:hate|dislike|detest|loathe)\b", re.I)
+_LOVES = re.compile(r"\b(?:love|like|enjoy|adore)$", re.I)
+_HATES = re.compile(r"\b(?:hate|dislike|detest|loathe)$", re.I)
 _AVERSIONS = ("allergy", "avoids", "dislikes")
 _FIGURES = {
     term: str(n) for n, term in enumerate(terms("one two three four five six seven eight nine ten eleven twelve"), 1)
@@ -147,11 +147,12 @@ def _is_denied(claim: Claim, clause: str) -> bool:
     lead = re.split(r"[,;]", " ".join(before[-6:]))[-1]
     negative = is_negated(claim.text) or _NEGATIVE.search(f"{claim.text} {claim.attribute}")
     undone = is_negated(lead) and _NEGATIVE.search(lead) and not is_negated(claim.text)  # "not allergic to"
-    reversed_ = not is_negated(clause) and (
-        _LOVES.search(lead) and not _NEGATIVE.search(clause) and claim.attribute in _AVERSIONS
-        if negative
-        else _HATES.search(lead)
-    )
+    # Only a verb right before the value is about it: "I hate cooking but love sushi".
+    if claim.attribute in _AVERSIONS:
+        reversed_ = bool(_LOVES.search(lead)) and not _NEGATIVE.search(clause) and " but " not in clause
+    else:
+        reversed_ = bool(_HATES.search(lead)) and claim.attribute == "likes"
+    reversed_ = reversed_ and not is_negated(clause)
     return bool(undone or reversed_ or "used to" in lead or (is_negated(lead) and not negative))
 
 

@@ -22,7 +22,7 @@ HELD = ("live", "dormant")
 ENDED = ("superseded", "retracted")
 _EXACT = ("location", "allergy", "avoids", "uses")
 Order = Literal["newer", "older", "unclear"]
-_IN_A_YEAR = re.compile(r"\bin (?:\w+ )?(?:19|20)\d\d\b")
+_IN_A_YEAR = re.compile(r"\bin (?:\w+ )?(?:19|20)\d\d\b(?!.{0,80}\b(?:still|since)\b)")
 _LONG_AGO = 2 * 365 * DAY
 Change = Literal["added", "confirmed", "replaced", "retracted", "disputed", "settled", "history", "none"]
 

@@ -164,11 +164,10 @@ def _commit(engine: Engine, tx: Tx, job: Job, stretch: _Stretch) -> bool:
     rest = records.episodes_after(tx, head.id, session.name, watermark, _MESSAGES)
     if not rest:
         jobs.finish(tx, job.id)
-    elif job.needs_model and job.urgent and rest[0].seq > stretch.newest and not any(map(_is_pressing, rest)):
-        jobs.put_off(tx, job.id, real_now() + span(engine.policy.idle_after))  # A reply is worth no call of its own.
-    else:
-        return False
-    return True
+        return True
+    # The reply that came while the model read a correction is worth no call of its own.
+    can_wait = job.needs_model and rest[0].seq > stretch.newest and not any(map(_is_pressing, rest))
+    return bool(can_wait) and jobs.put_off(tx, job.id, real_now() + span(engine.policy.idle_after))
 
 
 def _is_pressing(message: Row) -> bool:

@@ -101,7 +101,7 @@ class _Ageing:
         if self._doomed:
             removal = Removal(self._engine, tx, head)
             removal.take_alone(self._doomed)
-            removal.finish(derived=False, on_request=False)
+            removal.finish(derived=False, expired=True)
         elif self._folded or self._changes["tool outputs deleted"]:
             scopes.renew_epoch(tx, head)
         for change, count in (+self._changes).items():

@@ -73,7 +73,7 @@ class Removal:
     def take_alone(self, rows: Iterable[Row]) -> None:
         self._take(rows)
 
-    def finish(self, *, derived: bool = True, on_request: bool = True) -> None:
+    def finish(self, *, derived: bool = True, expired: bool = False) -> None:
         """Delete what was taken. Without `derived`, as when a lifetime ends, summaries stand as they are."""
         tx, head = self._tx, self._head
         values = [row.value or row.text for row in self.gone.values() if row.kind == "fact"]
@@ -83,7 +83,7 @@ class Removal:
         self._take(stale)
         rows = list(self.gone.values())
         self.traces = Traces(sorted(texts, key=len, reverse=True), values, bool(stale or asked))
-        tombstones.bury(tx, head.labels, rows, on_request=on_request)
+        tombstones.bury(tx, head.labels, rows, expired=expired)
         self.removed["vectors"] += records.delete(tx, head, list(self.gone))
         self.removed.update({"fact": "facts", "episode": "episodes"}.get(row.kind, "summaries") for row in rows)
         scopes.renew_epoch(tx, head)
