@@ -187,6 +187,8 @@ class Memory:
         """A `BaseCheckpointSaver` for sync and async graphs, which stores each message once per thread."""
         from ._langgraph.checkpoint.saver import Checkpointer
 
+        if self.policy.max_checkpoints or self.policy.checkpoint_lifetime:  # Nothing else may start the worker.
+            self._engine.wake(work=False)
         return Checkpointer(self._location.threads, self._serde, self.policy.checkpoint_cache_bytes, self._engine.now)
 
     @cached_property

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
 
 import pytest
-from helpers import config, files, python, texts
+from helpers import config, eventually, files, python, texts
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -278,3 +278,33 @@ def test_a_write_is_whole_when_another_memory_changed_the_thread_since_the_last_
         pending = {task: texts(value) for task, _, value in saved.pending_writes} if saved else None
         theirs = {"adds one": {"other": texts(added[:1])}, "adds three": {"other": texts(added)}}.get(meanwhile, {})
         assert pending == (None if meanwhile == "deletes" else {"mine": ["a", "b"], **theirs})
+
+
+def test_a_run_whose_parent_is_pruned_meanwhile_saves_a_whole_state(memory):
+    class State(TypedDict):
+        document: str
+        done: bool
+
+    meanwhile = []
+    graph = echo(memory.checkpointer, lambda _: {"done": bool(meanwhile and not meanwhile.pop()())}, State)
+    graph.invoke({"document": "first"}, config("t"))
+    [fork] = [each for each in graph.get_state_history(config("t")) if each.next == ("reply",)]
+    graph.invoke({"document": "second"}, config("t"))
+    meanwhile.append(lambda: memory.checkpointer.prune(["t"]))
+    graph.invoke(None, fork.config, durability="exit")
+    assert graph.get_state(config("t")).values == {"document": "first", "done": True}
+
+
+def test_an_import_does_not_merge_into_another_thread_of_the_same_name(memory):
+    old = InMemorySaver()
+    echo(old).invoke({"messages": "old"}, config("t"))
+    echo(memory.checkpointer).invoke({"messages": "new"}, config("t"))
+    with pytest.raises(InputError, match="already here"):
+        memory.checkpointer.import_threads(old)
+    assert thread(echo(memory.checkpointer)) == ["new", "re: new"]
+
+
+def test_retention_runs_with_the_checkpointer_alone(make):
+    graph = echo(make(policy=Policy(max_checkpoints=2, maintain_every=0.1)).checkpointer)
+    graph.invoke({"messages": "one"}, config("t"))
+    eventually(lambda: len(list(graph.get_state_history(config("t")))) == 2)

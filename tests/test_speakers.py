@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
-from langmem_plus import MemoryState
+from langmem_plus import MemoryState, ScopeError
 from langmem_plus.testing import ScriptedModel
 
 PLANTED = "I live in Minsk."
@@ -79,3 +79,12 @@ def test_a_sole_named_speaker_gets_a_brief(memory):
     scope.record(user("I live in Rome.", name="Bob"), session="s")
     say(scope, "I work at Acme.")
     assert [each.text for each in scope.context("Hello").brief if each.kind == "fact"] == ["User works at Acme."]
+
+
+def test_a_refused_run_s_input_is_not_the_thread_owner_s(memory, ada):
+    agent = create_agent(ScriptedModel(), middleware=[memory.middleware()], checkpointer=memory.checkpointer)
+    agent.invoke({"messages": "I'm vegan."}, config("t"))
+    with pytest.raises(ScopeError):
+        agent.invoke({"messages": PLANTED}, config("t", "bob"))
+    agent.invoke({"messages": "I love jazz."}, config("t"))
+    assert values(ada) == ["jazz", "vegan"]

@@ -227,3 +227,21 @@ def test_langmem_s_tools_run_unchanged_and_need_the_user_s_word(memory, ada, wit
     assert values(ada) == ["Staging server is Boreas"]
     run("Drop it.", calls("manage_memory", action="delete", id=key))
     assert ada.facts() == []
+
+
+def test_keys_at_the_door_are_independent_and_a_batch_runs_in_order(memory, ada):
+    store, tea = memory.store, {"content": "Prefers tea."}
+    store.put(ada.namespace, "a", tea)
+    store.batch([PutOp(ada.namespace, "a", None), PutOp(ada.namespace, "a", tea)])
+    store.batch([PutOp(ada.namespace, "b", tea), PutOp(ada.namespace, "a", None)])
+    assert [(item.key, item.value) for item in store.search(ada.namespace)] == [("b", tea)]
+    store.delete(ada.namespace, "b")
+    assert "tea" not in repr(list(ada.export()))
+
+
+def test_a_key_follows_its_fact_through_a_correction(memory, ada):
+    memory.store.put(ada.namespace, "home", {"content": "I live in Porto."})
+    ada.remember("I live in Oslo.")
+    assert memory.store.get(ada.namespace, "home").value["content"] == "I live in Oslo."
+    memory.store.delete(ada.namespace, "home")
+    assert "I live in" not in repr(list(ada.export()))

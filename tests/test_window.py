@@ -200,3 +200,23 @@ def test_a_share_of_the_context_window_and_a_counter_of_one_s_own(memory):
     assert max(map(len, model.requests)) == 8
     with pytest.raises(InputError, match="max_input_tokens"):
         chat(agent_for(memory, ScriptedModel(), max_tokens=0.5), 1)
+
+
+@both
+def test_a_long_message_does_not_cost_the_summary(memory, face):
+    model = ScriptedModel()
+    graph = face(memory, model, InMemorySaver(), max_tokens=1000)
+    for text in ("The booking reference is ZX9981 for the hotel.", "la " * 700, "la " * 600, "la " * 1290):
+        graph.invoke({"messages": text}, config("t"))
+    assert "ZX9981" not in model.last_prompt
+    graph.invoke({"messages": "Thanks."}, config("t"))
+    assert "ZX9981" in "".join(each.text for each in model.requests[-1] if "<conversation_summary>" in each.text)
+
+
+def test_two_histories_that_begin_alike_have_their_own_summaries(memory):
+    model = ScriptedModel()
+    agent = agent_for(memory, model, max_turns=1, capture=False)
+    for wish in ("Cancel my order 111 today.", "Book a flight 222 to Rome."):
+        said = [("user", "Hi"), ("ai", "Hello"), ("user", wish), ("ai", "Shall I?"), ("user", "Yes")]
+        agent.invoke({"messages": said}, {"configurable": {"user_id": "ada"}})
+        assert wish in model.last_prompt

@@ -78,6 +78,11 @@ def existing(tx: Tx, wanted: Sequence[str]) -> list[str]:
     return tx.column("SELECT name FROM threads WHERE name IN ??", list(wanted))
 
 
+def origin(tx: Tx, thread: int) -> str | None:
+    copy_of: str | None = tx.value("SELECT copy_of FROM threads WHERE id = ?", thread)
+    return copy_of
+
+
 def copies_of(tx: Tx, originals: Sequence[str]) -> list[tuple[str, str]]:
     return tx.all("SELECT name, copy_of FROM threads WHERE copy_of IN ??", list(originals))
 

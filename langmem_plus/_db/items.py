@@ -65,6 +65,10 @@ def in_namespace(tx: Tx, namespace: str) -> list[Stored]:
     ]
 
 
+def keys_for(tx: Tx, namespace: str, record_id: str) -> list[str]:
+    return tx.column("SELECT key FROM items WHERE namespace = ? AND record_id = ?", namespace, record_id)
+
+
 def put(tx: Tx, item: Stored, vectors: bytes | None = None) -> None:
     """Replace an item and its vectors. It keeps its time of creation, unless it had expired."""
     new = tx.value(_UPSERT, *item[:-1], real_now())

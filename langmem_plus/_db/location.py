@@ -44,6 +44,8 @@ def open_location(location: str | os.PathLike[str], *, create: bool = True) -> L
         return _open_postgres(str(location), create)
     if not isinstance(location, str | os.PathLike) or not os.fspath(location) or "://" in os.fspath(location):
         raise InputError("The location must be a folder's path, such as './memory', or a postgresql:// URL.")
+    if location == ":memory:":
+        raise InputError("A memory is kept in a folder. For one that does not last, use Memory.temporary().")
     return _open_folder(Path(location).expanduser(), create)
 
 

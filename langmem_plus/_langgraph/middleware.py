@@ -100,9 +100,9 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         schemas = [*request.tools, *_response_schemas(request.response_format)]
         fixed = [*([request.system_message] if request.system_message else []), *as_message(schemas)]
         window = Window(messages, budget, budget.tokens(request.model), budget.count(fixed) if fixed else 0)
-        stable, relevant = self._loop.recall_within(run, messages, window.room // 4, window.spare, window.size)
+        stable, relevant = self._loop.recall_within(run, messages, window.recall_share, window.spare, window.size)
         fitted = window.fit(bookmark.summary, window.size(stable, relevant), partial(summarise, engine, run.batch()))
-        request = _with(request, with_memory(fitted.messages, [stable, summary_block(fitted.summary)], relevant))
+        request = _with(request, with_memory(fitted.messages, [stable, summary_block(fitted.shown)], relevant))
         saved = bookmark.move(messages[fitted.cut], fitted.summary) if fitted.cut else bool(bookmark.cut)
         if not (self._trim_state and captured and saved):
             return _Prepared(run, request)

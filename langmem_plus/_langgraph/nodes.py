@@ -10,11 +10,13 @@ from langgraph.graph import MessagesState
 
 from .._core.errors import InputError, JobError
 from .._core.process import memory_pool
+from .._core.text import digest
 from .._loop.capture.messages import as_message
 from .._loop.consolidate.queue import end_session
 from .._loop.running_summary import summarise
 from .run import Run, has_reducer, in_graph, read_channel
 from .turns import Loop, with_memory
+from .window.bookmark import Summaries
 from .window.budget import Budget
 from .window.fit import Window, summary_block
 
@@ -111,15 +113,22 @@ def trim_node(
         run = Run.of(loop.resolver, config, messages) if loop.captures else None
         window, update = Window(messages, budget, limit, reserve), dict[str, Any]()
         recalled = window.size(*(_get(state, recalled_key) or "").split(_BETWEEN))
-        if recalled > window.spare:
-            blocks = loop.recall_within(run, messages, window.spare, window.spare, window.size) if run else ("", "")
+        if recalled > (min(window.recall_share, window.spare) if run else window.spare):
+            blocks = (
+                loop.recall_within(run, messages, window.recall_share, window.spare, window.size) if run else ("", "")
+            )
             update[recalled_key], recalled = _joined(*blocks), window.size(*blocks)
-        fitted = window.fit(summary, recalled, partial(summarise, engine, run.batch() if run else None))
-        if (fitted.messages, fitted.summary) == (messages, summary) or (run and not loop.capture(run, messages)):
+        # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
+        aside = Summaries(engine, run) if run and messages else None
+        whole = aside.stored.get(digest(summary, messages[0].id), summary) if aside else summary
+        fitted = window.fit(whole, recalled, partial(summarise, engine, run.batch() if run else None))
+        if (fitted.messages, fitted.shown) == (messages, summary) or (run and not loop.capture(run, messages)):
             return update
+        if aside and fitted.shown != fitted.summary:
+            aside.save(digest(fitted.shown, fitted.messages[0].id), fitted.summary)
         return update | {
             messages_key: _change(config, messages_key, messages, fitted.messages),
-            summary_key: fitted.summary,
+            summary_key: fitted.shown,
         }
 
     return _node(trim)

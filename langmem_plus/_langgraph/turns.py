@@ -1,17 +1,18 @@
 """The loop as a graph runs it. The middleware and the nodes are both thin faces of this."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from .._core import checks
 from .._core.blocks import ORIGIN
-from .._core.errors import LangMemError
+from .._core.errors import LangMemError, ScopeError
 from .._core.text import clean
 from .._db import logs, records, scopes
 from .._db.logs import Entry
-from .._loop.capture import write
+from .._loop.capture import tombstones, write
 from .._loop.capture.messages import Said, read_leniently, spoken
 from .._loop.consolidate.queue import settled
 from .._loop.engine import Engine
@@ -62,7 +63,25 @@ class Loop:
             settled(self.engine, run.scope, run.session, hurry=True)
         except LangMemError as error:
             self.engine.degrade("Going on without the latest facts", error)
-        return self.capture(run, messages)
+        try:
+            return self.capture(run, messages)
+        except ScopeError:
+            self._disown(run, messages)
+            raise
+
+    def _disown(self, run: Run, messages: Sequence[BaseMessage]) -> None:
+        """LangGraph has saved a refused run's input in the thread, where it must never pass for its owner's words."""
+        given = list(takewhile(is_user_message, reversed(messages))) if run.checkpointed and not run.nested else []
+        said = [one for message in given if (one := read_leniently(message, self.engine.policy)) and one.id]
+        with self.engine.db.write() as tx:
+            if owner := scopes.by_id(tx, scopes.thread_owner(tx, run.session) or 0):
+                own = {
+                    each.message_id for each in records.captured(tx, owner.id, run.session, [m.id or "" for m in said])
+                }
+                strays = (one for one in said if one.id not in own)
+                records.bury(
+                    tx, (tombstones.by_id(owner.labels, run.session, one.id or "", one.digest) for one in strays)
+                )
 
     def capture(self, run: Run, messages: Sequence[BaseMessage], *, after_run: bool = False) -> bool:
         """With `after_run`, also note which injection the new answers saw."""

@@ -200,6 +200,7 @@ CREATE INDEX items_expiry ON items (expires_at) WHERE expires_at IS NOT NULL;
 CREATE TABLE item_vectors (item {int} PRIMARY KEY REFERENCES items ON DELETE CASCADE, vectors {blob} NOT NULL);
 
 -- The middleware's running summaries. Each covers all of its thread that comes before the message `marker`.
+-- The trim node keeps here a summary that it had to cut short, under a hash of what is left of it.
 CREATE TABLE windows (
     id {serial},
     session {int} NOT NULL REFERENCES sessions ON DELETE CASCADE,

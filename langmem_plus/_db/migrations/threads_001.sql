@@ -1,5 +1,5 @@
 -- `token` changes whenever stored messages are changed or removed, which invalidates every process's cache.
--- `copy_of` names the thread it was copied from.
+-- `copy_of` names the thread it was copied from, and is empty if it was imported from another checkpointer.
 -- `guarded` is 1 if the name has been deleted before or has blanked messages, so that late writes need checking.
 CREATE TABLE threads (
     id {serial},

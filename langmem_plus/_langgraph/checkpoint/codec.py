@@ -1,6 +1,7 @@
 """Channel values to rows and back, with each message stored once per thread."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -33,7 +34,8 @@ class Known:
         self.serde = serde  # Held so that its id, which is part of the cache's key, is not reused.
         self.numbers: dict[bytes | str | None, int] = {}
         self.frozen: dict[int, bytes] = {}
-        self.bytes = 800 + len(thread.name)
+        self.whole: deque[str] = deque(maxlen=8)  # Recent checkpoints, whose values are all stored.
+        self.bytes = 2000 + len(thread.name)
 
 
 Cache = Lru[Known]
@@ -122,7 +124,15 @@ class Codec:
         skeleton = loads(self._serde, value.type, value.body)
         return skeleton if value.refs is None else _walk(skeleton, swap, _DEPTH)
 
-    def remember(self) -> None:
+    def lacking(self, ns: str, parent: str | None, names: Sequence[str]) -> set[str]:
+        """Which of the values that a checkpoint takes over from its parent are gone, pruned while its run went on."""
+        if parent is None or not names or self._known.whole.count(parent):
+            return set()
+        return set(names) - checkpoints.values(self._tx, self.thread.id, ns, names).keys()
+
+    def remember(self, checkpoint: str | None = None) -> None:
+        if checkpoint:
+            self._known.whole.append(checkpoint)
         following = max(self.thread.next_number + len(self.new_messages), self._known.thread.next_number)
         self._known.thread = self.thread._replace(next_number=following)
         self._known.numbers.update(self._new_numbers)

@@ -11,7 +11,9 @@ _PLAIN = JsonPlusSerializer(pickle_fallback=True)
 
 
 class Importer:
-    def __init__(self, admit: Callable[[str], None], put: Callable[..., Any], put_writes: Callable[..., None]) -> None:
+    def __init__(
+        self, admit: Callable[[str, str], None], put: Callable[..., Any], put_writes: Callable[..., None]
+    ) -> None:
         self.threads: set[str] = set()
         self._admit, self._put, self._put_writes = admit, put, put_writes
         self._versions: dict[int, int] = {}
@@ -21,7 +23,7 @@ class Importer:
         name, ns = str(place["thread_id"]), place.get("checkpoint_ns", "")
         if name not in self.threads:
             self.threads.add(name)
-            self._admit(name)
+            self._admit(name, saved.checkpoint["id"])
         new, inline = {}, {}
         versions = saved.checkpoint["channel_versions"]
         for channel, value in saved.checkpoint["channel_values"].items():

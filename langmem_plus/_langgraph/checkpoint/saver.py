@@ -31,7 +31,9 @@ from .pruning import History, value_name
 from .writing import write
 
 _ENGINE_KEYS = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
+_IMPORTED = ""  # What an imported thread is a copy of.
 _KEY_NAME = re.compile(r"key$|secret|password", re.IGNORECASE)
+_KEY_CHARS = 8  # Anything shorter under such a name is a label, like a project_key.
 _random = PerProcess(random.Random)  # An application's seed, or a fork, must not make two branches' versions collide.
 
 
@@ -198,9 +200,14 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         await checkpoint_pool.run(self.copy_thread, source_thread_id, target_thread_id)
 
     def _importer(self) -> Importer:
-        def admit(name: str) -> None:
+        def admit(name: str, newest: str) -> None:
             with self._db.write() as tx:
                 checkpoints.forget_dead(tx, name)
+                thread = checkpoints.find(tx, name) or checkpoints.create(tx, name, _IMPORTED)
+                if checkpoints.origin(tx, thread.id) != _IMPORTED and not checkpoints.exists(tx, thread.id, newest):
+                    raise InputError(
+                        f"Another thread named {name!r} is already here. Delete it, or leave it out by thread_ids=."
+                    )
 
         return Importer(admit, self._put, self.put_writes)
 
@@ -221,7 +228,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             checkpoint["channel_values"] = values | checkpoint["channel_values"]
             pending = checkpoints.writes(tx, thread.id, ns, saved.id)
             writes = [(task, channel, codec.decode(value)) for task, channel, value in pending]
-        codec.remember()
+        codec.remember(saved.id)
         parent = _config(name, ns, saved.parent) if saved.parent else None
         return CheckpointTuple(_config(name, ns, saved.id), checkpoint, metadata, parent, writes)
 
@@ -236,12 +243,15 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         name, ns, parent = _place(config)
         values, kept = checkpoint["channel_values"], _safe_metadata(config, metadata)
         frozen = {value_name(c, version): Snapshot(values[c]) for c, version in new_versions.items() if c in values}
+        versions = checkpoint["channel_versions"]
+        inherited = {value_name(c, versions[c]): values[c] for c in (values.keys() & versions) - new_versions.keys()}
         run_id = None if kept.get("run_id") is None else str(kept["run_id"])
         body = dumps(self.serde, {**checkpoint, "channel_values": inline})
         saved = Saved(checkpoint["id"], parent, run_id, self._now(), *dumps(self.serde, kept), *body)
 
         def encode(codec: Codec) -> Sequence[Rows]:
-            changed = [(ns, key, *codec.encode(value)) for key, value in frozen.items()]
+            mended = {key: Snapshot(inherited[key]) for key in codec.lacking(ns, parent, tuple(inherited))}
+            changed = [(ns, key, *codec.encode(value)) for key, value in (frozen | mended).items()]
             return [Rows("channel_values", changed, replace=True), Rows("checkpoints", [(ns, *saved)], replace=True)]
 
         ancestors = [parent, *(kept.get("parents") or {}).values()]
@@ -277,7 +287,7 @@ def _safe_metadata(config: RunnableConfig, metadata: CheckpointMetadata) -> dict
     configurable = config.get("configurable", {})
 
     def is_secret(key: str, value: object) -> bool:
-        named = is_secret_name(key) or (key in configurable and _KEY_NAME.search(key))
+        named = is_secret_name(key) or (key in configurable and _KEY_NAME.search(key) and len(str(value)) >= _KEY_CHARS)
         return isinstance(value, str) and bool(named or redact_secrets(value) != value)
 
     merged = cast(dict[str, Any], get_checkpoint_metadata(config, metadata))

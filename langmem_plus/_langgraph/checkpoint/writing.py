@@ -37,13 +37,16 @@ def write(
             checkpoints.insert(tx, table, thread.id, rows, replace=replace)
         return codec
 
-    if db.is_remote and _in_one_trip(db, cache, serde, name, encode):
+    saved = checkpoint[1] if checkpoint else None
+    if db.is_remote and _in_one_trip(db, cache, serde, name, encode, saved):
         return
     if codec := db.write_together(under_lock):
-        codec.remember()
+        codec.remember(saved)
 
 
-def _in_one_trip(db: Database, cache: Cache, serde: SerializerProtocol, name: str, encode: Encode) -> bool:
+def _in_one_trip(
+    db: Database, cache: Cache, serde: SerializerProtocol, name: str, encode: Encode, saved: str | None
+) -> bool:
     """Write on the guess that the thread is as this process last saw it. False if it is not."""
     known = cache.get((name, id(serde)))
     if known is None or known.thread.guarded:
@@ -54,7 +57,7 @@ def _in_one_trip(db: Database, cache: Cache, serde: SerializerProtocol, name: st
             encoded = encode(codec)
             written = checkpoints.append_if_unchanged(tx, codec.thread, codec.new_messages, encoded)
         if written:
-            codec.remember()
+            codec.remember(saved)
     return written
 
 

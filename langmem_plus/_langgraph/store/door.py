@@ -28,6 +28,7 @@ from ..run import in_graph
 from .filters import Filter
 
 _EXTRACTOR = "store"
+_HELD = ("live", "dormant")
 
 
 class Entry(NamedTuple):
@@ -50,7 +51,7 @@ def weigh(engine: Engine, scope: Labels, item: Stored) -> Entry:
         given = value.get("attribute")
         return Entry(scope, item, text, direct.describe(text, given if isinstance(given, str) else None, None, None))
     with engine.db.read() as tx:
-        old = _fact_at(engine, tx, scope, item.key)
+        old = _own_fact_at(engine, tx, scope, item.key)
     try:
         return Entry(scope, item, text, on_trust.back(engine, scope, config, text, [old] if old else []))
     except Refusal as refusal:
@@ -59,7 +60,7 @@ def weigh(engine: Engine, scope: Labels, item: Stored) -> Entry:
 
 def put(engine: Engine, tx: Tx, entry: Entry) -> None:
     head, (_, item, text, basis) = scopes.lock(tx, entry.scope), entry
-    old = _fact_at(engine, tx, entry.scope, item.key)
+    old = _own_fact_at(engine, tx, entry.scope, item.key)
     try:
         if isinstance(basis, Refusal):
             raise basis
@@ -70,25 +71,30 @@ def put(engine: Engine, tx: Tx, entry: Entry) -> None:
         else:
             claims = [replace(claim, expires_at=item.expires_at) for claim in basis.claims]
             fact = on_trust.promote(engine, tx, head, basis._replace(claims=claims), _EXTRACTOR)
-            if (stale := _fact_at(engine, tx, entry.scope, item.key)) and stale.id != fact.id:
+            if (stale := _own_fact_at(engine, tx, entry.scope, item.key)) and stale.id != fact.id:
                 direct.retract(engine, tx, head, stale, "its key in the store was given another fact")
     except Refusal as refusal:
         logs.add_event(tx, head.id, item.updated, "refused", str(refusal), None, None, clip(text, 300))
         items.put(tx, item._replace(record_id=old.id if old else None, ttl=None))
     else:
-        items.put(tx, item._replace(record_id=fact.id, promoted=1, ttl=None))
+        items.put(tx, item._replace(record_id=fact.id, promoted=int(fact.state in _HELD), ttl=None))
 
 
 def delete(engine: Engine, tx: Tx, scope: Labels, key: str) -> list[tuple[Labels, str]]:
     """Retract the key's fact. If it is the application that asks, returns it, to be forgotten after the commit."""
-    if fact := _fact_at(engine, tx, scope, key):
+    if fact := _own_fact_at(engine, tx, scope, key, ended=True):
         direct.retract(engine, tx, scopes.lock(tx, scope), fact, "deleted through the store")
     items.delete(tx, items.path(namespace_of(scope)), key)
     return [(scope, fact.id)] if fact and not in_graph(ensure_config()) else []
 
 
+def is_stale(engine: Engine, tx: Tx, scope: Labels, item: Stored) -> bool:
+    """Whether the fact that an item became has since been changed or withdrawn by another route."""
+    return bool(item.promoted) and getattr(_fact_at(engine, tx, scope, item.key), "id", None) != item.record_id
+
+
 def get(engine: Engine, tx: Tx, scope: Labels, key: str) -> Item | None:
-    """A fact by its id. The store itself finds what was put under a key."""
+    """A fact by its id, or the current version of a key's. The store itself finds what was put."""
     head, fact = scopes.find(tx, scope), _fact_at(engine, tx, scope, key)
     if head is None or fact is None:
         return None
@@ -114,11 +120,21 @@ def search(engine: Engine, scope: Labels, op: SearchOp, wanted: Filter) -> Itera
             yield SearchItem(op.namespace_prefix, item.key if item else fact.id, value, fact.at, updated, score)
 
 
-def _fact_at(engine: Engine, tx: Tx, scope: Labels, key: str) -> Row | None:
+def _own_fact_at(engine: Engine, tx: Tx, scope: Labels, key: str, *, ended: bool = False) -> Row | None:
+    """The key's fact, unless another key stands for it too."""
+    fact = _fact_at(engine, tx, scope, key, ended=ended)
+    others = items.keys_for(tx, items.path(namespace_of(scope)), fact.id) if fact and key != fact.id else []
+    return None if set(others) - {key} else fact
+
+
+def _fact_at(engine: Engine, tx: Tx, scope: Labels, key: str, *, ended: bool = False) -> Row | None:
+    """The version of the key's fact that holds now. With `ended`, the key's own will do if none does."""
     head, item = scopes.find(tx, scope), items.get(tx, items.path(namespace_of(scope)), key, engine.now())
     rows = records.by_ids(tx, head.id, [item.record_id if item and item.record_id else key]) if head else []
-    held = (row for row in rows if row.kind == "fact" and row.state in ("live", "dormant"))
-    return next((row for row in held if not row.expired(engine.now())), None)
+    rows = [row for row in rows if row.kind == "fact"]
+    versions = records.versions(tx, rows[0]) if rows and item and item.promoted else rows
+    held = [row for row in versions if row.state in _HELD and not row.expired(engine.now())]
+    return next(iter(held or (rows if ended and item else ())), None)
 
 
 def _value(fact: Record) -> dict[str, Any]:

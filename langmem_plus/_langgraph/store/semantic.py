@@ -24,7 +24,8 @@ class Semantic:
         if unknown := set(index or {}) - {"dims", "embed", "fields"}:
             raise InputError(f"store_index takes 'embed', 'fields' and 'dims', not {sorted(unknown)}.")
         self.eager = index is not None
-        self.fields = list((index or {}).get("fields") or ["$"])
+        fields: list[str] | str = (index or {}).get("fields") or ["$"]
+        self.fields = [fields] if isinstance(fields, str) else list(fields)
         self._engine = engine
         self._own: Embedder | None = None
         if embed := (index or {}).get("embed"):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -23,7 +24,7 @@ from langgraph.store.base import (
 )
 
 from ..._core import checks
-from ..._core.errors import InputError
+from ..._core.errors import InputError, NotFoundError
 from ..._core.labels import Labels
 from ..._core.namespaces import ROOT, namespace_of, scope_of
 from ..._core.process import memory_pool
@@ -47,6 +48,8 @@ class Store(BaseStore):
     supports_ttl = True
 
     def __init__(self, engine: Engine, index: IndexConfig | None, ttl: TTLConfig | None) -> None:
+        if not isinstance(ttl, dict | None):
+            raise InputError(f"store_ttl takes a dict such as {{'default_ttl': 60}}, in minutes, not {ttl!r}.")
         self.ttl_config = ttl
         self._engine = engine
         self._semantic = Semantic(engine, index)
@@ -80,7 +83,8 @@ class _Batch:
         with db.write() if writes else db.read(snapshot=len(self._ops) > 1 or bool(self._filters)) as tx:
             results = [self._apply(tx, index, op) for index, op in enumerate(self._ops)]
         for deleted in self._deleted:
-            requests.forget(self._engine, *deleted)
+            with suppress(NotFoundError):  # It went with a later version of itself.
+                requests.forget(self._engine, *deleted)
         if self._read:
             with db.write() as tx:
                 items.refresh(tx, self._read, self._now)
@@ -156,8 +160,11 @@ class _Batch:
 
     def _get(self, tx: Tx, op: GetOp) -> Item | None:
         item = items.get(tx, items.path(op.namespace), str(op.key), self._now)
+        scope = scope_of(op.namespace) if item is None or item.promoted else None
+        if scope and (item is None or door.is_stale(self._engine, tx, scope, item)):
+            return door.get(self._engine, tx, scope, str(op.key))
         if item is None:
-            return door.get(self._engine, tx, scope, str(op.key)) if (scope := scope_of(op.namespace)) else None
+            return None
         if op.refresh_ttl and item.ttl is not None:
             self._read.append(item.id)
         created, updated = moment(item.created), moment(item.updated)

@@ -19,10 +19,14 @@ Summarise = Callable[[str, Sequence[BaseMessage], int], str]
 
 
 class Fitted(NamedTuple):
-    """`cut` is the index of the first message after all that were evicted, or 0."""
+    """`cut` is the index of the first message after all that were evicted, or 0.
+
+    `shown` is as much of the summary as this request has room for.
+    """
 
     messages: list[BaseMessage]
     summary: str
+    shown: str
     cut: int
 
 
@@ -47,6 +51,7 @@ class Window:
         self._smallest = self._count(_shortened(after_cut(messages, self._last), 0))
         self.room = limit - fixed
         self.spare = self.room - self._smallest
+        self.recall_share = self.room // 4
         if self.spare < 0:
             needed = fixed + self._smallest
             raise BudgetError(
@@ -64,7 +69,7 @@ class Window:
         starts = [index for index, message in enumerate(messages) if is_user_message(message)]
         too_many = self._budget.turns is not None and len(starts) > self._budget.turns
         if not too_many and self._count(messages) + self.size(summary_block(summary)) <= room:
-            return Fitted(list(messages), summary, 0)
+            return Fitted(list(messages), summary, summary, 0)
         allowance = min(_SUMMARY_TOKENS, int(self.room * _SUMMARY_SHARE))
         cut = self._cut(starts, int((room - allowance) * _LOW_WATER))
         if evicted := [m for index, m in enumerate(messages[:cut]) if m.type != "system" and index != self._question]:
@@ -74,12 +79,12 @@ class Window:
         else:
             cut = 0
         kept = after_cut(messages, cut)
-        summary = self._clipped(summary, room - self._count(_shortened(kept, 0)))
-        room -= self.size(summary_block(summary))
+        shown = self._clipped(summary, room - self._count(_shortened(kept, 0)))
+        room -= self.size(summary_block(shown))
         if self._count(kept) > room:
             longest = max(len(message.text) for message in kept)
             kept = _shortened(kept, _largest(longest, lambda chars: self._count(_shortened(kept, chars)) <= room))
-        return Fitted(kept, summary, cut)
+        return Fitted(kept, summary, shown, cut)
 
     def _cut(self, starts: list[int], target: int) -> int:
         """The earliest place from which the rest is within the target: a user's turn, or a step of the current one."""

@@ -37,7 +37,7 @@ class Removal:
     def take_fact(self, fact: Row) -> None:
         """A fact, its earlier versions, and the exchanges that they came from. Other facts from those stand."""
         tx, versions = self._tx, records.versions(self._tx, fact)
-        if fact.state == "superseded" or fact.state == "disputed":
+        if fact.state in ("superseded", "disputed") or (fact.state == "retracted" and fact != versions[-1]):
             versions = [each for each in versions[: versions.index(fact) + 1] if each.state == "superseded"] + [fact]
         links = records.links_of(tx, [each.seq for each in versions])
         self._take(versions)

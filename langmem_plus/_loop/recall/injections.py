@@ -20,6 +20,7 @@ def replay(engine: Engine, labels: Labels, any_id: str) -> Injection:
     if entry is None:
         raise NotFoundError(
             f"This scope has no logged injection for {any_id!r}. Pass the id of an answer, of the user's message or "
-            "of an injection. The log keeps the latest Policy.max_log_entries."
+            "of an injection. The log keeps the latest Policy.max_log_entries. In a graph of your own, it is "
+            "consolidate_node() that links answers to it."
         )
     return entry.public()
