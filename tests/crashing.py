@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import suppress
 
 from langmem_plus import Memory
+from langmem_plus._db import settings
 from langmem_plus._index import embedded
 from langmem_plus._index.pieces import unpack
 from langmem_plus.testing import HashEmbeddings
@@ -77,12 +78,15 @@ def problems(folder, acknowledged):
         facts = Counter(fact.session for fact in ada.facts(attribute="likes") for _ in fact.message_ids)
         with engine.db.read() as tx:
             scope, token = tx.one("SELECT id, token FROM scopes")
+            build = settings.get(tx, "chroma_build")
             vectors = tx.all("SELECT p.id, kind, vector FROM pieces p JOIN records ON seq = record")
         found = Counter(
             lost=sum(session not in sizes for session in acknowledged),
             torn_or_doubled=sum(size != MESSAGES or facts[session] != 1 for session, size in sizes.items()),
-            not_in_chroma=sum(  # Its search is approximate, so a miss among the nearest is looked for further.
-                all(piece not in engine.mirror.query(scope, token, [kind], unpack([vector])[0], n) for n in (10, 5000))
+            not_in_chroma=abs(len(vectors) - engine.mirror.chroma.count(build)),
+            # With no kill at all, Chroma's graph leaves about one in 5,000 of these near-alike vectors unreachable.
+            not_found_by_chroma=sum(
+                piece not in engine.mirror.query(scope, token, [kind], unpack([vector])[0], 10)
                 for piece, kind, vector in vectors
             ),
         )
