@@ -32,13 +32,14 @@ _UPSERT = (
     f"INSERT INTO items ({', '.join(Stored._fields[:-1])}, touched) VALUES ({marks(len(Stored._fields))}) "
     "ON CONFLICT (namespace, key) DO UPDATE SET "
     "created = CASE WHEN items.expires_at <= excluded.updated THEN excluded.created ELSE items.created END, "
-    f"{', '.join(f'{name} = excluded.{name}' for name in (*Stored._fields[3:-1], 'touched'))} RETURNING id"
+    f"{', '.join(f'{name} = excluded.{name}' for name in (*Stored._fields[3:-1], 'touched'))}"
 )
 _PAGE = 32
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def path(namespace: Sequence[str]) -> str:
-    return "".join(f"{label}." for label in namespace)
+    return ".".join((*namespace, ""))
 
 
 def labels(stored: str) -> tuple[str, ...]:
@@ -46,7 +47,7 @@ def labels(stored: str) -> tuple[str, ...]:
 
 
 def dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def _under(prefix: str) -> tuple[str, tuple[str, ...]]:
@@ -71,10 +72,11 @@ def keys_for(tx: Tx, namespace: str, record_id: str) -> list[str]:
 
 def put(tx: Tx, item: Stored, vectors: bytes | None = None) -> None:
     """Replace an item and its vectors. It keeps its time of creation, unless it had expired."""
-    new = tx.value(_UPSERT, *item[:-1], real_now())
-    tx.run("DELETE FROM item_vectors WHERE item = ?", new)
+    place = item.namespace, item.key
+    tx.run(_UPSERT, *item[:-1], real_now())  # RETURNING would cost SQLite more than the look-ups below.
+    tx.run("DELETE FROM item_vectors WHERE item = (SELECT id FROM items WHERE namespace = ? AND key = ?)", *place)
     if vectors:
-        tx.run("INSERT INTO item_vectors VALUES (?, ?)", new, vectors)
+        tx.run("INSERT INTO item_vectors SELECT id, ? FROM items WHERE namespace = ? AND key = ?", vectors, *place)
 
 
 def delete(tx: Tx, namespace: str, key: str) -> None:

@@ -21,6 +21,8 @@ def plain(value: object, depth: int, where: str = "value") -> Any:
     """A copy made of JSON's types alone, or an error that points at what is not."""
     if depth < 0:
         raise InputError("A store value or filter is nested too deeply. Flatten it, or raise Policy.max_nesting.")
+    if type(value) is int or (type(value) is str and clean(value) == value):
+        return value
     if isinstance(value, Mapping):
         if not all(isinstance(key, str) and clean(key) == key for key in value):
             raise InputError(f"The keys of {where} must be strings.")

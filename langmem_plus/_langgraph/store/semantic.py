@@ -25,7 +25,7 @@ class Semantic:
             raise InputError(f"store_index takes 'embed', 'fields' and 'dims', not {sorted(unknown)}.")
         self.eager = index is not None
         fields: list[str] | str = (index or {}).get("fields") or ["$"]
-        self.fields = [fields] if isinstance(fields, str) else list(fields)
+        self.fields = json.dumps([fields] if isinstance(fields, str) else list(fields))
         self._engine = engine
         self._own: Embedder | None = None
         if embed := (index or {}).get("embed"):

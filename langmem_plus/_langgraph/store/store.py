@@ -99,9 +99,11 @@ class _Batch:
         return results
 
     def _check(self, index: int, op: Op) -> None:
-        if not isinstance(op, GetOp | PutOp | SearchOp | ListNamespacesOp):
+        if not isinstance(op, (GetOp, PutOp, SearchOp, ListNamespacesOp)):
             raise InputError(f"A batch holds GetOp, PutOp, SearchOp and ListNamespacesOp, not {type(op).__name__}.")
         _check_namespace(op)
+        if isinstance(op, GetOp):
+            return
         if isinstance(op, SearchOp | ListNamespacesOp):
             checks.count(op.limit, "limit")
             checks.count(op.offset, "offset")
@@ -122,10 +124,9 @@ class _Batch:
             raise InputError(f"ttl must be a number of minutes or None, not {op.ttl!r}.")
         if op.index not in (None, False) and not (isinstance(op.index, list | tuple) and all(map(_is_text, op.index))):
             raise InputError(f"index must be a list of field paths, False or None, not {op.index!r}.")
-        paths = self._semantic.fields if op.index is None else op.index
         ttl = None if op.ttl is None else int(op.ttl * 60 * SECOND)
         times = self._now, self._now, ttl, None if ttl is None else self._now + ttl
-        fields = json.dumps(paths) if paths else None
+        fields = self._semantic.fields if op.index is None else json.dumps(op.index) if op.index else None
         return Stored(items.path(op.namespace), str(op.key), *times, fields, None, None, 0, items.dumps(value))
 
     def _embed(self) -> None:
