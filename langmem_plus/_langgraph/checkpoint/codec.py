@@ -21,6 +21,7 @@ from .frozen import freeze, identity, thaw
 
 _MANY, _ONE = "\0messages", "\0message"
 _DEPTH = 4
+_LONG = 8
 _ENTRY_BYTES = 150
 Ranges = list[list[int]]
 
@@ -34,6 +35,7 @@ class Known:
         self.serde = serde  # Held so that its id, which is part of the cache's key, is not reused.
         self.numbers: dict[bytes | str | None, int] = {}
         self.frozen: dict[int, bytes] = {}
+        self.longest: tuple[list[int], list[bytes]] = [], []  # The last long list read: its numbers and its messages.
         self.whole: deque[str] = deque(maxlen=8)  # Recent checkpoints, whose values are all stored.
         self.bytes = 2000 + len(thread.name)
 
@@ -143,7 +145,10 @@ class Codec:
         if self._blanked and any(message.id in self._blanked for message in messages):
             messages = [blank(message) if message.id in self._blanked else message for message in messages]
             keys = _keys(messages)
-        numbers: list[Any] = list(map(self._known.numbers.get, keys))
+        # A list that is saved mostly begins with the one that was read, and comparing is quicker than hashing.
+        read, frozen = self._known.longest
+        numbers: list[Any] = read.copy() if keys[: len(read)] == frozen else []
+        numbers += map(self._known.numbers.get, keys[len(numbers) :])
         if None in numbers:
             missing = [index for index, number in enumerate(numbers) if number is None]
             ids = [messages[index].id for index in missing if keys[index] not in self._new_numbers]
@@ -167,16 +172,18 @@ class Codec:
         return number
 
     def _messages(self, ranges: Ranges) -> list[Any]:
-        numbers, frozen = list(numbers_in(ranges)), self._known.frozen
-        missing = [number for number in numbers if number not in frozen]
+        numbers = list(numbers_in(ranges))
+        frozen: list[Any] = list(map(self._known.frozen.get, numbers))
+        # All before the first unknown message, which is usually the last turn's, needs no further look.
+        edge = frozen.index(None) if None in frozen else len(frozen)
+        if edge >= _LONG:
+            self._known.longest = numbers[:edge], frozen[:edge]
+        rest = list(zip(numbers[edge:], frozen[edge:], strict=True))
+        missing = [number for number, each in rest if each is None]
         rows = {row[0]: row for row in checkpoints.messages(self._tx, self.thread.id, missing)} if missing else {}
         if len(rows) != len(set(missing)):
             raise StorageError(f"Thread {self.thread.name!r} is missing stored messages. Restore it from a backup.")
-        cached = thaw([frozen[number] for number in numbers if number not in rows])
-        if not rows:
-            return cached
-        rest = iter(cached)
-        return [self._learn(*rows[number]) if number in rows else next(rest) for number in numbers]
+        return thaw(frozen[:edge]) + [thaw([each])[0] if each else self._learn(*rows[number]) for number, each in rest]
 
     def _learn(self, number: int, kind: str, body: bytes) -> Any:
         message, known = loads(self._serde, kind, body), self._known
