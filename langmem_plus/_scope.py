@@ -283,9 +283,8 @@ class Scope:
 
     def replay(self, answer: object) -> Injection:
         """The injection that a past answer saw; its `text` is the exact block. Takes a message or its id."""
-        key = getattr(answer, "tool_call_id", None) or getattr(
-            answer, "id", answer
-        )  # A run can end on a tool's result.
+        # A run can end on a tool's result.
+        key = getattr(answer, "tool_call_id", None) or getattr(answer, "id", answer)
         return injections.replay(self._engine, self._labels, names.name(key, "The id"))
 
     def forget(self, id: str) -> Receipt:

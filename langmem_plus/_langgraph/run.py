@@ -135,13 +135,15 @@ class Run:
                     return None
                 time.sleep(0.005)
             inputs = list(saver.list({"configurable": root}, filter={"source": "input"}, limit=1))
+            given = inputs[0].checkpoint["channel_values"].get("__start__") if inputs else None
+            if given is None:
+                return None
             recent = list(saver.list({"configurable": root}, limit=_RESUMED_WITHIN))
         except NotImplementedError:  # An async-only saver.
             return None
-        given = inputs[0].checkpoint["channel_values"].get("__start__") if inputs else None
         writes = (write for saved in recent for write in saved.pending_writes or ())
         commanded = [value for task, channel, value in writes if channel == "__resume__" or task == _CALLER]
-        return None if given is None else [given, commanded]
+        return [given, commanded]
 
 
 def _opening(config: RunnableConfig, messages: Sequence[BaseMessage]) -> frozenset[str] | None:

@@ -71,17 +71,17 @@ class Loop:
 
     def _disown(self, run: Run, messages: Sequence[BaseMessage]) -> None:
         """LangGraph has saved a refused run's input in the thread, where it must never pass for its owner's words."""
-        given = list(takewhile(is_user_message, reversed(messages))) if run.checkpointed and not run.nested else []
-        said = [one for message in given if (one := read_leniently(message, self.engine.policy)) and one.id]
+        if run.nested or not run.checkpointed:
+            return
+        given = (
+            read_leniently(message, self.engine.policy) for message in takewhile(is_user_message, reversed(messages))
+        )
+        strays = {one.id: one.digest for one in given if one and one.id}
         with self.engine.db.write() as tx:
             if owner := scopes.by_id(tx, scopes.thread_owner(tx, run.session) or 0):
-                own = {
-                    each.message_id for each in records.captured(tx, owner.id, run.session, [m.id or "" for m in said])
-                }
-                strays = (one for one in said if one.id not in own)
-                records.bury(
-                    tx, (tombstones.by_id(owner.labels, run.session, one.id or "", one.digest) for one in strays)
-                )
+                own = {each.message_id for each in records.captured(tx, owner.id, run.session, strays)}
+                marks = (tombstones.by_id(owner.labels, run.session, id, strays[id]) for id in strays if id not in own)
+                records.bury(tx, marks)
 
     def capture(self, run: Run, messages: Sequence[BaseMessage], *, after_run: bool = False) -> bool:
         """With `after_run`, also note which injection the new answers saw."""

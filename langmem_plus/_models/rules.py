@@ -108,10 +108,7 @@ def _sentence(clauses: list[str], known: Sequence[Row], subject: str, message: s
         explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
         later = " ".join(clauses[index + 1 :])
         found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
-        found = found or [
-            *_swapped(clause, known),
-            *([] if _LONG_AGO.search(message) else _job_ended(clause, known, subject)),
-        ]
+        found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject, message)]
         found = found or list(_figure(said, clause, known, explicit=explicit))
         if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
             found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
@@ -152,9 +149,9 @@ def _figure(said: str, clause: str, known: Sequence[Row], *, explicit: bool) -> 
             yield Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
 
 
-def _job_ended(clause: str, known: Sequence[Row], subject: str) -> Iterator[Claim]:
+def _job_ended(clause: str, known: Sequence[Row], subject: str, message: str) -> Iterator[Claim]:
     employers = [fact.value for fact in known if fact.attribute == "employer" and fact.value]
-    if employers and _JOBLESS.search(clause):
+    if employers and _JOBLESS.search(clause) and not _LONG_AGO.search(message):
         ending = phrases.Statement("employer", employers[-1], f"no longer works at {employers[-1]}", ended=True)
         yield _claim(ending, clause, subject)
 

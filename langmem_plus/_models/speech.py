@@ -41,12 +41,13 @@ _REPORTED = re.compile(
     r"|asked|insists?|according to)\b",
     _I,
 )
+_TO_NOTE = r"(?:remember|note) (?:that|I|my(?: \w+){1,3} is)\b"
 _ASKING = re.compile(
     r"\W*(?:(?:and|but|so|also|hey|well),? )?(?:who|what|when|where|why|how|which|do|does|did|am|is|are|was|were|can"
-    r"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?(?:remember|note) (?:that|I|my(?: \w+){1,3} is)\b)",
+    rf"|could|should|would|will|have|has|any|\w+n['’]t)\b(?!(?:(?<=can)|(?<=uld)|(?<=will)) you (?:please )?{_TO_NOTE})",
     _I,
 )
-_GIVEN = re.compile(r"(?:because|since|given that)\b|.{0,20}\b(?:remember|note) (?:that|I|my(?: \w+){1,3} is)\b", _I)
+_GIVEN = re.compile(rf"(?:because|since|given that)\b|.{{0,20}}\b{_TO_NOTE}", _I)
 _BREAK = re.compile(
     r"[;—–]| - |,? (?=(?:but|because|since|given that|though|although|so) (?:\w+,? ){0,2}(?:I|my|we)\b)|, but | but (?=now|late)"
     r"|(?:,| and|, and|:) (?=(?:now |also |lately,? )?(?:I|my|we|please|call me|what|which|where|how|can|could|any|do)\b)",

@@ -20,6 +20,7 @@ from ..._db.base import Tx
 from ..._db.items import Stored
 from ..._loop.consolidate import direct
 from ..._loop.consolidate.guards import Refusal
+from ..._loop.consolidate.ledger import HELD
 from ..._loop.consolidate.queue import settled
 from ..._loop.engine import Engine
 from ..._scope import Scope
@@ -28,7 +29,6 @@ from ..run import in_graph
 from .filters import Filter
 
 _EXTRACTOR = "store"
-_HELD = ("live", "dormant")
 
 
 class Entry(NamedTuple):
@@ -77,7 +77,7 @@ def put(engine: Engine, tx: Tx, entry: Entry) -> None:
         logs.add_event(tx, head.id, item.updated, "refused", str(refusal), None, None, clip(text, 300))
         items.put(tx, item._replace(record_id=old.id if old else None, ttl=None))
     else:
-        items.put(tx, item._replace(record_id=fact.id, promoted=int(fact.state in _HELD), ttl=None))
+        items.put(tx, item._replace(record_id=fact.id, promoted=int(fact.state in HELD), ttl=None))
 
 
 def delete(engine: Engine, tx: Tx, scope: Labels, key: str) -> list[tuple[Labels, str]]:
@@ -133,7 +133,7 @@ def _fact_at(engine: Engine, tx: Tx, scope: Labels, key: str, *, ended: bool = F
     rows = records.by_ids(tx, head.id, [item.record_id if item and item.record_id else key]) if head else []
     rows = [row for row in rows if row.kind == "fact"]
     versions = records.versions(tx, rows[0]) if rows and item and item.promoted else rows
-    held = [row for row in versions if row.state in _HELD and not row.expired(engine.now())]
+    held = [row for row in versions if row.state in HELD and not row.expired(engine.now())]
     return next(iter(held or (rows if ended and item else ())), None)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._core.attributes import OPPOSITES, is_negated
+from ..._core.dates import NUMBERS
 from ..._core.policy import Policy
 from ..._core.redact import MARK, redact
 from ..._core.rows import Claim, Row
@@ -22,9 +23,7 @@ _NEGATIVE = re.compile(r"\b(?:dislik|hate|avoid|allerg|intoleran|free\b|refus|un
 _LOVES = re.compile(r"\b(?:love|like|enjoy|adore)$", re.I)
 _HATES = re.compile(r"\b(?:hate|dislike|detest|loathe)$", re.I)
 _AVERSIONS = ("allergy", "avoids", "dislikes")
-_FIGURES = {
-    term: str(n) for n, term in enumerate(terms("one two three four five six seven eight nine ten eleven twelve"), 1)
-}
+_FIGURES = {terms(word)[0]: str(n) for n, word in enumerate(NUMBERS, 1)}
 _OTHERS = re.compile(
     r"\b(?:[Hh]e|[Ss]he|[Tt]hey|[Mm]y (?:\w+ )?(?:wife|husband|partner|friend|sister|brother|mother|mom|mum|father|dad"
     r"|son|daughter|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle|roommate|girlfriend|boyfriend))\b"
