@@ -308,3 +308,9 @@ def test_retention_runs_with_the_checkpointer_alone(make):
     graph = echo(make(policy=Policy(max_checkpoints=2, maintain_every=0.1)).checkpointer)
     graph.invoke({"messages": "one"}, config("t"))
     eventually(lambda: len(list(graph.get_state_history(config("t")))) == 2)
+
+
+def test_a_short_password_stays_out_of_the_metadata_and_a_short_key_stays_in(memory):
+    options = {"password_db": "abc", "project_key": "ENG", "vendor_key": "abcdefghij"}
+    echo(memory.checkpointer).invoke({"messages": "hi"}, {"configurable": {"thread_id": "t", **options}})
+    assert set(memory.checkpointer.get_tuple(config("t")).metadata) & set(options) == {"project_key"}

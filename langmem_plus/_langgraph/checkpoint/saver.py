@@ -32,8 +32,8 @@ from .writing import write
 
 _ENGINE_KEYS = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
 _IMPORTED = ""  # What an imported thread is a copy of.
-_KEY_NAME = re.compile(r"key$|secret|password", re.IGNORECASE)
-_KEY_CHARS = 8  # Anything shorter under such a name is a label, like a project_key.
+_SECRET_WORD = re.compile(r"secret|password", re.IGNORECASE)
+_KEY_CHARS = 8  # Anything shorter under a name that ends in "key" is a label, like a project_key.
 _random = PerProcess(random.Random)  # An application's seed, or a fork, must not make two branches' versions collide.
 
 
@@ -287,7 +287,8 @@ def _safe_metadata(config: RunnableConfig, metadata: CheckpointMetadata) -> dict
     configurable = config.get("configurable", {})
 
     def is_secret(key: str, value: object) -> bool:
-        named = is_secret_name(key) or (key in configurable and _KEY_NAME.search(key) and len(str(value)) >= _KEY_CHARS)
+        long_key = key.lower().endswith("key") and len(str(value)) >= _KEY_CHARS
+        named = is_secret_name(key) or (key in configurable and (long_key or _SECRET_WORD.search(key)))
         return isinstance(value, str) and bool(named or redact_secrets(value) != value)
 
     merged = cast(dict[str, Any], get_checkpoint_metadata(config, metadata))
