@@ -13,8 +13,8 @@ from langmem_plus import Memory, Policy, Scope
 from langmem_plus._cli import app
 from langmem_plus.testing import HashEmbeddings, ScriptedModel
 
-FIXTURES = Path(__file__).parent / "fixtures"
-DOCS = Path(__file__).parent.parent / "docs"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize("source", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
