@@ -41,6 +41,6 @@ def attach(location: str, *, create: bool = False, **options: Any) -> Memory:
 
 
 def ids_beginning(scope: Scope, start: str) -> list[str]:
-    with scope._engine.db.read(snapshot=False) as tx:
+    with scope._use_cases.db.read(snapshot=False) as tx:
         head = scopes.find(tx, scope.labels)
         return records.ids_beginning(tx, head.id, start) if head else []

@@ -6,7 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -15,29 +15,32 @@ from pydantic import BaseModel
 
 from ._core import checks
 from ._core import labels as names
+from ._core.clock import AppClock
 from ._core.errors import InputError
 from ._core.policy import Policy
 from ._core.process import memory_pool
 from ._core.records import Imported, Kind, Maintenance, Receipt
+from ._core.trouble import Trouble
 from ._db import scopes, settings
 from ._db.location import is_postgres, open_location
+from ._extraction.english.extractor import BuiltInExtractor
+from ._extraction.model import ModelExtractor
 from ._index.chroma import ServerChroma
+from ._index.chroma_sync import ChromaSync
 from ._index.embedded import EmbeddedChroma
 from ._index.table import Tables
-from ._loop.engine import Engine
-from ._loop.forget import lifetimes, requests
-from ._loop.mirror import Mirror
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
-from ._loop.progress import embedding_bar
-from ._loop.transfer.restore import restore
 from ._loop.vectors import Vectors
-from ._loop.worker import Worker
+from ._loop.wakeup import Wakeup
 from ._models.chat import Chat
 from ._models.embedder import Embedder
-from ._models.extractor import Extractor
 from ._models.judge import Reranker
+from ._runtime.progress import embedding_bar
+from ._runtime.worker import Worker
 from ._scope import Scope, labels_of
+from ._use_cases import UseCases
+from ._wiring import Parts
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -56,7 +59,7 @@ if TYPE_CHECKING:
     from ._langgraph.window.tokens import Counter
     from ._loop.forget.threads import Threads
 
-Recall = Literal["message", "session"] | None
+RecallMode = Literal["message", "session"] | None
 _DEFAULT_POLICY = Policy()
 
 
@@ -109,10 +112,9 @@ class Memory:
             raise InputError(f"policy= takes a Policy, such as Policy(max_hits=3), not a {type(policy).__name__}.")
         if model is None and (instructions or schemas or profile):
             raise InputError("instructions=, schemas= and profile= are for the extraction model. Pass model= too.")
-        if clock is not None and not callable(clock):
-            raise InputError("clock= takes a function that returns the time, such as lambda: datetime.now(UTC).")
+        app_clock = AppClock(clock)
         chat = None if model is None else Chat(model, policy.model_timeout.total_seconds())
-        extractor = None if chat is None else Extractor(chat, instructions, schemas, profile)
+        extractor = BuiltInExtractor() if chat is None else ModelExtractor(chat, instructions, schemas, profile)
         embedder = None if embeddings is None else Embedder(embeddings, policy.embedder_timeout.total_seconds())
         if chroma == "embedded" and is_postgres(location):
             raise InputError(
@@ -127,28 +129,36 @@ class Memory:
         db = self._location.records
         embedded = EmbeddedChroma(self._location.folder / "chroma") if self._location.folder else None
         index = server or (embedded if chroma else None)
-        self._engine = Engine(
+        threads_db, threads, trouble, wakeup = self._location.threads, self._upkeep, Trouble(strict), Wakeup()
+        vectors = Vectors(db, embedder, strict=strict)
+        tables = self._tables = Tables(db, policy, has_chroma=index is not None)
+        chroma_sync = ChromaSync(db, index, embedded)
+        parts = Parts(
             db=db,
-            threads_db=self._location.threads,
-            threads=self._upkeep,
+            threads_db=threads_db,
+            threads=threads,
             policy=policy,
-            clock=clock or (lambda: datetime.now(UTC)),
-            vectors=Vectors(db, embedder, strict=strict),
-            tables=Tables(db, policy, has_chroma=index is not None),
-            mirror=Mirror(db, index, embedded),
+            clock=app_clock,
+            trouble=trouble,
+            wakeup=wakeup,
+            vectors=vectors,
+            tables=tables,
+            chroma_sync=chroma_sync,
             extractor=extractor,
+            chat=chat,
+            gate_model=judge,
             reranker=second,
-            gate=judge,
-            strict=strict,
             procedures=loaded,
+            background=worker,
         )
+        self._use_cases = parts.make(UseCases)
+        self._worker = parts.make(Worker)
+        wakeup.listen(self._worker.wake)
         self._serde, self._store_settings = serde, (store_index, store_ttl)
-        self._worker = Worker(self._engine, background=worker)
-        self._engine.wake = self._worker.wake
         self._remove: Callable[[], object] = lambda: None
         try:
-            self._engine.today()
-            self._engine.vectors.check_name()
+            self._use_cases.clock.today()
+            self._use_cases.vectors.check_name()
             self._store_setup()
         except BaseException:
             self._location.close()
@@ -164,7 +174,7 @@ class Memory:
             shutil.rmtree(folder)
             raise
         memory._remove = weakref.finalize(
-            memory._engine, _remove_folder, folder, os.getpid(), weakref.ref(memory._worker)
+            memory._use_cases, _remove_folder, folder, os.getpid(), weakref.ref(memory._worker)
         )
         return memory
 
@@ -175,12 +185,12 @@ class Memory:
 
     @property
     def policy(self) -> Policy:
-        return self._engine.policy
+        return self._use_cases.policy
 
     @property
     def procedures(self) -> Procedures | None:
         """The `text` and `version` of the procedures. The middleware adds them; a custom graph passes the text."""
-        return self._engine.procedures
+        return self._use_cases.procedures
 
     @cached_property
     def checkpointer(self) -> "Checkpointer":
@@ -188,24 +198,26 @@ class Memory:
         from ._langgraph.checkpoint.saver import Checkpointer
 
         if self.policy.max_checkpoints or self.policy.checkpoint_lifetime:  # Nothing else may start the worker.
-            self._engine.wake(work=False)
-        return Checkpointer(self._location.threads, self._serde, self.policy.checkpoint_cache_bytes, self._engine.now)
+            self._use_cases.wakeup.in_use()
+        return Checkpointer(
+            self._location.threads, self._serde, self.policy.checkpoint_cache_bytes, self._use_cases.clock.now
+        )
 
     @cached_property
     def store(self) -> "BaseStore":
         """A `BaseStore` for sync and async graphs. Under `Scope.namespace` it is a door to that scope's facts."""
         from ._langgraph.store.store import Store
 
-        return Store(self._engine, *self._store_settings)
+        return Store(self._use_cases, *self._store_settings)
 
     def scope(self, *labels: object) -> Scope:
         """The memory of one user, team or project, such as `scope("ada")` or `scope("acme", "ada")`."""
-        return Scope(self._engine, names.labels(labels))
+        return Scope(self._use_cases, names.labels(labels))
 
     def scopes(self, *prefix: object) -> list[Scope]:
         """Every scope that holds something, or those whose labels begin with `prefix`."""
-        with self._engine.db.read() as tx:
-            return [Scope(self._engine, each) for each in scopes.under(tx, names.labels(prefix) if prefix else ())]
+        with self._use_cases.db.read() as tx:
+            return [Scope(self._use_cases, each) for each in scopes.under(tx, names.labels(prefix) if prefix else ())]
 
     def middleware(
         self,
@@ -218,7 +230,7 @@ class Memory:
         scope: object = None,
         shared: Sequence[object] = (),
         capture: bool = True,
-        recall: Recall = None,
+        recall: RecallMode = None,
     ) -> "AgentMiddleware[Any, Any, Any]":
         """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`.
 
@@ -237,7 +249,7 @@ class Memory:
         from ._langgraph.turns import Loop
         from ._langgraph.window.budget import Budget
 
-        loop = Loop(self._engine, scope_from, scope, shared, capture, recall)
+        loop = Loop(self._use_cases, scope_from, scope, shared, capture, recall)
         return MemoryMiddleware(loop, Budget(max_tokens, max_turns, token_counter), trim_state)
 
     def recall_node(
@@ -247,7 +259,7 @@ class Memory:
         scope: object = None,
         shared: Sequence[object] = (),
         capture: bool = True,
-        recall: Recall = None,
+        recall: RecallMode = None,
         messages_key: str = "messages",
         recalled_key: str = "recalled",
     ) -> "Node":
@@ -255,7 +267,9 @@ class Memory:
         from ._langgraph.nodes import recall_node
         from ._langgraph.turns import Loop
 
-        return recall_node(Loop(self._engine, scope_from, scope, shared, capture, recall), messages_key, recalled_key)
+        return recall_node(
+            Loop(self._use_cases, scope_from, scope, shared, capture, recall), messages_key, recalled_key
+        )
 
     def trim_node(
         self,
@@ -284,7 +298,10 @@ class Memory:
         budget = Budget(max_tokens, max_turns, token_counter)
         if not budget.is_set:
             raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
-        loop, keys = Loop(self._engine, scope_from, scope, capture=capture), (messages_key, recalled_key, summary_key)
+        loop, keys = (
+            Loop(self._use_cases, scope_from, scope, capture=capture),
+            (messages_key, recalled_key, summary_key),
+        )
         return trim_node(loop, budget, model, checks.count(reserve, "reserve"), *keys)
 
     def consolidate_node(
@@ -303,7 +320,7 @@ class Memory:
         from ._langgraph.nodes import consolidate_node
         from ._langgraph.turns import Loop
 
-        return consolidate_node(Loop(self._engine, scope_from, scope), messages_key, session_over, wait)
+        return consolidate_node(Loop(self._use_cases, scope_from, scope), messages_key, session_over, wait)
 
     def tools(
         self,
@@ -320,13 +337,13 @@ class Memory:
         from ._langgraph.run import Resolver, resolvers
         from ._langgraph.tools import make_tools
 
-        return make_tools(self._engine, Resolver(scope_from, scope), resolvers(shared), permanent)
+        return make_tools(self._use_cases, Resolver(scope_from, scope), resolvers(shared), permanent)
 
     def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
         """`recall` as a LangChain retriever, for a label, labels or a `Scope`."""
         from ._langgraph.retriever import MemoryRetriever
 
-        bound = Scope(self._engine, labels_of(scope))
+        bound = Scope(self._use_cases, labels_of(scope))
         return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=list(checks.kinds(kinds)))
 
     def flush(self, *, progress: bool = False) -> None:
@@ -336,13 +353,13 @@ class Memory:
 
     def reembed(self, embeddings: "Embeddings | str | Path", *, progress: bool = True) -> None:
         """Move to another embedder. Keyword search serves meanwhile, and calling it again resumes."""
-        self._engine.vectors.change(Embedder(embeddings, self.policy.embedder_timeout.total_seconds()))
-        self._engine.tables.clear()
+        self._use_cases.vectors.change(Embedder(embeddings, self.policy.embedder_timeout.total_seconds()))
+        self._tables.clear()
         self.flush(progress=progress)
 
     def maintain(self, dry_run: bool = False) -> Maintenance:
         """Apply the policy's lifetimes and decay now. The worker also does, every `Policy.maintain_every`."""
-        return lifetimes.maintain(self._engine, dry_run)
+        return self._use_cases.lifetimes.maintain(dry_run)
 
     def erase(
         self,
@@ -353,15 +370,17 @@ class Memory:
     ) -> Receipt:
         """Erase every scope whose labels begin with `prefix`, such as a tenant's. See `Scope.erase`."""
         under = [scope.labels for scope in self.scopes(*names.labels(prefix))]
-        return requests.erase(self._engine, under, purge, checkpointer, store_prefixes)
+        return self._use_cases.deletion.erase(under, purge, checkpointer, store_prefixes)
 
     def forget_source(self, name: str) -> Receipt:
         """Remove from every scope all that came from one tool or speaker. See `Scope.forget_source`."""
-        return requests.forget_source(self._engine, [scope.labels for scope in self.scopes()], names.name(name, "name"))
+        return self._use_cases.deletion.forget_source(
+            [scope.labels for scope in self.scopes()], names.name(name, "name")
+        )
 
     def restore(self, export: Any) -> Imported:
         """Read in what `Scope.export()` returned, or a file of it, into the scope that it names."""
-        return restore(self._engine, export)
+        return self._use_cases.restorer.restore(export)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copy the memory, while it is in use, to a new folder that opens as a memory."""
@@ -370,9 +389,9 @@ class Memory:
     def close(self) -> None:
         """Stop the background work and close the files. Optional: queued work is kept for the next start."""
         self._worker.stop()
-        if self._engine.mirror.chroma:
-            self._engine.mirror.chroma.close()
-        self._engine.tables.clear()
+        if self._use_cases.chroma_sync.chroma:
+            self._use_cases.chroma_sync.chroma.close()
+        self._tables.clear()
         self._location.close()
         self._remove()
 
@@ -400,13 +419,13 @@ class Memory:
 
     def _store_setup(self) -> None:
         """Leave the policy with the data, so that the command line applies the same lifetimes and vectors."""
-        embedder, chroma = self._engine.vectors.embedder, self._engine.mirror.chroma
+        embedder, chroma = self._use_cases.vectors.embedder, self._use_cases.chroma_sync.chroma
         setup = {"embedder": embedder and embedder.name, "embedded": bool(chroma and chroma.embedded)}
         for name, value in {"policy": self.policy.model_dump(mode="json"), "setup": setup}.items():
-            with self._engine.db.read(snapshot=False) as tx:
+            with self._use_cases.db.read(snapshot=False) as tx:
                 unchanged = settings.get(tx, name) == value
             if not unchanged:
-                with self._engine.db.write() as tx:
+                with self._use_cases.db.write() as tx:
                     settings.put(tx, name, value)
 
 

@@ -30,22 +30,16 @@ from ._core.records import (
     Why,
 )
 from ._core.redact import redact, redact_field
-from ._core.rows import Link, Row, record_id
+from ._core.rows import Citation, RecordRow, record_id
 from ._core.text import tokens
 from ._core.times import micros, optional_micros
 from ._db import records, scopes
-from ._loop import stats
 from ._loop.capture import messages as reading
-from ._loop.capture.write import Batch, capture
-from ._loop.consolidate import audit, curate, direct
+from ._loop.capture.write import Batch
+from ._loop.consolidate import direct
 from ._loop.consolidate.ledger import entity_of
-from ._loop.consolidate.queue import settled
-from ._loop.engine import Engine
-from ._loop.forget import requests
-from ._loop.recall import injections, search
-from ._loop.recall.context import context
 from ._loop.recall.query import Filters
-from ._loop.transfer import chats, export, facts
+from ._use_cases import UseCases
 
 Time = date | str | None
 _NAME_CHARS = 200
@@ -54,8 +48,8 @@ _NAME_CHARS = 200
 class Scope:
     """One user's, team's or project's memory. Get it from `Memory.scope()`. Nothing it does reaches another scope."""
 
-    def __init__(self, engine: Engine, labels: Labels) -> None:
-        self._engine = engine
+    def __init__(self, use_cases: UseCases, labels: Labels) -> None:
+        self._use_cases = use_cases
         self._labels = labels
 
     @property
@@ -76,23 +70,27 @@ class Scope:
         A message's `name` is its speaker. Recording a message again changes nothing, and the same id with new text
         is a new version. `at` is when they were said; a message can carry its own under the key "at".
         """
-        engine = self._engine
-        said, expires_at = reading.read(messages, engine.policy), checks.expiry(ttl, engine.now())
+        use_cases = self._use_cases
+        said, expires_at = reading.read(messages, use_cases.policy), checks.expiry(ttl, use_cases.clock.now())
         batch = Batch(self._labels, names.name(session, "session"), said, optional_micros(at, "at"), expires_at)
         return Listing(
-            [row.public(self._labels, (row.message_id or "",)) for row in capture(engine, batch)] if said else []
+            [row.public(self._labels, (row.message_id or "",)) for row in use_cases.capture.capture(batch)]
+            if said
+            else []
         )
 
     def record_action(
         self, name: str, *, session: object, success: bool, result: str = "", arguments: object = None, at: Time = None
     ) -> Record:
         """Note something that was done outside a tool call, and how it went. Tool calls are noted by themselves."""
-        policy = self._engine.policy
+        policy = self._use_cases.policy
         data = reading.action(checks.text(name, "name", _NAME_CHARS), arguments, policy)
         text = redact(checks.text(result or "(no output)", "result", policy.max_message_chars), policy)
-        said = reading.Said("tool", text, record_id(), outcome="success" if success else "failure", data=data)
+        said = reading.IncomingMessage(
+            "tool", text, record_id(), outcome="success" if success else "failure", data=data
+        )
         batch = Batch(self._labels, names.name(session, "session"), [said], optional_micros(at, "at"))
-        if not (rows := capture(self._engine, batch)):
+        if not (rows := self._use_cases.capture.capture(batch)):
             raise InputError(f"{name!r} is the name of a memory tool, whose results are never captured. Use another.")
         return self._published(rows[0])
 
@@ -116,7 +114,7 @@ class Scope:
         A new value of an `attribute` supersedes the old one, unless the attribute holds `multiple` values, as
         allergies and likes do by default. A `pinned` fact is in every brief and never fades.
         """
-        engine, policy = self._engine, self._engine.policy
+        use_cases, policy = self._use_cases, self._use_cases.policy
         attribute = attribute and checks.text(attribute, "attribute", _NAME_CHARS)
         text = redact_field(attribute, checks.text(text, "text", policy.max_message_chars), policy)
         value = value and redact_field(attribute, checks.text(value, "value", policy.max_message_chars), policy)
@@ -125,10 +123,10 @@ class Scope:
         claim.category = claim.category if category is None else checks.text(category, "category", _NAME_CHARS)
         claim.confidence = checks.share(confidence, "confidence")
         claim.importance = claim.importance if importance is None else checks.share(importance, "importance")
-        claim.pinned, claim.expires_at = bool(pinned), checks.expiry(ttl, engine.now())
-        said_at = engine.now() if at is None else optional_micros(at, "at") or 0
-        link = Link.direct(text, said_at, "remember")
-        return self._published(direct.remember(engine, self._labels, claim, link))
+        claim.pinned, claim.expires_at = bool(pinned), checks.expiry(ttl, use_cases.clock.now())
+        said_at = use_cases.clock.now() if at is None else optional_micros(at, "at") or 0
+        citation = Citation.direct(text, said_at, "remember")
+        return self._published(use_cases.direct_writes.remember(self._labels, claim, citation))
 
     def recall(
         self,
@@ -147,8 +145,8 @@ class Scope:
         `since` and `until` bound when a record was said. `as_of` searches what held at that time. `max_tokens` keeps
         only hits whose whole texts fit in it together.
         """
-        engine = self._engine
-        asked = search.read_query(engine, query)
+        use_cases = self._use_cases
+        asked = use_cases.searcher.read_query(query)
         filters = Filters(
             checks.kinds(kinds),
             optional_micros(since, "since"),
@@ -157,19 +155,19 @@ class Scope:
             self._entity(entity),
         )
         room = None if max_tokens is None else checks.count(max_tokens, "max_tokens")
-        if not checks.count(k, "k") or (head := settled(engine, self._labels, hurry=True)) is None:
+        if not checks.count(k, "k") or (head := use_cases.queue.consolidate_pending(self._labels, hurry=True)) is None:
             return Listing()
         found = []
-        for each in search.best(engine, head, asked, filters, k):
+        for each in use_cases.searcher.best(head, asked, filters, k):
             if room is None or tokens(each.row.text) <= room:
                 found.append(each)
                 room = room and room - tokens(each.row.text)
-        return Listing(search.hits(engine, head, found))
+        return Listing(use_cases.searcher.hits(head, found))
 
     def context(self, query: str, *, session: object = None, shared: Sequence[object] = ()) -> Context:
         """What an agent would be given for this query. Name the current `session` to leave its own messages out."""
         name = None if session is None else names.name(session, "session")
-        return context(self._engine, self._labels, query, name, list(map(labels_of, listed(shared))))
+        return self._use_cases.recall.context(self._labels, query, name, list(map(labels_of, listed(shared))))
 
     def facts(
         self,
@@ -182,8 +180,7 @@ class Scope:
     ) -> list[Record]:
         """All live facts, oldest first: or those that held `as_of` a time, or those in another `state`."""
         return Listing(
-            audit.facts(
-                self._engine,
+            self._use_cases.audit.facts(
                 self._labels,
                 optional_micros(as_of, "as_of"),
                 entity=self._entity(entity),
@@ -196,12 +193,12 @@ class Scope:
     def episodes(self, session: object = None) -> list[Record]:
         """All captured messages, or one session's, in the order said."""
         return Listing(
-            audit.episodes(self._engine, self._labels, None if session is None else names.name(session, "session"))
+            self._use_cases.audit.episodes(self._labels, None if session is None else names.name(session, "session"))
         )
 
     def summaries(self) -> list[Record]:
         """Each session's summary, oldest first."""
-        return Listing(audit.summaries(self._engine, self._labels))
+        return Listing(self._use_cases.audit.summaries(self._labels))
 
     def actions(
         self, session: object = None, *, outcome: Outcome | None = None, since: Time = None, until: Time = None
@@ -231,76 +228,78 @@ class Scope:
 
     def history(self, id: str) -> list[Record]:
         """Every version of a fact or a message, oldest first."""
-        return Listing(audit.history(self._engine, self._labels, id))
+        return Listing(self._use_cases.audit.history(self._labels, id))
 
     def rollback(self, id: str) -> Record:
         """Undo a fact's last change or, given an ended version, bring that back. Returns the fact that now holds."""
-        return self._published(curate.rollback(self._engine, self._labels, id))
+        return self._published(self._use_cases.curation.rollback(self._labels, id))
 
     def conflicts(self) -> list[Conflict]:
         """Open conflicts. Each is put to the agent as a question, until the user's answer or `resolve` settles it."""
-        return Listing(audit.conflicts(self._engine, self._labels))
+        return Listing(self._use_cases.audit.conflicts(self._labels))
 
     def resolve(self, id: str) -> Record:
         """Settle a conflict in favour of this fact."""
-        return self._published(curate.resolve(self._engine, self._labels, id))
+        return self._published(self._use_cases.curation.resolve(self._labels, id))
 
     def pin(self, id: str, pinned: bool = True) -> Record:
         """Put a fact in every brief and keep it from fading, or keep a summary from being archived."""
-        return self._published(curate.pin(self._engine, self._labels, id, pinned))
+        return self._published(self._use_cases.curation.pin(self._labels, id, pinned))
 
     def events(self) -> list[Event]:
         """The log of refused facts with their reasons, of merges, and of lifetimes applied. Oldest first."""
-        return Listing(audit.events(self._engine, self._labels))
+        return Listing(self._use_cases.audit.events(self._labels))
 
     def stats(self) -> Stats:
         """Counts, queued and failed jobs, model calls, and the quality report."""
-        return stats.stats(self._engine, self._labels)
+        return self._use_cases.reports.stats(self._labels)
 
     def rate(self, injection: object, useful: bool, *, record: str | None = None) -> None:
         """Say whether an injection's hits, or one `record` in it, helped. Takes the injection, an answer, or an id."""
-        stats.rate(
-            self._engine, self._labels, names.name(getattr(injection, "id", injection), "The id"), record, useful
+        self._use_cases.reports.rate(
+            self._labels, names.name(getattr(injection, "id", injection), "The id"), record, useful
         )
 
     def sample(self, size: int = 10) -> list[Why]:
         """Random facts that nobody has reviewed yet, with their quotes."""
-        return Listing(map(self.why, stats.sample(self._engine, self._labels, checks.count(size, "size"))))
+        return Listing(map(self.why, self._use_cases.reports.sample(self._labels, checks.count(size, "size"))))
 
     def review(self, id: str, correct: bool) -> None:
         """Mark a fact right or wrong, for the quality report. It changes nothing else."""
-        stats.review(self._engine, self._labels, id, correct)
+        self._use_cases.reports.review(self._labels, id, correct)
 
     def why(self, id: str) -> Why:
         """A record with its evidence: quotes, messages, sessions and extractor."""
-        return audit.why(self._engine, self._labels, id)
+        return self._use_cases.audit.why(self._labels, id)
 
     def injections(self, session: object = None) -> list[Injection]:
         """The log of what agents were given, oldest first, with what was kept and what was dropped."""
         return Listing(
-            injections.listed(self._engine, self._labels, None if session is None else names.name(session, "session"))
+            self._use_cases.injection_log.listed(
+                self._labels, None if session is None else names.name(session, "session")
+            )
         )
 
     def replay(self, answer: object) -> Injection:
         """The injection that a past answer saw; its `text` is the exact block. Takes a message or its id."""
         # A run can end on a tool's result.
         key = getattr(answer, "tool_call_id", None) or getattr(answer, "id", answer)
-        return injections.replay(self._engine, self._labels, names.name(key, "The id"))
+        return self._use_cases.injection_log.replay(self._labels, names.name(key, "The id"))
 
     def forget(self, id: str) -> Receipt:
         """Delete a record and what was derived from it. A fact takes its earlier versions and its exchange along.
 
         It is invisible at once. The worker purges the files soon after, and `Memory.flush()` waits for that.
         """
-        return requests.forget(self._engine, self._labels, id)
+        return self._use_cases.deletion.forget(self._labels, id)
 
     def forget_session(self, session: object, *, checkpointer: object = None) -> Receipt:
         """Delete a session, its thread, and the facts that have no other source."""
-        return requests.forget_session(self._engine, self._labels, names.name(session, "session"), checkpointer)
+        return self._use_cases.deletion.forget_session(self._labels, names.name(session, "session"), checkpointer)
 
     def forget_source(self, name: str) -> Receipt:
         """Delete all that came from one tool or speaker, and the facts that have no other source."""
-        return requests.forget_source(self._engine, [self._labels], names.name(name, "name"))
+        return self._use_cases.deletion.forget_source([self._labels], names.name(name, "name"))
 
     def erase(
         self, *, purge: bool = True, checkpointer: object = None, store_prefixes: Sequence[Sequence[str]] = ()
@@ -312,12 +311,14 @@ class Scope:
             checkpointer: A checkpointer of your own, from which the scope's threads should go too.
             store_prefixes: Namespaces of plain documents in the store that should go too.
         """
-        return requests.erase(self._engine, [self._labels], purge, checkpointer, store_prefixes)
+        return self._use_cases.deletion.erase([self._labels], purge, checkpointer, store_prefixes)
 
     def export(self, format: Literal["memory", "chat"] = "memory") -> list[dict[str, Any]]:
         """The lines of a JSON Lines file: all that is held, for `Memory.restore`, or good chats for fine-tuning."""
         everything = checks.choice(format, "format", ("memory", "chat")) == "memory"
-        return list((export.export if everything else export.training_chats)(self._engine, self._labels))
+        return list(
+            (self._use_cases.exporter.export if everything else self._use_cases.exporter.training_chats)(self._labels)
+        )
 
     def import_chats(
         self,
@@ -335,21 +336,21 @@ class Scope:
             use_model: Extract with the memory's model. A `dry_run` says how many calls that would take.
             day_first: How to read 01/02/2024, where the source's other dates don't show it.
         """
-        return chats.import_chats(self._engine, self._labels, source, user, use_model, day_first, dry_run)
+        return self._use_cases.chat_importer.import_chats(self._labels, source, user, use_model, day_first, dry_run)
 
     def import_facts(self, path: str | os.PathLike[str], *, day_first: bool | None = None) -> Imported:
         """Import facts from a CSV file that has a column "text", or columns "attribute" and "value"."""
-        return facts.import_csv(self._engine, self._labels, checks.path(path, "path"), day_first)
+        return self._use_cases.fact_importer.import_csv(self._labels, checks.path(path, "path"), day_first)
 
     def import_store(self, store: Any, namespace: Sequence[str]) -> Imported:
         """Import as facts the items under a namespace of any LangGraph store, such as langmem's memories."""
-        return facts.import_store(self._engine, self._labels, store, namespace)
+        return self._use_cases.fact_importer.import_store(self._labels, store, namespace)
 
     def _entity(self, entity: str | None) -> str | None:
         return None if entity is None else entity_of(checks.text(entity, "entity", _NAME_CHARS), None, self._labels)
 
-    def _published(self, row: Row) -> Record:
-        with self._engine.db.read() as tx:
+    def _published(self, row: RecordRow) -> Record:
+        with self._use_cases.db.read() as tx:
             head = scopes.find(tx, self._labels)
             return records.publish(tx, head, [row])[0] if head else row.public(self._labels, ())
 

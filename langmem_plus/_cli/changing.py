@@ -46,8 +46,6 @@ def forget(
 ) -> None:
     """Delete a record, a session or a source with all that came of it, and purge the files."""
 
-    from .._loop.forget.purge import purged
-
     if [id, session, source].count(None) != 2:
         raise InputError("Give one of: a record's id, --session NAME, or --source NAME.")
     with scope_at(memory, app, scope) as opened:
@@ -63,7 +61,7 @@ def forget(
             raise NotFoundError(
                 f"This scope holds nothing of {session or source!r}. `langmem-plus episodes` shows what it does."
             )
-        show(purged(opened._engine, receipt), json)
+        show(opened._use_cases.purger.purged(receipt), json)
 
 
 def erase(

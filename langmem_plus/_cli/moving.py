@@ -30,20 +30,15 @@ def export(
     yes: Yes = False,
 ) -> None:
     """Write a scope as JSON Lines."""
-    from .._loop.transfer import export as exporting
 
     target = file or output
     if target and (target.is_dir() or not target.parent.is_dir()):
         raise InputError(f"Can't write {target}. Name a file in a folder that exists.")
-    write = (
-        exporting.export
-        if checks.choice(format, "--format", ("memory", "chat")) == "memory"
-        else exporting.training_chats
-    )
+    everything = checks.choice(format, "--format", ("memory", "chat")) == "memory"
     with scope_at(memory, app, scope) as opened:
-        lines = (
-            jsonlib.dumps(line, ensure_ascii=target is None) + "\n" for line in write(opened._engine, opened.labels)
-        )
+        exporter = opened._use_cases.exporter
+        write = exporter.export if everything else exporter.training_chats
+        lines = (jsonlib.dumps(line, ensure_ascii=target is None) + "\n" for line in write(opened.labels))
         if target is None or target == Path("-"):
             sys.stdout.writelines(lines)
         else:
@@ -78,7 +73,7 @@ def import_(
     json: Json = False,
 ) -> None:
     """Restore an export, or import chats or facts into --scope. A failed import changes nothing."""
-    from .._loop.transfer.restore import header_of
+    from .._transfer.restore import header_of
 
     if (file is None) == (store is None):
         raise InputError("Give a FILE, or --store module:name with --namespace.")

@@ -51,7 +51,7 @@ def recall(
 ) -> None:
     """Search a scope, and show each score's parts."""
     with scope_at(memory, app, scope) as opened:
-        if opened._engine.vectors.embedder is None and not json:
+        if opened._use_cases.vectors.embedder is None and not json:
             say("Searching by keyword only. Pass --app to search with the application's embedder.", "dim", stderr=True)
         show(opened.recall(query, k=k, kinds=kind or None, as_of=as_of), json)  # type: ignore[arg-type]
 

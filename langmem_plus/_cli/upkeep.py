@@ -43,11 +43,11 @@ def reindex(
             confirm("The present vectors will be replaced, and the application must use the new embedder. Go on?", yes)
             opened.reembed(embeddings)
         else:
-            opened._engine.mirror.rebuild()
+            opened._use_cases.chroma_sync.rebuild()
             opened.flush(progress=True)
         say(
             "Done."
-            if embeddings or opened._engine.mirror.chroma
+            if embeddings or opened._use_cases.chroma_sync.chroma
             else "Chroma is not in use here. For a server, pass --app."
         )
 
@@ -59,17 +59,16 @@ def doctor(
     json: Json = False,
 ) -> None:
     """Check integrity, index drift and failed jobs. The exit code is 1 if something is wrong."""
-    from .._loop import doctor as checking
 
     with memory_at(memory, app) as opened, console(stderr=True).status("Checking"):
-        checks = checking.examine(opened._engine)
+        checks = opened._use_cases.doctor.examine()
         if repair and checks[0].ok:
-            checking.repair(opened._engine)
+            opened._use_cases.doctor.repair()
             try:
                 opened.flush()
             except JobError as error:
                 say(str(error), "yellow", stderr=True)
-            checks = checking.examine(opened._engine)
+            checks = opened._use_cases.doctor.examine()
     rows = [{"check": each.name, "state": "ok" if each.ok else "PROBLEM", "detail": each.detail} for each in checks]
     show([each._asdict() for each in checks], json, rows)
     if not all(each.ok for each in checks):

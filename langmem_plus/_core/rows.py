@@ -22,7 +22,7 @@ def record_id() -> str:
     return str(uuid.uuid4())
 
 
-class Row(NamedTuple):
+class RecordRow(NamedTuple):
     """A row of `records`. `seq` is the order of capture."""
 
     id: str
@@ -66,6 +66,11 @@ class Row(NamedTuple):
         """The speaker, unless an import named them as the scope's own user."""
         return None if self.data and self.details.get("own") else self.speaker
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether a message corrects something, or says who the user is or how to answer."""
+        return self.importance >= NOTABLE
+
     def expired(self, now: int) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
@@ -97,7 +102,7 @@ class Row(NamedTuple):
         )
 
 
-class Link(NamedTuple):
+class Citation(NamedTuple):
     """A row of `sources`. It repeats the message's provenance, because a fact can outlive its message."""
 
     record: int
@@ -111,11 +116,11 @@ class Link(NamedTuple):
     extractor: str
 
     @classmethod
-    def direct(cls, text: str, at: int, how: str) -> "Link":
+    def direct(cls, text: str, at: int, how: str) -> "Citation":
         return cls(0, None, text, "application", None, None, None, at, how)
 
     @classmethod
-    def to(cls, message: Row, quote: str, extractor: str, record: int = 0) -> "Link":
+    def to(cls, message: RecordRow, quote: str, extractor: str, record: int = 0) -> "Citation":
         provenance = message.source, message.voice, message.session, message.message_id, message.at
         return cls(record, message.seq, quote, *provenance, extractor)
 

@@ -51,7 +51,7 @@ def sentences(text: str) -> list[str]:
     return [sentence for start, end in sentence_spans(text) if (sentence := text[start:end].strip())]
 
 
-def fold(text: str) -> str:
+def normalise(text: str) -> str:
     """A form in which case, spacing and the style of quotation marks don't count."""
     return one_line(text.casefold().translate(_PLAIN_MARKS))
 

@@ -211,7 +211,7 @@ def value_names(tx: Tx, thread: int) -> set[tuple[str, str]]:
 
 
 def writes(tx: Tx, thread: int, ns: str, checkpoint: str) -> list[tuple[str, str, Value]]:
-    """The task, channel and value of each pending write, in the order in which the engine applies them."""
+    """The task, channel and value of each pending write, in the order in which the use_cases applies them."""
     found = tx.all(
         "SELECT task_path, task, idx, channel, refs, type, body FROM writes "
         "WHERE thread = ? AND ns = ? AND checkpoint = ?",

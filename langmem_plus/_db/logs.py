@@ -11,7 +11,7 @@ from .base import Tx, marks
 INJECTED = ("brief", "kept")
 
 
-class Entry(NamedTuple):
+class InjectionRow(NamedTuple):
     """A row of `injections`."""
 
     id: str
@@ -54,27 +54,27 @@ def encode(records: Iterable[Considered]) -> str:
     return json.dumps([(item.id, item.verdict, item.score, item.parts) for item in records], separators=(",", ":"))
 
 
-def _entries(tx: Tx, condition: str, *params: object) -> list[Entry]:
-    sql = f"SELECT {', '.join(Entry._fields)} FROM injections WHERE {condition}"
-    return [Entry._make(row) for row in tx.all(sql, *params)]
+def _entries(tx: Tx, condition: str, *params: object) -> list[InjectionRow]:
+    sql = f"SELECT {', '.join(InjectionRow._fields)} FROM injections WHERE {condition}"
+    return [InjectionRow._make(row) for row in tx.all(sql, *params)]
 
 
-def add_injection(tx: Tx, entry: Entry) -> Entry:
-    sql = f"INSERT INTO injections ({', '.join(Entry._fields[:-1])}) VALUES ({marks(len(entry) - 1)}) RETURNING seq"
+def add_injection(tx: Tx, entry: InjectionRow) -> InjectionRow:
+    sql = f"INSERT INTO injections ({', '.join(InjectionRow._fields[:-1])}) VALUES ({marks(len(entry) - 1)}) RETURNING seq"
     return entry._replace(seq=tx.value(sql, *entry[:-1]))
 
 
-def injections(tx: Tx, scope: int, session: str | None = None) -> list[Entry]:
+def injections(tx: Tx, scope: int, session: str | None = None) -> list[InjectionRow]:
     if session is None:
         return _entries(tx, "scope = ? ORDER BY seq", scope)
     return _entries(tx, "scope = ? AND session = ? ORDER BY seq", scope, session)
 
 
-def latest_injections(tx: Tx, scope: int, session: str, limit: int) -> list[Entry]:
+def latest_injections(tx: Tx, scope: int, session: str, limit: int) -> list[InjectionRow]:
     return _entries(tx, "scope = ? AND session = ? ORDER BY seq DESC LIMIT ?", scope, session, limit)
 
 
-def injection_for(tx: Tx, scope: int, any_id: str) -> Entry | None:
+def injection_for(tx: Tx, scope: int, any_id: str) -> InjectionRow | None:
     """The latest injection with this id, or made for this user message, or seen by this answer."""
     answered = "EXISTS (SELECT 1 FROM answers WHERE injection = injections.seq AND message_id = ?)"
     condition = f"scope = ? AND (id = ? OR message_id = ? OR {answered}) ORDER BY seq DESC LIMIT 1"
@@ -82,12 +82,12 @@ def injection_for(tx: Tx, scope: int, any_id: str) -> Entry | None:
     return found[0] if found else None
 
 
-def readers_of(tx: Tx, token: str) -> list[Entry]:
+def readers_of(tx: Tx, token: str) -> list[InjectionRow]:
     """Other scopes' injections that read the scope with this token."""
     return _entries(tx, "shared IS NOT NULL AND shared LIKE ?", f"%{token}%")
 
 
-def rewrite_injection(tx: Tx, entry: Entry) -> None:
+def rewrite_injection(tx: Tx, entry: InjectionRow) -> None:
     sql = "UPDATE injections SET query = ?, brief_text = ?, hits_text = ?, stamp = ? WHERE seq = ?"
     tx.run(sql, entry.query, entry.brief_text, entry.hits_text, entry.stamp, entry.seq)
 
@@ -103,7 +103,7 @@ def link_answers(tx: Tx, injection: int, message_ids: Iterable[str]) -> None:
     tx.many(sql, [(message_id, injection) for message_id in message_ids])
 
 
-def uncounted(tx: Tx, limit: int) -> list[Entry]:
+def uncounted(tx: Tx, limit: int) -> list[InjectionRow]:
     return _entries(tx, "counted = 0 ORDER BY seq LIMIT ?", limit)
 
 

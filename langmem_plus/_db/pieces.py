@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .base import Tx
-from .scopes import Head
+from .scopes import ScopeRow
 
 MAX_ATTEMPTS = 3
 _JOINED = "FROM pieces p JOIN records r ON r.seq = p.record"
@@ -44,7 +44,7 @@ def insert(tx: Tx, record: int, pieces: Iterable[Piece]) -> None:
     tx.many(sql, [(record, *piece) for piece in pieces])
 
 
-def drop(tx: Tx, head: Head, record: int) -> None:
+def drop(tx: Tx, head: ScopeRow, record: int) -> None:
     tx.run("INSERT INTO outbox (scope, piece) SELECT ?, id FROM pieces WHERE record = ?", head.id, record)
     tx.run("DELETE FROM pieces WHERE record = ?", record)
 
@@ -88,7 +88,7 @@ def count_refused(tx: Tx) -> int:
     return int(tx.value("SELECT count(*) FROM pieces WHERE vector IS NULL AND attempts >= ?", MAX_ATTEMPTS))
 
 
-def set_vectors(tx: Tx, head: Head, embedded: Sequence[tuple[Unembedded, bytes]]) -> None:
+def set_vectors(tx: Tx, head: ScopeRow, embedded: Sequence[tuple[Unembedded, bytes]]) -> None:
     tx.many("UPDATE pieces SET vector = ? WHERE id = ?", [(vector, piece.id) for piece, vector in embedded])
     tx.many("INSERT INTO outbox (scope, piece) VALUES (?, ?)", [(head.id, piece.id) for piece, _ in embedded])
     tx.run("UPDATE records SET changed = ? WHERE seq IN ??", head.version, [piece.record for piece, _ in embedded])

@@ -12,7 +12,7 @@ _HEAD = "id, token, version, epoch, brief"
 _SESSION = "id, name, thread, watermark, open_calls, brief_version, brief"
 
 
-class Head(NamedTuple):
+class ScopeRow(NamedTuple):
     """A scope's row at one moment."""
 
     labels: Labels
@@ -24,7 +24,7 @@ class Head(NamedTuple):
     has_jobs: bool = False
 
 
-class Session(NamedTuple):
+class SessionRow(NamedTuple):
     id: int
     name: str
     thread: int
@@ -34,13 +34,13 @@ class Session(NamedTuple):
     brief: str | None
 
 
-def find(tx: Tx, labels: Labels) -> Head | None:
+def find(tx: Tx, labels: Labels) -> ScopeRow | None:
     sql = f"SELECT {_HEAD}, EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id) FROM scopes WHERE labels = ?"
     row = tx.one(sql, names.encode(labels))
-    return None if row is None else Head(labels, *row)
+    return None if row is None else ScopeRow(labels, *row)
 
 
-def lock(tx: Tx, labels: Labels) -> Head:
+def lock(tx: Tx, labels: Labels) -> ScopeRow:
     """Begin a write to a scope, making it if need be."""
     key = names.encode(labels)
     row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE labels = ? RETURNING {_HEAD}", key) or tx.one(
@@ -49,18 +49,18 @@ def lock(tx: Tx, labels: Labels) -> Head:
         key,
         new_id(),
     )
-    return Head(labels, *row)
+    return ScopeRow(labels, *row)
 
 
-def lock_id(tx: Tx, scope: int) -> Head | None:
+def lock_id(tx: Tx, scope: int) -> ScopeRow | None:
     """Begin a write to a scope, unless it has been erased."""
     row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE id = ? RETURNING labels, {_HEAD}", scope)
-    return None if row is None else Head(names.decode(row[0]), *row[1:])
+    return None if row is None else ScopeRow(names.decode(row[0]), *row[1:])
 
 
-def by_id(tx: Tx, scope: int) -> Head | None:
+def by_id(tx: Tx, scope: int) -> ScopeRow | None:
     row = tx.one(f"SELECT labels, {_HEAD} FROM scopes WHERE id = ?", scope)
-    return None if row is None else Head(names.decode(row[0]), *row[1:])
+    return None if row is None else ScopeRow(names.decode(row[0]), *row[1:])
 
 
 def hold_epoch(tx: Tx, scope: int) -> int | None:
@@ -77,36 +77,36 @@ def under(tx: Tx, prefix: Labels = ()) -> list[Labels]:
     return sorted(found for found in map(names.decode, stored) if found[: len(prefix)] == prefix)
 
 
-def renew_brief(tx: Tx, head: Head, *, except_for: int | None = None) -> None:
+def renew_brief(tx: Tx, head: ScopeRow, *, except_for: int | None = None) -> None:
     """Outdate the scope's stored briefs, but for that of one session."""
     tx.run("UPDATE scopes SET brief = brief + 1 WHERE id = ?", head.id)
     if except_for is not None:
         tx.run("UPDATE sessions SET brief_version = brief_version + 1 WHERE id = ?", except_for)
 
 
-def renew_epoch(tx: Tx, head: Head) -> None:
+def renew_epoch(tx: Tx, head: ScopeRow) -> None:
     """Outdate all that any process has cached of the scope."""
     tx.run("UPDATE scopes SET epoch = epoch + 1, brief = brief + 1 WHERE id = ?", head.id)
     tx.run("UPDATE sessions SET brief = NULL WHERE scope = ? AND brief IS NOT NULL", head.id)
 
 
-def find_session(tx: Tx, scope: int, name: str) -> Session | None:
+def find_session(tx: Tx, scope: int, name: str) -> SessionRow | None:
     row = tx.one(f"SELECT {_SESSION} FROM sessions WHERE scope = ? AND name = ?", scope, name)
-    return None if row is None else Session(*row)
+    return None if row is None else SessionRow(*row)
 
 
-def session_by_id(tx: Tx, session: int) -> Session | None:
+def session_by_id(tx: Tx, session: int) -> SessionRow | None:
     row = tx.one(f"SELECT {_SESSION} FROM sessions WHERE id = ?", session)
-    return None if row is None else Session(*row)
+    return None if row is None else SessionRow(*row)
 
 
-def sessions(tx: Tx, scope: int) -> list[Session]:
-    return [Session(*row) for row in tx.all(f"SELECT {_SESSION} FROM sessions WHERE scope = ? ORDER BY id", scope)]
+def sessions(tx: Tx, scope: int) -> list[SessionRow]:
+    return [SessionRow(*row) for row in tx.all(f"SELECT {_SESSION} FROM sessions WHERE scope = ? ORDER BY id", scope)]
 
 
-def open_session(tx: Tx, head: Head, name: str, *, thread: bool = False) -> Session:
+def open_session(tx: Tx, head: ScopeRow, name: str, *, thread: bool = False) -> SessionRow:
     """Find or make a session. With `thread`, also bind the name to this scope, or raise if another has it."""
-    session = find_session(tx, head.id, name) or Session(
+    session = find_session(tx, head.id, name) or SessionRow(
         *tx.one(f"INSERT INTO sessions (scope, name) VALUES (?, ?) RETURNING {_SESSION}", head.id, name)
     )
     if not thread or session.thread:

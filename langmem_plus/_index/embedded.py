@@ -1,6 +1,6 @@
 """Embedded Chroma, run in a helper process.
 
-Chroma's embedded engine hangs after a fork, can crash on files damaged by a kill, and writes uninitialised heap to
+Chroma's embedded use_cases hangs after a fork, can crash on files damaged by a kill, and writes uninitialised heap to
 disk. So it runs apart, in a process that never sees text. The file `state` in its folder names the build and the last
 write. It is absent during a write, so a kill leaves a folder that is discarded unopened.
 """

@@ -13,7 +13,7 @@ from .._core.process import PerProcess
 from .._core.records import KINDS, SOURCES, STATES
 from .._db import pieces, scopes
 from .._db.base import Database
-from .._db.scopes import Head
+from .._db.scopes import ScopeRow
 from .keywords import Keywords
 from .pieces import Floats, Ints, unpack
 
@@ -164,7 +164,7 @@ class Tables:
         self._cache: PerProcess[Lru[Table]] = PerProcess(lambda: Lru(policy.cache_bytes))
 
     @contextmanager
-    def open(self, head: Head, dimensions: int) -> Iterator[Table]:
+    def open(self, head: ScopeRow, dimensions: int) -> Iterator[Table]:
         """The scope's table, at least as new as `head` and locked while in use. It has vectors only if they fit."""
         cache = self._cache.get()
         limit = min(self._limit, cache.limit // (5 * dimensions + 500)) if dimensions else 0
@@ -178,7 +178,7 @@ class Tables:
                 cache.put(head.token, table, table.nbytes)
             yield table
 
-    def _refresh(self, table: Table, head: Head, limit: int) -> None:
+    def _refresh(self, table: Table, head: ScopeRow, limit: int) -> None:
         with self._db.read() as tx:
             current = scopes.by_id(tx, head.id)
             if not table.size:

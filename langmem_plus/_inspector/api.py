@@ -9,8 +9,6 @@ from .._core.errors import NotFoundError
 from .._core.records import Injection, Record
 from .._core.times import moment
 from .._db import logs, records, scopes
-from .._loop.consolidate import curate
-from .._loop.forget.purge import purged
 from .._memory import Memory
 from .._scope import Scope
 
@@ -33,7 +31,7 @@ def _page(items: Sequence[Any], request: Request, text: Callable[[Any], str]) ->
 
 
 def _sessions(scope: Scope, request: Request) -> object:
-    with scope._engine.db.read() as tx:
+    with scope._use_cases.db.read() as tx:
         head = scopes.find(tx, scope.labels)
         sizes = records.session_sizes(tx, head.id) if head else []
     summaries = {each.session: each.text for each in scope.summaries()}
@@ -45,7 +43,7 @@ def _sessions(scope: Scope, request: Request) -> object:
 
 def _injections(scope: Scope, request: Request) -> object:
     """Each with its last answer's text, since an odd answer is what people come looking for."""
-    with scope._engine.db.read() as tx:
+    with scope._use_cases.db.read() as tx:
         head, found = scopes.find(tx, scope.labels), []
         for entry in reversed(logs.injections(tx, head.id) if head else []):
             answers = records.by_message_ids(tx, entry.scope, entry.session, logs.answers(tx, entry.seq))
@@ -63,8 +61,8 @@ def _injection(scope: Scope, request: Request) -> object:
 
 
 def _correct(scope: Scope, request: Request) -> object:
-    text = checks.text(request["text"], "The text", scope._engine.policy.max_message_chars)
-    return {"id": curate.correct(scope._engine, scope.labels, request["id"], text).id}
+    text = checks.text(request["text"], "The text", scope._use_cases.policy.max_message_chars)
+    return {"id": scope._use_cases.curation.correct(scope.labels, request["id"], text).id}
 
 
 _CALLS: dict[str, Callable[[Scope, Request], object]] = {
@@ -84,8 +82,8 @@ _CALLS: dict[str, Callable[[Scope, Request], object]] = {
     "pin": lambda scope, r: scope.pin(r["id"], bool(r["pinned"])),
     "rollback": lambda scope, r: scope.rollback(r["id"]),
     "resolve": lambda scope, r: scope.resolve(r["id"]),
-    "forget": lambda scope, r: purged(scope._engine, scope.forget(r["id"])),
-    "forget_session": lambda scope, r: purged(scope._engine, scope.forget_session(r["session"])),
+    "forget": lambda scope, r: scope._use_cases.purger.purged(scope.forget(r["id"])),
+    "forget_session": lambda scope, r: scope._use_cases.purger.purged(scope.forget_session(r["session"])),
     "rate": lambda scope, r: scope.rate(r["injection"], bool(r["good"]), record=r["id"]),
     "review": lambda scope, r: scope.review(r["id"], bool(r["good"])),
 }

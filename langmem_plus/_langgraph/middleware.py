@@ -18,7 +18,6 @@ from langgraph.types import Command
 
 from .._core.process import memory_pool
 from .._core.rows import record_id
-from .._loop.running_summary import summarise
 from .run import Run
 from .turns import Loop, with_memory
 from .window.bookmark import Bookmark
@@ -29,7 +28,7 @@ from .window.tokens import as_message
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
 Result = Response | ExtendedModelResponse[Any]
-Outcome = ToolMessage | Command[Any]
+ToolResult = ToolMessage | Command[Any]
 
 
 class _Prepared(NamedTuple):
@@ -50,7 +49,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         prepared = await memory_pool.run(self._before, request)
         return await memory_pool.run(self._after, prepared, await handler(prepared.request))
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]) -> ToolResult:
         try:
             outcome = handler(request)
         except Exception as error:
@@ -60,8 +59,8 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         return outcome
 
     async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
-    ) -> Outcome:
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
+    ) -> ToolResult:
         try:
             outcome = await handler(request)
         except Exception as error:
@@ -70,7 +69,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         await memory_pool.run(self._note_last, request, outcome)
         return outcome
 
-    def _note_last(self, request: ToolCallRequest, outcome: Outcome | Exception) -> None:
+    def _note_last(self, request: ToolCallRequest, outcome: ToolResult | Exception) -> None:
         """Capture a tool's outcome that ends the run, since no model call will come to see it."""
         thread, call = request.state["messages"], request.tool_call
         if isinstance(outcome, Exception) and not isinstance(outcome, GraphBubbleUp):
@@ -86,22 +85,24 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         loop, thread = self._loop, request.state["messages"]
         run = Run.of(loop.resolver, get_config(), thread)
         captured = loop.begin(run, thread)
-        if loop.engine.procedures:
-            request = request.override(system_message=_extended(request.system_message, loop.engine.procedures.text))
+        if loop.use_cases.procedures:
+            request = request.override(system_message=_extended(request.system_message, loop.use_cases.procedures.text))
         if self._budget.is_set:
             return self._trimmed(run, request, captured)
-        stable, relevant = loop.blocks(loop.recall(run, request.messages, loop.engine.policy.max_context_tokens))
+        stable, relevant = loop.blocks(loop.recall(run, request.messages, loop.use_cases.policy.max_context_tokens))
         return _Prepared(run, _with(request, with_memory(request.messages, [stable], relevant)))
 
     def _trimmed(self, run: Run, request: Request, captured: bool) -> _Prepared:
-        engine, budget = self._loop.engine, self._budget
-        bookmark = Bookmark(engine, run, request.messages)
+        use_cases, budget = self._loop.use_cases, self._budget
+        bookmark = Bookmark(use_cases, run, request.messages)
         messages = after_cut(request.messages, bookmark.cut)
         schemas = [*request.tools, *_response_schemas(request.response_format)]
         fixed = [*([request.system_message] if request.system_message else []), *as_message(schemas)]
         window = Window(messages, budget, budget.tokens(request.model), budget.count(fixed) if fixed else 0)
         stable, relevant = self._loop.recall_within(run, messages, window.recall_share, window.spare, window.size)
-        fitted = window.fit(bookmark.summary, window.size(stable, relevant), partial(summarise, engine, run.batch()))
+        fitted = window.fit(
+            bookmark.summary, window.size(stable, relevant), partial(use_cases.running_summaries.summarise, run.batch())
+        )
         request = _with(request, with_memory(fitted.messages, [stable, summary_block(fitted.shown)], relevant))
         saved = bookmark.move(messages[fitted.cut], fitted.summary) if fitted.cut else bool(bookmark.cut)
         if not (self._trim_state and captured and saved):

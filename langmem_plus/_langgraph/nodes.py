@@ -12,8 +12,6 @@ from .._core.errors import InputError, JobError
 from .._core.process import memory_pool
 from .._core.text import digest
 from .._loop.capture.messages import as_message
-from .._loop.consolidate.queue import end_session
-from .._loop.running_summary import summarise
 from .run import Run, has_reducer, in_graph, read_channel
 from .turns import Loop, with_memory
 from .window.bookmark import Summaries
@@ -52,7 +50,7 @@ def recall_node(loop: Loop, messages_key: str, recalled_key: str) -> Node:
         messages = _messages(state, messages_key)
         run = Run.of(loop.resolver, config, messages)
         loop.begin(run, messages)
-        entry = loop.recall(run, messages, loop.engine.policy.max_context_tokens)
+        entry = loop.recall(run, messages, loop.use_cases.policy.max_context_tokens)
         return {recalled_key: _joined(*loop.blocks(entry))}
 
     return _node(recall)
@@ -66,9 +64,9 @@ def consolidate_node(loop: Loop, messages_key: str, session_over: bool | Callabl
         captured = loop.capture(run, messages, after_run=True)
         if captured and (session_over(state) if callable(session_over) else session_over or wait):
             try:
-                end_session(loop.engine, run.scope, run.session, wait=wait)
+                loop.use_cases.queue.end_session(run.scope, run.session, wait=wait)
             except JobError as error:
-                loop.engine.degrade("The session stays queued", error)
+                loop.use_cases.trouble.degrade("The session stays queued", error)
         return {}
 
     return _node(consolidate)
@@ -105,7 +103,7 @@ def _require(config: RunnableConfig, *keys: str) -> None:
 def trim_node(
     loop: Loop, budget: Budget, model: object, reserve: int, messages_key: str, recalled_key: str, summary_key: str
 ) -> Node:
-    engine, limit = loop.engine, budget.tokens(model)
+    use_cases, limit = loop.use_cases, budget.tokens(model)
 
     def trim(state: Any, config: RunnableConfig) -> dict[str, Any]:
         _require(config, messages_key, summary_key)
@@ -119,9 +117,11 @@ def trim_node(
             )
             update[recalled_key], recalled = _joined(*blocks), window.size(*blocks)
         # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
-        aside = Summaries(engine, run) if run and messages else None
+        aside = Summaries(use_cases, run) if run and messages else None
         whole = aside.stored.get(digest(summary, messages[0].id), summary) if aside else summary
-        fitted = window.fit(whole, recalled, partial(summarise, engine, run.batch() if run else None))
+        fitted = window.fit(
+            whole, recalled, partial(use_cases.running_summaries.summarise, run.batch() if run else None)
+        )
         if (fitted.messages, fitted.shown) == (messages, summary) or (run and not loop.capture(run, messages)):
             return update
         if aside and fitted.shown != fitted.summary:

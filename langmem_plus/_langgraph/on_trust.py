@@ -7,15 +7,15 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from .._core.labels import Labels
-from .._core.rows import Claim, Link, Row
+from .._core.rows import Citation, Claim, RecordRow
 from .._db import records, scopes
 from .._db.base import Tx
-from .._db.scopes import Head
+from .._db.scopes import ScopeRow
+from .._extraction.guards import Refusal
 from .._loop.capture import write
-from .._loop.capture.messages import Said, as_message, read_one
+from .._loop.capture.messages import IncomingMessage, as_message, read_one
 from .._loop.consolidate import direct
-from .._loop.consolidate.guards import Refusal
-from .._loop.engine import Engine
+from .._use_cases import UseCases
 from .run import Resolver, Run, read_channel
 from .turns import is_user_message
 
@@ -25,8 +25,8 @@ _RECENT = 200
 class Backed(NamedTuple):
     claims: list[Claim]
     run: Run
-    message: Row
-    uncaptured: Said | None
+    message: RecordRow
+    uncaptured: IncomingMessage | None
 
 
 def thread_of(config: RunnableConfig) -> list[BaseMessage]:
@@ -37,33 +37,42 @@ def thread_of(config: RunnableConfig) -> list[BaseMessage]:
         return []
 
 
-def back(engine: Engine, labels: Labels, config: RunnableConfig, text: str, known: Sequence[Row] = ()) -> Backed:
+def back(
+    use_cases: UseCases, labels: Labels, config: RunnableConfig, text: str, known: Sequence[RecordRow] = ()
+) -> Backed:
     """Find the user message in this thread that supports the text, or raise Refusal."""
     messages = thread_of(config)
     run = Run.of(Resolver("user_id", labels), config, messages)
-    with engine.db.read() as tx:
+    with use_cases.db.read() as tx:
         head, owner = scopes.find(tx, labels), scopes.thread_owner(tx, run.session)
         captured = records.episodes(tx, head.id, run.session) if head else []
     if owner is not None and (head is None or owner != head.id):
         raise Refusal("this thread belongs to another scope")
     stored = {row.message_id for row in captured} | {row.digest for row in captured}
     said = (
-        read_one(each, engine.policy) for each in messages[-_RECENT:] if is_user_message(each) and run.is_users(each)
+        read_one(each, use_cases.policy) for each in messages[-_RECENT:] if is_user_message(each) and run.is_users(each)
     )
     fresh = [each for each in said if each and each.id not in stored and each.digest not in stored]
-    unsaved = [Row("", 0, "episode", each.text, "user", engine.now(), seq=-n) for n, each in enumerate(fresh, 1)]
-    spoken = [row for row in captured if row.source == "user" and not row.expired(engine.now())]
-    claims, message = direct.supported(text, [*spoken[-_RECENT:], *unsaved], known, engine.policy)
+    unsaved = [
+        RecordRow("", 0, "episode", each.text, "user", use_cases.clock.now(), seq=-n) for n, each in enumerate(fresh, 1)
+    ]
+    spoken = [row for row in captured if row.source == "user" and not row.expired(use_cases.clock.now())]
+    claims, message = direct.supported(text, [*spoken[-_RECENT:], *unsaved], known, use_cases.policy)
     return Backed(claims, run, message, fresh[-message.seq - 1] if message.seq < 0 else None)
 
 
-def promote(engine: Engine, tx: Tx, head: Head, backed: Backed, extractor: str) -> Row:
+def promote(use_cases: UseCases, tx: Tx, head: ScopeRow, backed: Backed, extractor: str) -> RecordRow:
     """Write the fact, first capturing its message if no middleware or node has."""
     if backed.uncaptured:
-        found = write.write(engine, tx, write.Batch(head.labels, backed.run.session, [backed.uncaptured], thread=True))
+        found = use_cases.capture.write(
+            tx, write.Batch(head.labels, backed.run.session, [backed.uncaptured], thread=True)
+        )
     else:
         found = list(records.by_seqs(tx, head.id, [backed.message.seq]).values())
     if not found:
         raise Refusal("its message has been forgotten")
-    facts = [direct.write(engine, tx, head, each, Link.to(found[0], each.quote, extractor)) for each in backed.claims]
+    facts = [
+        use_cases.direct_writes.write(tx, head, each, Citation.to(found[0], each.quote, extractor))
+        for each in backed.claims
+    ]
     return facts[-1]

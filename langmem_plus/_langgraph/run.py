@@ -15,7 +15,7 @@ from .._core import labels as names
 from .._core.errors import InputError, ScopeError
 from .._core.labels import Labels
 from .._core.text import digest
-from .._loop.capture.messages import Said
+from .._loop.capture.messages import IncomingMessage
 from .._loop.capture.write import Batch
 from .._scope import labels_of, listed
 
@@ -109,7 +109,7 @@ class Run:
         own = self.config.get("configurable", {}).get("checkpoint_ns") or ""
         return "|" in own or (self.config.get("metadata", {}).get("checkpoint_ns") or own) != own
 
-    def batch(self, messages: Sequence[Said] = (), *, binds: bool = False) -> Batch:
+    def batch(self, messages: Sequence[IncomingMessage] = (), *, binds: bool = False) -> Batch:
         return Batch(self.scope, self.session, messages, thread=binds, stable_ids=self.checkpointed)
 
     def is_users(self, message: BaseMessage) -> bool:

@@ -11,12 +11,11 @@ from .._core.blocks import ORIGIN
 from .._core.errors import LangMemError, ScopeError
 from .._core.text import clean
 from .._db import logs, records, scopes
-from .._db.logs import Entry
+from .._db.logs import InjectionRow
 from .._loop.capture import tombstones, write
-from .._loop.capture.messages import Said, read_leniently, spoken
-from .._loop.consolidate.queue import settled
-from .._loop.engine import Engine
-from .._loop.recall.context import Turn, inject
+from .._loop.capture.messages import IncomingMessage, read_leniently, spoken
+from .._loop.recall.context import ModelCall
+from .._use_cases import UseCases
 from .run import Resolver, Run, ScopeFrom, resolvers
 
 _LOOK_BACK = 32
@@ -44,25 +43,25 @@ def with_memory(messages: Sequence[BaseMessage], opening: Sequence[str], relevan
 class Loop:
     def __init__(
         self,
-        engine: Engine,
+        use_cases: UseCases,
         scope_from: ScopeFrom = "user_id",
         scope: object = None,
         shared: Sequence[object] = (),
         capture: bool = True,
         recall: Literal["message", "session"] | None = None,
     ) -> None:
-        self.engine = engine
+        self.use_cases = use_cases
         self.resolver = Resolver(scope_from, scope)
-        self.mode = checks.choice(recall or engine.policy.recall, "recall", ("message", "session"))
+        self.mode = checks.choice(recall or use_cases.policy.recall, "recall", ("message", "session"))
         self._shared = resolvers(shared)
         self.captures = capture
 
     def begin(self, run: Run, messages: Sequence[BaseMessage]) -> bool:
         """Bind the thread and capture what is new in it. Returns whether that worked."""
         try:
-            settled(self.engine, run.scope, run.session, hurry=True)
+            self.use_cases.queue.consolidate_pending(run.scope, run.session, hurry=True)
         except LangMemError as error:
-            self.engine.degrade("Going on without the latest facts", error)
+            self.use_cases.trouble.degrade("Going on without the latest facts", error)
         try:
             return self.capture(run, messages)
         except ScopeError:
@@ -74,10 +73,10 @@ class Loop:
         if run.nested or not run.checkpointed:
             return
         given = (
-            read_leniently(message, self.engine.policy) for message in takewhile(is_user_message, reversed(messages))
+            read_leniently(message, self.use_cases.policy) for message in takewhile(is_user_message, reversed(messages))
         )
         strays = {one.id: one.digest for one in given if one and one.id}
-        with self.engine.db.write() as tx:
+        with self.use_cases.db.write() as tx:
             if owner := scopes.by_id(tx, scopes.thread_owner(tx, run.session) or 0):
                 own = {each.message_id for each in records.captured(tx, owner.id, run.session, strays)}
                 marks = (tombstones.by_id(owner.labels, run.session, id, strays[id]) for id in strays if id not in own)
@@ -88,16 +87,18 @@ class Loop:
         try:
             batch, injection, answers = self._new(run, messages, after_run)
             if batch is not None:
-                write.capture(self.engine, batch, (injection, answers))
+                self.use_cases.capture.capture(batch, (injection, answers))
         except LangMemError as error:
-            self.engine.degrade(f"Thread {run.session!r} was not captured, and will be on its next turn", error)
+            self.use_cases.trouble.degrade(
+                f"Thread {run.session!r} was not captured, and will be on its next turn", error
+            )
             return False
         return True
 
-    def recall(self, run: Run, window: Sequence[BaseMessage], max_tokens: int) -> Entry | None:
+    def recall(self, run: Run, window: Sequence[BaseMessage], max_tokens: int) -> InjectionRow | None:
         index = last_user_index(window)
         question = None if index is None else window[index]
-        turn = Turn(
+        turn = ModelCall(
             run.scope,
             run.session,
             question.id if question else None,
@@ -108,25 +109,25 @@ class Loop:
             "session" if self.mode == "session" else "message",
             max_tokens,
             run.id,
-            self.engine.procedures.version if self.engine.procedures else None,
+            self.use_cases.procedures.version if self.use_cases.procedures else None,
             None if run.checkpointed or not window else window[0].id,
         )
         try:
-            return inject(self.engine, turn)
+            return self.use_cases.recall.inject(turn)
         except LangMemError as error:
-            self.engine.degrade(f"Thread {run.session!r} goes on without recall", error)
+            self.use_cases.trouble.degrade(f"Thread {run.session!r} goes on without recall", error)
             return None
 
     def recall_within(
         self, run: Run, window: Sequence[BaseMessage], share: int, spare: int, size: Callable[..., int]
     ) -> tuple[str, str]:
         """Blocks of about `share` tokens at most, and never over `spare` by the request's own counter, `size`."""
-        cap = min(self.engine.policy.max_context_tokens, share, max(spare - _MESSAGE_OVERHEAD, 0))
+        cap = min(self.use_cases.policy.max_context_tokens, share, max(spare - _MESSAGE_OVERHEAD, 0))
         while size(*(blocks := self.blocks(self.recall(run, window, cap)))) > spare:
             cap //= 2
         return blocks
 
-    def blocks(self, entry: Entry | None) -> tuple[str, str]:
+    def blocks(self, entry: InjectionRow | None) -> tuple[str, str]:
         """What goes at the start of the request, and what goes by the question."""
         if entry is None:
             return "", ""
@@ -138,7 +139,7 @@ class Loop:
         self, run: Run, messages: Sequence[BaseMessage], after_run: bool
     ) -> tuple[write.Batch | None, int | None, list[str]]:
         question = last_user_index(messages)
-        with self.engine.db.read() as tx:
+        with self.use_cases.db.read() as tx:
             head = scopes.find(tx, run.scope)
             session = scopes.find_session(tx, head.id, run.session) if head else None
             binds = self.captures or not run.nested
@@ -155,7 +156,7 @@ class Loop:
         fresh = [messages[question]] if question is not None and question < start else []  # It may have been edited.
         said = []
         for message in [*fresh, *messages[start:]] if self.captures else ():
-            if one := read_leniently(message, self.engine.policy):
+            if one := read_leniently(message, self.use_cases.policy):
                 if one.source == "user":
                     is_users = known[one.id] == "user" if one.id in known else run.is_users(message)
                     one.source = "user" if is_users else "assistant"
@@ -173,6 +174,6 @@ class Loop:
         return batch, seen.seq if seen else None, answers
 
 
-def _differs(said: Sequence[Said], stored: Sequence[records.Captured]) -> bool:
+def _differs(said: Sequence[IncomingMessage], stored: Sequence[records.Captured]) -> bool:
     digests = {row.message_id: row.digest for row in stored}
     return any(digests.get(one.id) != one.digest for one in said)

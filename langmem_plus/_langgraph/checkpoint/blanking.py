@@ -12,9 +12,9 @@ from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
 from ..._core.blocks import RECALLED
+from ..._core.deleted_text import MARK, DeletedText
 from ..._core.terms import terms
 from ..._core.text import sentences
-from ..._core.traces import MARK, Traces
 from ..._loop.capture.messages import MEMORY_TOOLS, spoken
 
 T = TypeVar("T")
@@ -38,11 +38,13 @@ def blank(message: BaseMessage) -> BaseMessage:
 class Scrubber:
     """Each method returns the very object it was given if there is nothing to take out of it."""
 
-    def __init__(self, ids: Container[str | None], traces: Traces, blanked: Sequence[BaseMessage]) -> None:
+    def __init__(self, ids: Container[str | None], deleted_text: DeletedText, blanked: Sequence[BaseMessage]) -> None:
         # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
         raw = [text for message in blanked for text in _strings(message) if text != MARK]
         self._ids = ids
-        self._traces = Traces(sorted({*traces.texts, *raw}, key=len, reverse=True), traces.values, traces.summaries)
+        self._traces = DeletedText(
+            sorted({*deleted_text.texts, *raw}, key=len, reverse=True), deleted_text.values, deleted_text.summaries
+        )
         self._arguments = [call["args"] for each in blanked for call in getattr(each, "tool_calls", ()) if call["args"]]
         blocks = (block for each in blanked if isinstance(each.content, list) for block in each.content)
         self._attachments = [block for block in blocks if isinstance(block, dict) and "text" not in block]

@@ -80,7 +80,9 @@ class Upkeep:
         messages = {number: each for number, each in stored.items() if isinstance(each, BaseMessage)}
         ids = set(work.scrub[thread.name])
         ids |= {
-            m.id for m in messages.values() if m.id and m.type == "human" and spoken(m) in work.traces.texts and ids
+            m.id
+            for m in messages.values()
+            if m.id and m.type == "human" and spoken(m) in work.deleted_text.texts and ids
         }
         ids |= {m.id for m in messages.values() if m.id and work.speaker and m.name == work.speaker}
         made = _Exchange(set(), set(), set())
@@ -88,7 +90,7 @@ class Upkeep:
             ids |= _replies(messages, ids, checkpoints.all_refs(tx, thread.id))
             made = self._made_during(tx, thread, {number for number, each in messages.items() if each.id in ids})
             ids |= {m.id for number, m in messages.items() if m.id and number in made.subagents}
-        scrubber = Scrubber(ids, work.traces, [each for each in messages.values() if each.id in ids])
+        scrubber = Scrubber(ids, work.deleted_text, [each for each in messages.values() if each.id in ids])
         changed = 0
         for table in ("messages", "channel_values", "writes", "checkpoints"):
             rewritten = [

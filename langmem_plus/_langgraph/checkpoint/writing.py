@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from ..._core.trouble import log
 from ..._db import checkpoints
 from ..._db.base import Database, Tx
 from ..._db.checkpoints import Rows, Thread
-from ..._loop.engine import log
 from .codec import Cache, Codec
 
 Encode = Callable[[Codec], Sequence[Rows]]

@@ -11,8 +11,8 @@ from ..._core.redact import redact
 from ..._db import items
 from ..._db.items import Stored
 from ..._index.pieces import Floats, pack, unpack
-from ..._loop.engine import Engine
 from ..._models.embedder import Embedder
+from ..._use_cases import UseCases
 
 _BATCH = 128
 
@@ -20,27 +20,27 @@ _BATCH = 128
 class Semantic:
     """With an index configured, a put embeds. Without one, the first query does, so a plain store never pays."""
 
-    def __init__(self, engine: Engine, index: IndexConfig | None) -> None:
+    def __init__(self, use_cases: UseCases, index: IndexConfig | None) -> None:
         if unknown := set(index or {}) - {"dims", "embed", "fields"}:
             raise InputError(f"store_index takes 'embed', 'fields' and 'dims', not {sorted(unknown)}.")
         self.eager = index is not None
         fields: list[str] | str = (index or {}).get("fields") or ["$"]
         self.fields = json.dumps([fields] if isinstance(fields, str) else list(fields))
-        self._engine = engine
+        self._use_cases = use_cases
         self._own: Embedder | None = None
         if embed := (index or {}).get("embed"):
             embeddings = embed if isinstance(embed, str) else ensure_embeddings(embed)
-            self._own = Embedder(embeddings, engine.policy.embedder_timeout.total_seconds())
+            self._own = Embedder(embeddings, use_cases.policy.embedder_timeout.total_seconds())
 
     @property
     def embedder(self) -> Embedder | None:
-        return self._own or self._engine.vectors.embedder
+        return self._own or self._use_cases.vectors.embedder
 
     def query(self, text: str) -> Floats | None:
         try:
-            return self.embedder.query(redact(text, self._engine.policy)) if self.embedder else None
+            return self.embedder.query(redact(text, self._use_cases.policy)) if self.embedder else None
         except ModelError as error:
-            self._engine.degrade("The store's results are not ranked by the query", error)
+            self._use_cases.trouble.degrade("The store's results are not ranked by the query", error)
             return None
 
     def embed(self, stored: Sequence[Stored]) -> list[bytes] | None:
@@ -52,7 +52,7 @@ class Semantic:
         try:
             vectors = dict(zip(distinct, map(pack, self.embedder.documents(distinct)), strict=True)) if distinct else {}
         except ModelError as error:
-            self._engine.degrade("Store items will be embedded by a later search", error)
+            self._use_cases.trouble.degrade("Store items will be embedded by a later search", error)
             return None
         return [b"".join(vectors[text] for text in each) for each in texts]
 
@@ -60,11 +60,11 @@ class Semantic:
         """Embed what has no vectors under a prefix, or has those of another embedder."""
         after = 0
         while embedder := self.embedder:
-            with self._engine.db.read(snapshot=False) as tx:
+            with self._use_cases.db.read(snapshot=False) as tx:
                 waiting = items.unembedded(tx, prefix, embedder.name, after, _BATCH)
             if not waiting or (vectors := self.embed(waiting)) is None:
                 return
-            with self._engine.db.write() as tx:
+            with self._use_cases.db.write() as tx:
                 for item, own in zip(waiting, vectors, strict=True):
                     items.set_vectors(tx, item, embedder.name, own)
             after = waiting[-1].id
@@ -83,4 +83,4 @@ class Semantic:
     def _texts(self, item: Stored) -> list[str]:
         value = json.loads(item.value)
         found = (text for path in json.loads(item.fields or "[]") for text in get_text_at_path(value, path))
-        return [redact(text, self._engine.policy) for text in found if text.strip()]
+        return [redact(text, self._use_cases.policy) for text in found if text.strip()]

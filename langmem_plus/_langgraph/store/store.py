@@ -33,9 +33,8 @@ from ..._db import items
 from ..._db.base import Tx
 from ..._db.items import Stored
 from ..._index.pieces import Floats
-from ..._loop.engine import Engine
-from ..._loop.forget import requests
-from . import door
+from ..._use_cases import UseCases
+from . import scope_namespace
 from .filters import Filter, plain
 from .semantic import Semantic
 
@@ -47,15 +46,15 @@ class NamespaceError(InputError, InvalidNamespaceError):
 class Store(BaseStore):
     supports_ttl = True
 
-    def __init__(self, engine: Engine, index: IndexConfig | None, ttl: TTLConfig | None) -> None:
+    def __init__(self, use_cases: UseCases, index: IndexConfig | None, ttl: TTLConfig | None) -> None:
         if not isinstance(ttl, dict | None):
             raise InputError(f"store_ttl takes a dict such as {{'default_ttl': 60}}, in minutes, not {ttl!r}.")
         self.ttl_config = ttl
-        self._engine = engine
-        self._semantic = Semantic(engine, index)
+        self._use_cases = use_cases
+        self._semantic = Semantic(use_cases, index)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return _Batch(self._engine, self._semantic, list(ops)).run()
+        return _Batch(self._use_cases, self._semantic, list(ops)).run()
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await memory_pool.run(self.batch, list(ops))
@@ -64,11 +63,11 @@ class Store(BaseStore):
 class _Batch:
     """Everything that can fail or is slow, checks and embedding, comes before the transaction."""
 
-    def __init__(self, engine: Engine, semantic: Semantic, ops: Sequence[Op]) -> None:
-        self._engine, self._semantic, self._ops, self._now = engine, semantic, ops, engine.now()
+    def __init__(self, use_cases: UseCases, semantic: Semantic, ops: Sequence[Op]) -> None:
+        self._use_cases, self._semantic, self._ops, self._now = use_cases, semantic, ops, use_cases.clock.now()
         self._filters: dict[int, Filter] = {}
         self._puts: dict[int, Stored] = {}
-        self._entries: dict[int, door.Entry] = {}
+        self._entries: dict[int, scope_namespace.Entry] = {}
         self._vectors: dict[int, bytes] = {}
         self._queries: dict[int, Floats | None] = {}
         self._read: list[int] = []
@@ -77,24 +76,27 @@ class _Batch:
             self._check(index, op)
 
     def run(self) -> list[Result]:
-        db, writes = self._engine.db, any(isinstance(op, PutOp) for op in self._ops)
+        db, writes = self._use_cases.db, any(isinstance(op, PutOp) for op in self._ops)
         if self._filters or self._puts:
             self._embed()
         with db.write() if writes else db.read(snapshot=len(self._ops) > 1 or bool(self._filters)) as tx:
             results = [self._apply(tx, index, op) for index, op in enumerate(self._ops)]
         for deleted in self._deleted:
             with suppress(NotFoundError):  # It went with a later version of itself.
-                requests.forget(self._engine, *deleted)
+                self._use_cases.deletion.forget(*deleted)
         if self._read:
             with db.write() as tx:
                 items.refresh(tx, self._read, self._now)
         if writes:
-            self._engine.wake(work=bool(self._entries))
+            if self._entries:
+                self._use_cases.wakeup.records_changed()
+            else:
+                self._use_cases.wakeup.in_use()
         for index, wanted in self._filters.items():  # Recall reads for itself, so it sees the whole batch.
             op = self._ops[index]
             if isinstance(op, SearchOp) and (scope := scope_of(op.namespace_prefix)):
                 results[index] = list(
-                    islice(door.search(self._engine, scope, op, wanted), op.offset, op.offset + op.limit)
+                    islice(scope_namespace.search(self._use_cases, scope, op, wanted), op.offset, op.offset + op.limit)
                 )
         return results
 
@@ -108,16 +110,16 @@ class _Batch:
             checks.count(op.limit, "limit")
             checks.count(op.offset, "offset")
         if isinstance(op, SearchOp):
-            self._filters[index] = Filter(op.filter, self._engine.policy.max_nesting)
+            self._filters[index] = Filter(op.filter, self._use_cases.policy.max_nesting)
         elif isinstance(op, PutOp) and op.value is not None:
             item = self._item(op)
             if scope := scope_of(op.namespace):
-                self._entries[index] = door.weigh(self._engine, scope, item)
+                self._entries[index] = scope_namespace.weigh(self._use_cases, scope, item)
             else:
                 self._puts[index] = item
 
     def _item(self, op: PutOp) -> Stored:
-        value = plain(op.value, self._engine.policy.max_nesting)
+        value = plain(op.value, self._use_cases.policy.max_nesting)
         if not isinstance(value, dict):
             raise InputError(f"A store value must be a dict, not {type(op.value).__name__}.")
         if op.ttl is not None and not (isinstance(op.ttl, int | float) and 0 <= op.ttl < 1e9):
@@ -152,9 +154,9 @@ class _Batch:
         if index in self._puts:
             items.put(tx, self._puts[index], self._vectors.get(index))
         elif index in self._entries:
-            door.put(self._engine, tx, self._entries[index])
+            scope_namespace.put(self._use_cases, tx, self._entries[index])
         elif scope := scope_of(op.namespace):
-            self._deleted += door.delete(self._engine, tx, scope, str(op.key))
+            self._deleted += scope_namespace.delete(self._use_cases, tx, scope, str(op.key))
         else:
             items.delete(tx, items.path(op.namespace), str(op.key))
         return None
@@ -162,8 +164,8 @@ class _Batch:
     def _get(self, tx: Tx, op: GetOp) -> Item | None:
         item = items.get(tx, items.path(op.namespace), str(op.key), self._now)
         scope = scope_of(op.namespace) if item is None or item.promoted else None
-        if scope and (item is None or door.is_stale(self._engine, tx, scope, item)):
-            return door.get(self._engine, tx, scope, str(op.key))
+        if scope and (item is None or scope_namespace.is_stale(self._use_cases, tx, scope, item)):
+            return scope_namespace.get(self._use_cases, tx, scope, str(op.key))
         if item is None:
             return None
         if op.refresh_ttl and item.ttl is not None:

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from ..._core.errors import LangMemError
 from ..._core.text import digest
 from ..._db import scopes
-from ..._loop.engine import Engine
+from ..._use_cases import UseCases
 from ..run import Run
 
 _KEPT = 8  # Forks and subagents of one thread each have a place of their own.
@@ -18,15 +18,15 @@ _KEPT = 8  # Forks and subagents of one thread each have a place of their own.
 class Summaries:
     """A session's stored summaries, each under a marker."""
 
-    def __init__(self, engine: Engine, run: Run) -> None:
-        self._engine = engine
+    def __init__(self, use_cases: UseCases, run: Run) -> None:
+        self._use_cases = use_cases
         try:
-            with engine.db.read() as tx:
+            with use_cases.db.read() as tx:
                 self._head = scopes.find(tx, run.scope)
                 self._session = scopes.find_session(tx, self._head.id, run.session) if self._head else None
                 self.stored = scopes.windows(tx, self._session.id) if self._session else {}
         except LangMemError as error:
-            engine.degrade("The running summary is made anew", error)
+            use_cases.trouble.degrade("The running summary is made anew", error)
             self._head, self._session, self.stored = None, None, {}
 
     def save(self, marker: str, summary: str) -> bool:
@@ -34,12 +34,12 @@ class Summaries:
         if self._head is None or self._session is None:
             return False
         try:
-            with self._engine.db.write() as tx:
+            with self._use_cases.db.write() as tx:
                 if scopes.hold_epoch(tx, self._head.id) != self._head.epoch:
                     return False  # It may tell of something that has been forgotten meanwhile.
                 scopes.add_window(tx, self._session.id, marker, summary, _KEPT)
         except LangMemError as error:
-            self._engine.degrade("The running summary was not saved", error)
+            self._use_cases.trouble.degrade("The running summary was not saved", error)
             return False
         return True
 
@@ -47,9 +47,9 @@ class Summaries:
 class Bookmark:
     """Where the middleware last cut a thread, and the summary up to there."""
 
-    def __init__(self, engine: Engine, run: Run, messages: Sequence[BaseMessage]) -> None:
+    def __init__(self, use_cases: UseCases, run: Run, messages: Sequence[BaseMessage]) -> None:
         self.cut, self.summary = 0, ""
-        self._run, self._messages, self._summaries = run, messages, Summaries(engine, run)
+        self._run, self._messages, self._summaries = run, messages, Summaries(use_cases, run)
         for index in reversed(range(len(messages) if self._summaries.stored else 0)):
             if (marker := self._marker(index)) in self._summaries.stored:
                 self.cut, self.summary = index, self._summaries.stored[marker]

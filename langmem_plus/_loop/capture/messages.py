@@ -17,7 +17,7 @@ from ..._core.records import Outcome, Source
 from ..._core.redact import redact, redact_value
 from ..._core.text import clean, clip, digest
 from ..._core.times import optional_micros
-from ..engine import log
+from ..._core.trouble import log
 
 MEMORY_TOOLS = ("search_memory", "remember", "forget_memory", "manage_memory")  # Their results are recalled text.
 _ROLES: dict[str, Source] = {
@@ -31,7 +31,7 @@ _ARGUMENT_CHARS = 4000
 
 
 @dataclass(slots=True)
-class Said:
+class IncomingMessage:
     """One message. Without `text` it is not stored, though its tool `calls` are noted for their results."""
 
     source: Source
@@ -49,7 +49,7 @@ class Said:
         return digest(self.source == "tool", self.text)
 
 
-def read(messages: object, policy: Policy) -> list[Said]:
+def read(messages: object, policy: Policy) -> list[IncomingMessage]:
     if isinstance(messages, str | Mapping | BaseMessage):
         messages = [messages]
     if not isinstance(messages, Iterable) or isinstance(messages, bytes):
@@ -105,7 +105,7 @@ def spoken(message: BaseMessage) -> str:
     return "".join(texts)
 
 
-def read_one(message: BaseMessage, policy: Policy) -> Said | None:
+def read_one(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
     """None for what is never captured: system prompts, and text that a program put in a human's role."""
     source = _ROLES.get(message.role if isinstance(message, ChatMessage) else message.type)
     if source is None or message.additional_kwargs.get(ORIGIN):
@@ -117,7 +117,7 @@ def read_one(message: BaseMessage, policy: Policy) -> Said | None:
             "Split it, or raise Policy.max_message_chars."
         )
     text = redact(strip_blocks(text), policy)
-    said = Said(
+    said = IncomingMessage(
         source,
         text if text.strip() else "",
         labels.name(message.id, "A message's id") if message.id else None,
@@ -134,7 +134,7 @@ def read_one(message: BaseMessage, policy: Policy) -> Said | None:
     return said
 
 
-def read_leniently(message: BaseMessage, policy: Policy) -> Said | None:
+def read_leniently(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
     """For a graph's messages: a model's or a tool's output is not the application's mistake."""
     if len(text := spoken(message)) > policy.max_message_chars:
         message = message.model_copy(update={"content": text[: policy.max_message_chars]})

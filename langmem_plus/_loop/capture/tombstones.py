@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..._core.labels import Labels
-from ..._core.rows import Row
+from ..._core.rows import RecordRow
 from ..._core.text import digest
 from ..._db import records
 from ..._db.base import Tx
@@ -21,16 +21,16 @@ def by_text(scope: Labels, session: str, text_digest: str, *, expired: bool = Fa
     return digest("expired" if expired else "text", scope, session, text_digest)
 
 
-def bury(tx: Tx, scope: Labels, rows: Iterable[Row], *, expired: bool) -> None:
+def bury(tx: Tx, scope: Labels, rows: Iterable[RecordRow], *, expired: bool) -> None:
     records.bury(tx, (each for row in rows for each in _hashes(scope, row, expired)))
 
 
-def lift(tx: Tx, scope: Labels, row: Row) -> None:
+def lift(tx: Tx, scope: Labels, row: RecordRow) -> None:
     """For a message that is restored on purpose."""
     records.unbury(tx, _hashes(scope, row, expired=False))
 
 
-def _hashes(scope: Labels, row: Row, expired: bool) -> list[str]:
+def _hashes(scope: Labels, row: RecordRow, expired: bool) -> list[str]:
     if row.kind != "episode" or not (row.session and row.message_id and row.digest):
         return []
     return [

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._core.attributes import STANDING, gist
+from ..._core.clock import AppClock
+from ..._core.deleted_text import MARK
 from ..._core.labels import Labels
-from ..._core.rows import NOTABLE, Claim, Row, new_id, record_id
+from ..._core.policy import Policy
+from ..._core.rows import NOTABLE, Claim, RecordRow, new_id, record_id
 from ..._core.terms import terms
 from ..._core.times import real_now, span
-from ..._core.traces import MARK
 from ..._db import jobs, logs, records, scopes
-from ..._db.base import Tx
-from ..._db.scopes import Head, Session
-from ..._models import rules
+from ..._db.base import Database, Tx
+from ..._db.scopes import ScopeRow, SessionRow
+from ..._extraction.base import Extractor
 from ..consolidate.ledger import HELD, Ledger, entity_of
-from ..engine import Engine, store
+from ..indexing import store
+from ..wakeup import Wakeup
 from . import tombstones
-from .messages import MEMORY_TOOLS, Said
+from .messages import MEMORY_TOOLS, IncomingMessage
 
 _VITAL = 0.8  # The importance of a message about the user's health.
 _IMPORTANCE = {"user": 0.5, "assistant": 0.3, "tool": 0.2}
@@ -32,7 +35,7 @@ class Batch:
 
     scope: Labels
     session: str
-    messages: Sequence[Said]
+    messages: Sequence[IncomingMessage]
     at: int | None = None
     expires_at: int | None = None
     thread: bool = False
@@ -40,72 +43,95 @@ class Batch:
     use_model: bool = True
 
 
-def capture(engine: Engine, batch: Batch, answered: tuple[int | None, Sequence[str]] = (None, ())) -> list[Row]:
-    """`answered` pairs a logged injection with the ids of the answers that saw it."""
-    with engine.db.write() as tx:
-        rows = write(engine, tx, batch)
-        if answered[0] is not None:
-            logs.link_answers(tx, answered[0], answered[1])
-    engine.wake(jobs=any(row.importance == NOTABLE for row in rows) or engine.extractor is not None)
-    return rows
+@dataclass(frozen=True, kw_only=True)
+class Capture:
+    db: Database
+    policy: Policy
+    clock: AppClock
+    wakeup: Wakeup
+    extractor: Extractor
+
+    def capture(self, batch: Batch, answered: tuple[int | None, Sequence[str]] = (None, ())) -> list[RecordRow]:
+        """`answered` pairs a logged injection with the ids of the answers that saw it."""
+        with self.db.write() as tx:
+            rows = self.write(tx, batch)
+            if answered[0] is not None:
+                logs.link_answers(tx, answered[0], answered[1])
+        if any(row.is_notable for row in rows) or self.extractor.uses_model:
+            self.wakeup.job_due()
+        else:
+            self.wakeup.records_changed()
+        return rows
+
+    def write(self, tx: Tx, batch: Batch) -> list[RecordRow]:
+        """Store the messages that are new or edited, and return them."""
+        alive = unburied(tx, batch)
+        if batch.messages and not alive and scopes.find(tx, batch.scope) is None:
+            return []  # The last words of a run whose scope has just been erased must not make it again.
+        head = scopes.lock(tx, batch.scope)
+        alive = unburied(tx, batch) if tx.postgres else alive  # There an erasure can end while this waits for the lock.
+        session = scopes.open_session(tx, head, batch.session, thread=batch.thread)
+        messages = _without_repeats(tx, head, batch, _with_actions(tx, session, alive))
+        ids = [said.id for said in messages if said.id]
+        current = {row.message_id: row for row in records.by_message_ids(tx, head.id, batch.session, ids)}
+        now, urgent, written = self.clock.now(), False, []
+        for said in messages:
+            earlier = current.get(said.id)
+            if earlier and (earlier.digest == said.digest or earlier.details.get("output_deleted")):
+                continue
+            pressing, importance = self._weigh(tx, head, batch, said)
+            row = RecordRow(
+                id=record_id(),
+                scope=head.id,
+                kind="episode",
+                text=said.text,
+                source=said.source,
+                at=next(time for time in (said.at, batch.at, now) if time is not None),
+                session=batch.session,
+                speaker=said.speaker,
+                message_id=said.id or f"auto-{new_id()}",
+                digest=said.digest,
+                importance=importance,
+                expires_at=batch.expires_at,
+                outcome=said.outcome,
+                data=json.dumps(said.data, ensure_ascii=False) if said.data else None,
+                replaces=earlier and earlier.id,
+            )
+            current[row.message_id] = row = store(tx, head, row)
+            if earlier:
+                Ledger(tx, head, self.policy, self.clock.now()).message_edited(earlier, row)
+            urgent |= pressing or earlier is not None
+            written.append(row)
+        if written:
+            self._enqueue(tx, head, session, batch, urgent)
+        return written
+
+    def _enqueue(self, tx: Tx, head: ScopeRow, session: SessionRow, batch: Batch, urgent: bool) -> None:
+        now = real_now()
+        needs_model = batch.use_model and self.extractor.uses_model
+        if needs_model and not session.watermark:
+            queued = jobs.of_scope(tx, head.id)
+            if all(job.session != session.id for job in queued):  # A new session ends the scope's others.
+                jobs.hasten(tx, [job.id for job in queued], now)
+        due = now if urgent else now + span(self.policy.idle_after)
+        jobs.enqueue(tx, head.id, session.id, due, needs_model=needs_model, urgent=urgent)
+
+    def _weigh(self, tx: Tx, head: ScopeRow, batch: Batch, said: IncomingMessage) -> tuple[bool, float]:
+        """Whether a message must count from the next turn on, and its importance, by which it serves meanwhile."""
+        if said.source != "user" or not (batch.thread or (self.extractor.uses_model and batch.use_model)):
+            return False, _IMPORTANCE[said.source]
+        look = self.extractor.first_look(said.text)
+        claims = look.claims
+        entity = entity_of("user", said.speaker, head.labels)
+        urgent = look.urgent or any(_contradicts(tx, head, entity, claim) for claim in claims)
+        urgent = urgent or (look.may_correct and _fact_is_in_play(tx, head, batch.session, said.text))
+        categories = {claim.category for claim in claims}
+        if urgent or not categories.isdisjoint(STANDING):
+            return urgent, NOTABLE
+        return False, _VITAL if "health" in categories else _IMPORTANCE["user"]
 
 
-def write(engine: Engine, tx: Tx, batch: Batch) -> list[Row]:
-    """Store the messages that are new or edited, and return them."""
-    alive = unburied(tx, batch)
-    if batch.messages and not alive and scopes.find(tx, batch.scope) is None:
-        return []  # The last words of a run whose scope has just been erased must not make it again.
-    head = scopes.lock(tx, batch.scope)
-    alive = unburied(tx, batch) if tx.postgres else alive  # There an erasure can end while this waits for the lock.
-    session = scopes.open_session(tx, head, batch.session, thread=batch.thread)
-    messages = _without_repeats(tx, head, batch, _with_actions(tx, session, alive))
-    ids = [said.id for said in messages if said.id]
-    current = {row.message_id: row for row in records.by_message_ids(tx, head.id, batch.session, ids)}
-    now, urgent, written = engine.now(), False, []
-    for said in messages:
-        earlier = current.get(said.id)
-        if earlier and (earlier.digest == said.digest or earlier.details.get("output_deleted")):
-            continue
-        pressing, importance = _weigh(engine, tx, head, batch, said)
-        row = Row(
-            id=record_id(),
-            scope=head.id,
-            kind="episode",
-            text=said.text,
-            source=said.source,
-            at=next(time for time in (said.at, batch.at, now) if time is not None),
-            session=batch.session,
-            speaker=said.speaker,
-            message_id=said.id or f"auto-{new_id()}",
-            digest=said.digest,
-            importance=importance,
-            expires_at=batch.expires_at,
-            outcome=said.outcome,
-            data=json.dumps(said.data, ensure_ascii=False) if said.data else None,
-            replaces=earlier and earlier.id,
-        )
-        current[row.message_id] = row = store(tx, head, row)
-        if earlier:
-            Ledger(engine, tx, head).message_edited(earlier, row)
-        urgent |= pressing or earlier is not None
-        written.append(row)
-    if written:
-        _enqueue(engine, tx, head, session, batch, urgent)
-    return written
-
-
-def _enqueue(engine: Engine, tx: Tx, head: Head, session: Session, batch: Batch, urgent: bool) -> None:
-    now = real_now()
-    needs_model = batch.use_model and engine.extractor is not None
-    if needs_model and not session.watermark:
-        queued = jobs.of_scope(tx, head.id)
-        if all(job.session != session.id for job in queued):  # A new session ends the scope's others.
-            jobs.hasten(tx, [job.id for job in queued], now)
-    due = now if urgent else now + span(engine.policy.idle_after)
-    jobs.enqueue(tx, head.id, session.id, due, needs_model=needs_model, urgent=urgent)
-
-
-def unburied(tx: Tx, batch: Batch) -> list[Said]:
+def unburied(tx: Tx, batch: Batch) -> list[IncomingMessage]:
     """The batch less deleted messages, and less whatever answers a deleted user message."""
     place = batch.scope, batch.session
     latest = max((index for index, said in enumerate(batch.messages) if said.source == "user"), default=0)
@@ -124,7 +150,7 @@ def unburied(tx: Tx, batch: Batch) -> list[Said]:
     return alive
 
 
-def _with_actions(tx: Tx, session: Session, messages: Sequence[Said]) -> list[Said]:
+def _with_actions(tx: Tx, session: SessionRow, messages: Sequence[IncomingMessage]) -> list[IncomingMessage]:
     """The messages to store, each tool result with its call, which may have come in an earlier batch."""
     calls = json.loads(session.open_calls or "{}")
     kept = []
@@ -141,7 +167,7 @@ def _with_actions(tx: Tx, session: Session, messages: Sequence[Said]) -> list[Sa
     return kept
 
 
-def _without_repeats(tx: Tx, head: Head, batch: Batch, messages: list[Said]) -> list[Said]:
+def _without_repeats(tx: Tx, head: ScopeRow, batch: Batch, messages: list[IncomingMessage]) -> list[IncomingMessage]:
     """Where ids can't tell: less the start of the batch that repeats the session's end, or any batch seen before."""
     if batch.stable_ids and all(said.id for said in messages):
         return messages
@@ -158,21 +184,7 @@ def _without_repeats(tx: Tx, head: Head, batch: Batch, messages: list[Said]) -> 
     return [said for index, said in enumerate(messages) if index >= repeated or (said.id and batch.stable_ids)]
 
 
-def _weigh(engine: Engine, tx: Tx, head: Head, batch: Batch, said: Said) -> tuple[bool, float]:
-    """Whether a message must count from the next turn on, and its importance, by which it serves meanwhile."""
-    if said.source != "user" or not (batch.thread or (engine.extractor and batch.use_model)):
-        return False, _IMPORTANCE[said.source]
-    claims = rules.extract(said.text)
-    entity = entity_of("user", said.speaker, head.labels)
-    urgent = rules.is_urgent(said.text, claims) or any(_contradicts(tx, head, entity, claim) for claim in claims)
-    urgent = urgent or (rules.may_correct(said.text) and _fact_is_in_play(tx, head, batch.session, said.text))
-    categories = {claim.category for claim in claims}
-    if urgent or not categories.isdisjoint(STANDING):
-        return urgent, NOTABLE
-    return False, _VITAL if "health" in categories else _IMPORTANCE["user"]
-
-
-def _fact_is_in_play(tx: Tx, head: Head, session: str, text: str) -> bool:
+def _fact_is_in_play(tx: Tx, head: ScopeRow, session: str, text: str) -> bool:
     """Whether this message or the one before it touches on a fact. If not, "that's wrong" is about the task."""
     earlier = records.last_said(tx, head.id, session)
     said = set(terms(f"{text[:_WEIGHED_CHARS]} {earlier.text[:_WEIGHED_CHARS] if earlier else ''}"))
@@ -180,6 +192,6 @@ def _fact_is_in_play(tx: Tx, head: Head, session: str, text: str) -> bool:
     return any(not (said - _ANYONE).isdisjoint(words) for words in named)
 
 
-def _contradicts(tx: Tx, head: Head, entity: str, claim: Claim) -> bool:
+def _contradicts(tx: Tx, head: ScopeRow, entity: str, claim: Claim) -> bool:
     held = records.facts_on(tx, head.id, entity, [claim.attribute]) if claim.single and claim.attribute else []
     return any(fact.state == "live" and gist(fact.value or "") != gist(claim.value or "") for fact in held)

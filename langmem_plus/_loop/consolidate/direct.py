@@ -1,24 +1,26 @@
 """Facts that the application writes, or that the model writes on the user's word."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..._core.attributes import KNOWN, canonical, is_negated
+from ..._core.clock import AppClock
 from ..._core.labels import Labels
 from ..._core.policy import Policy
 from ..._core.redact import redact
-from ..._core.rows import Claim, Link, Row
+from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.terms import mentions
 from ..._core.text import sentences
 from ..._db import scopes
-from ..._db.base import Tx
-from ..._db.scopes import Head
-from ..._models import rules
-from ..._models.speech import assertions, own_words
-from ..engine import Engine
-from . import guards
+from ..._db.base import Database, Tx
+from ..._db.scopes import ScopeRow
+from ..._extraction import guards
+from ..._extraction.english import rules
+from ..._extraction.english.speech import assertions, own_words
+from ..vectors import Vectors
+from ..wakeup import Wakeup
 from .ledger import ENDED, Ledger
-from .queue import settled
+from .queue import JobQueue
 
 
 def describe(text: str, attribute: str | None, value: str | None, multiple: bool | None) -> Claim:
@@ -35,22 +37,38 @@ def describe(text: str, attribute: str | None, value: str | None, multiple: bool
     return claim
 
 
-def write(engine: Engine, tx: Tx, head: Head, claim: Claim, link: Link) -> Row:
-    fact = Ledger(engine, tx, head).merge(claim, link).fact
-    scopes.renew_brief(tx, head)
-    return fact
+@dataclass(frozen=True, kw_only=True)
+class DirectWrites:
+    db: Database
+    policy: Policy
+    clock: AppClock
+    wakeup: Wakeup
+    vectors: Vectors
+    queue: JobQueue
+
+    def write(self, tx: Tx, head: ScopeRow, claim: Claim, citation: Citation) -> RecordRow:
+        fact = Ledger(tx, head, self.policy, self.clock.now()).merge(claim, citation).fact
+        scopes.renew_brief(tx, head)
+        return fact
+
+    def remember(self, labels: Labels, claim: Claim, citation: Citation) -> RecordRow:
+        self.queue.consolidate_pending(labels)
+        self.vectors.verify()
+        with self.db.write() as tx:
+            fact = self.write(tx, scopes.lock(tx, labels), claim, citation)
+        self.wakeup.records_changed()
+        return fact
+
+    def retract(self, tx: Tx, head: ScopeRow, fact: RecordRow, reason: str) -> RecordRow:
+        """Withdraw a fact in a way that `rollback` can undo."""
+        scopes.renew_brief(tx, head)
+        ledger = Ledger(tx, head, self.policy, self.clock.now())
+        return fact if fact.state in ENDED else ledger.withdraw(fact, self.clock.now(), ledger.present(), reason)
 
 
-def remember(engine: Engine, labels: Labels, claim: Claim, link: Link) -> Row:
-    settled(engine, labels)
-    engine.vectors.verify()
-    with engine.db.write() as tx:
-        fact = write(engine, tx, scopes.lock(tx, labels), claim, link)
-    engine.wake()
-    return fact
-
-
-def supported(text: str, messages: Sequence[Row], known: Sequence[Row], policy: Policy) -> tuple[list[Claim], Row]:
+def supported(
+    text: str, messages: Sequence[RecordRow], known: Sequence[RecordRow], policy: Policy
+) -> tuple[list[Claim], RecordRow]:
     """The claims for a fact that a model asks for, and the latest user message that bears them out."""
     refusal = guards.Refusal("the user has not said so in this thread")
     text = redact(text, policy)
@@ -75,10 +93,3 @@ def supported(text: str, messages: Sequence[Row], known: Sequence[Row], policy: 
                 else:
                     return [claim], message
     raise refusal
-
-
-def retract(engine: Engine, tx: Tx, head: Head, fact: Row, reason: str) -> Row:
-    """Withdraw a fact in a way that `rollback` can undo."""
-    scopes.renew_brief(tx, head)
-    ledger = Ledger(engine, tx, head)
-    return fact if fact.state in ENDED else ledger.withdraw(fact, engine.now(), ledger.present(), reason)

@@ -8,15 +8,16 @@ from typing import Literal, NamedTuple
 
 from ..._core.attributes import OPPOSITES, gist, is_negated
 from ..._core.labels import Labels
+from ..._core.policy import Policy
 from ..._core.records import State, trust
-from ..._core.rows import Claim, Link, Row, record_id
+from ..._core.rows import Citation, Claim, RecordRow, record_id
 from ..._core.terms import mentions
-from ..._core.text import digest, fold, one_line
+from ..._core.text import digest, normalise, one_line
 from ..._core.times import DAY, span
 from ..._db import logs, records, scopes
 from ..._db.base import Tx
-from ..._db.scopes import Head
-from ..engine import Engine, store
+from ..._db.scopes import ScopeRow
+from ..indexing import store
 
 HELD = ("live", "dormant")
 ENDED = ("superseded", "retracted")
@@ -29,12 +30,12 @@ Change = Literal["added", "confirmed", "replaced", "retracted", "disputed", "set
 
 class Merged(NamedTuple):
     change: Change
-    fact: Row
+    fact: RecordRow
 
 
 class _Statement(NamedTuple):
     claim: Claim
-    link: Link
+    citation: Citation
     turn: float
 
 
@@ -47,16 +48,16 @@ def entity_of(entity: str, speaker: str | None, scope: Labels) -> str:
 
 
 class Ledger:
-    def __init__(self, engine: Engine, tx: Tx, head: Head) -> None:
-        self._policy, self._now, self._tx, self._head = engine.policy, engine.now(), tx, head
+    def __init__(self, tx: Tx, head: ScopeRow, policy: Policy, now: int) -> None:
+        self._policy, self._now, self._tx, self._head = policy, now, tx, head
 
     def present(self) -> float:
         """The place in the order of capture of something done right now."""
         return records.last_seq(self._tx) + 0.5
 
-    def merge(self, claim: Claim, link: Link) -> Merged:
-        claim = replace(claim, entity=entity_of(claim.entity, link.speaker, self._head.labels))
-        said = _Statement(claim, link, link.episode or self.present())
+    def merge(self, claim: Claim, citation: Citation) -> Merged:
+        claim = replace(claim, entity=entity_of(claim.entity, citation.speaker, self._head.labels))
+        said = _Statement(claim, citation, citation.episode or self.present())
         related = self._related(claim)
         if claim.retracts:
             return self._retract(said, related)
@@ -78,37 +79,41 @@ class Ledger:
             return self._dispute(said, held[verdicts.index("ties")], same)
         return self._replace(said, held)
 
-    def end(self, fact: Row, state: State, at: int, reason: str) -> Row:
+    def end(self, fact: RecordRow, state: State, at: int, reason: str) -> RecordRow:
         self.note(state, reason, fact)
         until = fact.valid_from if fact.state == "disputed" else max(at, fact.valid_from or at)
         return records.update(self._tx, self._head, fact, state=state, valid_to=until)
 
-    def close_disputes(self, winner: Row, reason: str) -> bool:
+    def close_disputes(self, winner: RecordRow, reason: str) -> bool:
         losers = [each for each in records.versions(self._tx, winner) if each.state == "disputed"]
         for loser in losers:
             self.end(loser, "superseded", self._now, reason)
         return bool(losers)
 
-    def message_edited(self, old: Row, new: Row) -> None:
+    def message_edited(self, old: RecordRow, new: RecordRow) -> None:
         """Retire a message's old version, and the facts that only its removed words supported."""
         records.update(self._tx, self._head, old, state="superseded", valid_to=new.at)
-        cited = records.links_from(self._tx, [old.seq])
-        for fact in records.by_seqs(self._tx, self._head.id, {link.record for link in cited}).values():
-            links = [
-                link._replace(episode=new.seq)
-                if link.episode == old.seq and fold(link.quote) in fold(new.text)
-                else link
-                for link in records.links_of(self._tx, [fact.seq])
+        cited = records.citations_from(self._tx, [old.seq])
+        for fact in records.by_seqs(self._tx, self._head.id, {citation.record for citation in cited}).values():
+            citations = [
+                citation._replace(episode=new.seq)
+                if citation.episode == old.seq and normalise(citation.quote) in normalise(new.text)
+                else citation
+                for citation in records.citations_of(self._tx, [fact.seq])
             ]
-            records.replace_links(self._tx, fact.seq, links)
-            if fact.kind == "fact" and fact.state in HELD and all(link.episode == old.seq for link in links):
+            records.replace_citations(self._tx, fact.seq, citations)
+            if (
+                fact.kind == "fact"
+                and fact.state in HELD
+                and all(citation.episode == old.seq for citation in citations)
+            ):
                 self.end(fact, "retracted", new.at, "its message was edited")
         scopes.renew_brief(self._tx, self._head)
 
-    def note(self, action: str, reason: str, fact: Row) -> None:
+    def note(self, action: str, reason: str, fact: RecordRow) -> None:
         logs.add_event(self._tx, self._head.id, self._now, action, reason, fact.session, fact.id)
 
-    def _related(self, claim: Claim) -> list[Row]:
+    def _related(self, claim: Claim) -> list[RecordRow]:
         tx, scope = self._tx, self._head.id
         found = records.facts_worded(tx, scope, claim.entity, digest(gist(claim.text)))
         if claim.attribute:
@@ -117,9 +122,9 @@ class Ledger:
             found += (fact for fact in records.by_ids(tx, scope, named) if fact.entity == claim.entity)
         return sorted({fact for fact in found if not fact.expired(self._now)}, key=lambda fact: -fact.seq)
 
-    def _order(self, said: _Statement, fact: Row) -> Order:
-        at, then, turn = said.link.at, fact.confirmed_at or fact.at, fact.turn or 0
-        if said.turn == turn and said.link.episode:  # One message says both.
+    def _order(self, said: _Statement, fact: RecordRow) -> Order:
+        at, then, turn = said.citation.at, fact.confirmed_at or fact.at, fact.turn or 0
+        if said.turn == turn and said.citation.episode:  # One message says both.
             return "newer" if said.claim.correction else "unclear"
         if (
             not _is_same(said.claim, fact)
@@ -132,9 +137,9 @@ class Ledger:
         # Dated earlier but captured later, and by so little that two clocks could simply differ.
         return "unclear" if said.turn >= turn and then - at <= span(self._policy.order_tolerance) else "older"
 
-    def _verdict(self, said: _Statement, fact: Row) -> Literal["wins", "loses", "ties"]:
-        mine, theirs = trust(said.link.source), trust(fact.source)
-        if said.claim.correction and said.link.source == "user":
+    def _verdict(self, said: _Statement, fact: RecordRow) -> Literal["wins", "loses", "ties"]:
+        mine, theirs = trust(said.citation.source), trust(fact.source)
+        if said.claim.correction and said.citation.source == "user":
             mine = max(mine, theirs)  # The user may correct what the application wrote.
         if mine != theirs:
             return "wins" if mine > theirs else "loses"
@@ -144,19 +149,19 @@ class Ledger:
         stronger = round((fact.confidence or 0) - said.claim.confidence, 6) > self._policy.conflict_margin
         return "loses" if stronger else "ties"
 
-    def _insert(self, said: _Statement, state: State, kin: Row | None, **columns: object) -> Row:
-        claim, link, turn = said
+    def _insert(self, said: _Statement, state: State, kin: RecordRow | None, **columns: object) -> RecordRow:
+        claim, citation, turn = said
         own_id = record_id()
-        row = Row(
+        row = RecordRow(
             id=own_id,
             scope=self._head.id,
             kind="fact",
             text=claim.text,
-            source=link.source,
-            at=link.at,
+            source=citation.source,
+            at=citation.at,
             state=state,
-            session=link.session,
-            speaker=link.speaker,
+            session=citation.session,
+            speaker=citation.speaker,
             digest=digest(gist(claim.text)),
             importance=claim.importance,
             expires_at=claim.expires_at,
@@ -169,47 +174,49 @@ class Ledger:
             single=int(claim.single),
             pinned=int(claim.pinned),
             lineage=kin.lineage if kin else own_id,
-            valid_from=min(claim.valid_from or link.at, link.at),
-            confirmed_at=link.at,
+            valid_from=min(claim.valid_from or citation.at, citation.at),
+            confirmed_at=citation.at,
             turn=turn,
         )
-        row = store(self._tx, self._head, Row(**{**row._asdict(), **columns}))
-        records.add_links(self._tx, [link._replace(record=row.seq)])
+        row = store(self._tx, self._head, RecordRow(**{**row._asdict(), **columns}))
+        records.add_citations(self._tx, [citation._replace(record=row.seq)])
         return row
 
-    def _cite(self, said: _Statement, fact: Row) -> bool:
+    def _cite(self, said: _Statement, fact: RecordRow) -> bool:
         """Add the statement to a fact's sources, unless it is one already."""
-        link = said.link._replace(record=fact.seq)
-        for old in records.links_of(self._tx, [fact.seq]):
-            if old == link or (link.message_id and (old.session, old.message_id) == (link.session, link.message_id)):
+        citation = said.citation._replace(record=fact.seq)
+        for old in records.citations_of(self._tx, [fact.seq]):
+            if old == citation or (
+                citation.message_id and (old.session, old.message_id) == (citation.session, citation.message_id)
+            ):
                 return False
-        records.add_links(self._tx, [link])
+        records.add_citations(self._tx, [citation])
         return True
 
-    def _confirm(self, said: _Statement, fact: Row) -> Merged:
-        claim, link, turn = said
+    def _confirm(self, said: _Statement, fact: RecordRow) -> Merged:
+        claim, citation, turn = said
         fresh = self._cite(said, fact)
-        if not fresh and link.episode:
+        if not fresh and citation.episode:
             return Merged("none", fact)
         changes: dict[str, object] = {
             "confidence": self._raised(max(fact.confidence or 0, claim.confidence)) if fresh else fact.confidence,
             "importance": max(fact.importance, claim.importance),
             "pinned": int(fact.pinned or claim.pinned),
-            "source": max(fact.source, link.source, key=trust),
+            "source": max(fact.source, citation.source, key=trust),
             "expires_at": fact.expires_at and claim.expires_at and max(fact.expires_at, claim.expires_at),
         }
         if claim.attribute and not fact.attribute:
             changes |= {"attribute": claim.attribute, "value": claim.value or claim.text, "single": int(claim.single)}
         settled = False
         if self._order(said, fact) == "newer":
-            changes |= {"state": "live", "confirmed_at": link.at, "turn": turn, "faded_at": None}
+            changes |= {"state": "live", "confirmed_at": citation.at, "turn": turn, "faded_at": None}
             settled = self.close_disputes(fact, "the other value was confirmed")
         return Merged("settled" if settled else "confirmed", records.update(self._tx, self._head, fact, **changes))
 
-    def _replace(self, said: _Statement, held: Sequence[Row]) -> Merged:
+    def _replace(self, said: _Statement, held: Sequence[RecordRow]) -> Merged:
         old = held[0]
-        equal_trust = trust(said.link.source) == trust(old.source)
-        start = max(min(said.claim.valid_from or said.link.at, said.link.at), old.valid_from or 0)
+        equal_trust = trust(said.citation.source) == trust(old.source)
+        start = max(min(said.claim.valid_from or said.citation.at, said.citation.at), old.valid_from or 0)
         fact = self._insert(
             said,
             "live",
@@ -224,12 +231,12 @@ class Ledger:
         self.close_disputes(fact, f"replaced by {fact.id}")
         return Merged("replaced", fact)
 
-    def _file(self, said: _Statement, winner: Row, same: Sequence[Row]) -> Merged:
+    def _file(self, said: _Statement, winner: RecordRow, same: Sequence[RecordRow]) -> Merged:
         """Put a statement that lost into history. An old one takes its place in the timeline."""
-        if winner in same and said.link.at >= (winner.valid_from or 0):
+        if winner in same and said.citation.at >= (winner.valid_from or 0):
             self._cite(said, winner)
             return Merged("history", winner)
-        start = stop = min(said.claim.valid_from or said.link.at, said.link.at)
+        start = stop = min(said.claim.valid_from or said.citation.at, said.citation.at)
         if self._order(said, winner) == "older":
             versions = records.versions(self._tx, winner)
             spanning = [each for each in versions if (each.valid_from or 0) <= start < (each.valid_to or start + 1)]
@@ -242,7 +249,7 @@ class Ledger:
         self.note("filed", f"older or less trusted than {winner.id}", fact)
         return Merged("history", fact)
 
-    def _dispute(self, said: _Statement, fact: Row, same: Sequence[Row]) -> Merged:
+    def _dispute(self, said: _Statement, fact: RecordRow, same: Sequence[RecordRow]) -> Merged:
         doubt = self._policy.conflict_confidence
         records.update(self._tx, self._head, fact, confidence=doubt)
         if challenger := next((each for each in same if each.state == "disputed"), None):
@@ -252,8 +259,8 @@ class Ledger:
         self.note("disputed", f"conflicts with {fact.id}", challenger)
         return Merged("disputed", challenger)
 
-    def _retract(self, said: _Statement, related: Sequence[Row]) -> Merged:
-        claim, link, turn = said
+    def _retract(self, said: _Statement, related: Sequence[RecordRow]) -> Merged:
+        claim, citation, turn = said
         meant = [
             fact
             for fact in related
@@ -264,10 +271,10 @@ class Ledger:
         for fact in meant:
             if fact.state not in ENDED and self._verdict(firmly, fact) != "loses":
                 self._cite(said, fact)
-                result = Merged("retracted", self.withdraw(fact, link.at, turn, "no longer true"))
+                result = Merged("retracted", self.withdraw(fact, citation.at, turn, "no longer true"))
         return result
 
-    def withdraw(self, fact: Row, at: int, turn: float, reason: str) -> Row:
+    def withdraw(self, fact: RecordRow, at: int, turn: float, reason: str) -> RecordRow:
         """Retract a fact. If it was one side of a conflict, the other stands."""
         retracted = records.update(
             self._tx, self._head, self.end(fact, "retracted", at, reason), confirmed_at=at, turn=turn
@@ -275,14 +282,14 @@ class Ledger:
         self.settle(fact)
         return retracted
 
-    def settle(self, gone: Row) -> None:
+    def settle(self, gone: RecordRow) -> None:
         """End the conflict, if any, that a retracted or deleted fact was one side of."""
         rest = [each for each in records.versions(self._tx, gone) if each.state not in ENDED]
         if len(rest) == 1 and "disputed" in (gone.state, rest[0].state):
             confidence = max(rest[0].confidence or 0, self._policy.min_confidence)
             records.update(self._tx, self._head, rest[0], state="live", confidence=confidence)
 
-    def revive_mentioned(self, messages: Sequence[Row]) -> None:
+    def revive_mentioned(self, messages: Sequence[RecordRow]) -> None:
         """A dormant fact wakes when the user brings it up, though only saying it again confirms it."""
         said = " ".join(message.text[:20_000] for message in messages if message.source == "user")
         for fact in records.facts_in(self._tx, self._head.id, ["dormant"]):
@@ -295,14 +302,16 @@ class Ledger:
         """Something has ended that was never known. It is kept, so that a late import can't bring it in as current."""
         claim = said.claim
         if claim.attribute == "likes" and is_negated(claim.text):  # Having gone off something is itself a taste.
-            return self.merge(replace(claim, attribute="dislikes", retracts=False), said.link)
-        return Merged("history", self._insert(said, "retracted", None, valid_from=said.link.at, valid_to=said.link.at))
+            return self.merge(replace(claim, attribute="dislikes", retracts=False), said.citation)
+        return Merged(
+            "history", self._insert(said, "retracted", None, valid_from=said.citation.at, valid_to=said.citation.at)
+        )
 
     def _raised(self, confidence: float) -> float:
         return round(min(confidence + self._policy.confirmation_gain, 1), 6)
 
 
-def _is_same(claim: Claim, fact: Row) -> bool:
+def _is_same(claim: Claim, fact: RecordRow) -> bool:
     value = claim.value or claim.text
     if fact.attribute == claim.attribute and gist(fact.value or "") == gist(value):
         return True
@@ -315,7 +324,7 @@ def _is_same(claim: Claim, fact: Row) -> bool:
     )
 
 
-def _is_rival(claim: Claim, fact: Row) -> bool:
+def _is_rival(claim: Claim, fact: RecordRow) -> bool:
     if fact.id == claim.replaces:
         return True
     if fact.attribute == OPPOSITES.get(claim.attribute or "", ""):
@@ -323,7 +332,7 @@ def _is_rival(claim: Claim, fact: Row) -> bool:
     return bool(claim.attribute and fact.attribute == claim.attribute and claim.single and fact.single)
 
 
-def _is_meant(retraction: Claim, fact: Row) -> bool:
+def _is_meant(retraction: Claim, fact: RecordRow) -> bool:
     """Part of a value will do ("cat" for "a cat named Tom"), except where it is another thing ("York", "oil")."""
     value = retraction.value or retraction.text
     if fact.attribute in _EXACT and fact.value != fact.text:

@@ -5,15 +5,20 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from ..._core.errors import JobError, LangMemError, StorageError
 from ..._core.labels import Labels
+from ..._core.policy import Policy
 from ..._core.times import SECOND, real_now, span
+from ..._core.trouble import Trouble, log
 from ..._db import jobs, scopes
+from ..._db.base import Database
 from ..._db.jobs import Job
-from ..._db.scopes import Head
-from ..engine import Engine, log
-from .session import consolidate_next
+from ..._db.scopes import ScopeRow
+from ..._extraction.base import Extractor
+from ..wakeup import Wakeup
+from .session import Consolidator
 
 _JOBS_IN_A_HURRY = 200  # about a third of a second
 _POLL_SECONDS = 0.02
@@ -34,91 +39,98 @@ def is_free(job: Job) -> bool:
     return False
 
 
-def run(engine: Engine, job: Job) -> bool:
-    """Make one attempt at a job. Returns False if someone else has it, and raises JobError if it fails.
+@dataclass(frozen=True, kw_only=True)
+class JobQueue:
+    db: Database
+    policy: Policy
+    trouble: Trouble
+    wakeup: Wakeup
+    extractor: Extractor
+    consolidator: Consolidator
 
-    A lease only saves paid calls. What keeps a result from doubling is the check of the watermark at commit.
-    """
-    policy = engine.policy
-    owner = f"{socket.gethostname()}:{os.getpid()}:{threading.get_ident()}"
-    lease = _METHODS_TRIED * span(policy.model_timeout) + 10 * SECOND if job.needs_model else 30 * SECOND
-    with engine.db.write() as tx:
-        if not is_free(job) or not jobs.claim(tx, job, owner, real_now() + lease):
-            return False
-    try:
-        calls = 0
-        while not consolidate_next(engine, job, calls):
-            calls += 1
-            with engine.db.write() as tx:
-                jobs.renew(tx, job.id, owner, real_now() + lease)
-    except Exception as error:
-        reason = str(error) if isinstance(error, LangMemError) else type(error).__name__
-        with engine.db.write() as tx:
-            jobs.fail(tx, job.id, owner, reason, real_now() + span(policy.retry_delay) * 4 ** min(job.attempts, 6))
-            head = scopes.by_id(tx, job.scope)
-        scope = head.labels if head else job.scope
-        message = f"Job {job.id} (scope {scope}, thread {job.session_name!r}) failed on attempt {job.attempts + 1}"
-        log.warning("%s: %s", message, reason)
-        raise JobError(f"{message}: {reason}") from error
-    except BaseException:
-        with suppress(StorageError), engine.db.write() as tx:
-            jobs.release(tx, job.id, owner)
-        raise
-    engine.wake()
-    return True
+    def run(self, job: Job) -> bool:
+        """Make one attempt at a job. Returns False if someone else has it, and raises JobError if it fails.
 
+        A lease only saves paid calls. What keeps a result from doubling is the check of the watermark at commit.
+        """
+        policy = self.policy
+        owner = f"{socket.gethostname()}:{os.getpid()}:{threading.get_ident()}"
+        lease = _METHODS_TRIED * span(policy.model_timeout) + 10 * SECOND if job.needs_model else 30 * SECOND
+        with self.db.write() as tx:
+            if not is_free(job) or not jobs.claim(tx, job, owner, real_now() + lease):
+                return False
+        try:
+            calls = 0
+            while not self.consolidator.consolidate_next(job, calls):
+                calls += 1
+                with self.db.write() as tx:
+                    jobs.renew(tx, job.id, owner, real_now() + lease)
+        except Exception as error:
+            reason = str(error) if isinstance(error, LangMemError) else type(error).__name__
+            with self.db.write() as tx:
+                jobs.fail(tx, job.id, owner, reason, real_now() + span(policy.retry_delay) * 4 ** min(job.attempts, 6))
+                head = scopes.by_id(tx, job.scope)
+            scope = head.labels if head else job.scope
+            message = f"Job {job.id} (scope {scope}, thread {job.session_name!r}) failed on attempt {job.attempts + 1}"
+            log.warning("%s: %s", message, reason)
+            raise JobError(f"{message}: {reason}") from error
+        except BaseException:
+            with suppress(StorageError), self.db.write() as tx:
+                jobs.release(tx, job.id, owner)
+            raise
+        self.wakeup.records_changed()
+        return True
 
-def complete(engine: Engine, job_id: int) -> None:
-    """See a job through now, whatever its due time, waiting for anyone who is at it."""
-    while True:
-        with engine.db.read(snapshot=False) as tx:
-            job = jobs.get(tx, job_id)
-        if job is None or (job.needs_model and engine.extractor is None) or (is_free(job) and run(engine, job)):
-            return
-        time.sleep(_POLL_SECONDS)
+    def complete(self, job_id: int) -> None:
+        """See a job through now, whatever its due time, waiting for anyone who is at it."""
+        while True:
+            with self.db.read(snapshot=False) as tx:
+                job = jobs.get(tx, job_id)
+            if job is None or (job.needs_model and not self.extractor.uses_model) or (is_free(job) and self.run(job)):
+                return
+            time.sleep(_POLL_SECONDS)
 
+    def end_session(self, labels: Labels, session: str, *, wait: bool) -> None:
+        with self.db.write() as tx:
+            head = scopes.find(tx, labels)
+            ids = [job.id for job in jobs.of_scope(tx, head.id) if job.session_name == session] if head else []
+            jobs.hasten(tx, ids, real_now())
+        self.wakeup.job_due()
+        for job_id in ids if wait else ():
+            self.complete(job_id)
 
-def end_session(engine: Engine, labels: Labels, session: str, *, wait: bool) -> None:
-    with engine.db.write() as tx:
-        head = scopes.find(tx, labels)
-        ids = [job.id for job in jobs.of_scope(tx, head.id) if job.session_name == session] if head else []
-        jobs.hasten(tx, ids, real_now())
-    engine.wake(jobs=True)
-    for job_id in ids if wait else ():
-        complete(engine, job_id)
+    def consolidate_pending(
+        self, labels: Labels, current: str | None = None, *, hurry: bool = False
+    ) -> ScopeRow | None:
+        """The scope's head, once what was said has been consolidated as far as that is quick or is owed.
 
+        Without a model that is everything but the current session. With one, only a correction is waited for, briefly.
+        A search is in a `hurry`, and leaves the older part of a large backlog to the worker.
+        """
+        with self.db.read(snapshot=False) as tx:
+            head = scopes.find(tx, labels)
+            queued = jobs.of_scope(tx, head.id) if head and head.has_jobs else []
+        self.wakeup.in_use()
+        owed = [job for job in queued if not job.attempts and (job.urgent or job.session_name != current)]
+        quick = [job for job in owed if not job.needs_model][-_JOBS_IN_A_HURRY if hurry else 0 :]
+        awaited = [job for job in owed if job.needs_model and job.urgent and self.extractor.uses_model]
+        if not quick and not awaited:
+            return head
+        try:
+            for job in quick:
+                self.consolidator.consolidate_next(job)
+        except LangMemError as error:
+            self.trouble.degrade("Reading without the latest facts", error)
+        for job in awaited:
+            self._await(job)
+        self.wakeup.records_changed()
+        with self.db.read(snapshot=False) as tx:
+            return scopes.find(tx, labels)
 
-def settled(engine: Engine, labels: Labels, current: str | None = None, *, hurry: bool = False) -> Head | None:
-    """The scope's head, once what was said has been consolidated as far as that is quick or is owed.
-
-    Without a model that is everything but the current session. With one, only a correction is waited for, briefly.
-    A search is in a `hurry`, and leaves the older part of a large backlog to the worker.
-    """
-    with engine.db.read(snapshot=False) as tx:
-        head = scopes.find(tx, labels)
-        queued = jobs.of_scope(tx, head.id) if head and head.has_jobs else []
-    engine.wake(work=False)
-    owed = [job for job in queued if not job.attempts and (job.urgent or job.session_name != current)]
-    quick = [job for job in owed if not job.needs_model][-_JOBS_IN_A_HURRY if hurry else 0 :]
-    awaited = [job for job in owed if job.needs_model and job.urgent and engine.extractor]
-    if not quick and not awaited:
-        return head
-    try:
-        for job in quick:
-            consolidate_next(engine, job)
-    except LangMemError as error:
-        engine.degrade("Reading without the latest facts", error)
-    for job in awaited:
-        _await(engine, job)
-    engine.wake()
-    with engine.db.read(snapshot=False) as tx:
-        return scopes.find(tx, labels)
-
-
-def _await(engine: Engine, job: Job) -> None:
-    while real_now() < job.due + span(engine.policy.correction_wait):
-        with engine.db.read(snapshot=False) as tx:
-            current = jobs.get(tx, job.id)
-        if current is None or current.attempts or not current.urgent:
-            return
-        time.sleep(_POLL_SECONDS)
+    def _await(self, job: Job) -> None:
+        while real_now() < job.due + span(self.policy.correction_wait):
+            with self.db.read(snapshot=False) as tx:
+                current = jobs.get(tx, job.id)
+            if current is None or current.attempts or not current.urgent:
+                return
+            time.sleep(_POLL_SECONDS)

@@ -3,21 +3,26 @@
 import json
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 
 from ..._core.attributes import LASTING
+from ..._core.clock import AppClock
 from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.records import Maintenance
-from ..._core.rows import Row
+from ..._core.rows import RecordRow
 from ..._core.times import DAY, real_now, span
+from ..._core.trouble import log
 from ..._db import erasures, items, logs, records, scopes, settings
-from ..._db.base import Tx
-from ..._db.scopes import Head
-from ..consolidate.queue import settled
-from ..engine import Engine, log, rewrite
+from ..._db.base import Database, Tx
+from ..._db.scopes import ScopeRow
+from ..consolidate.queue import JobQueue
+from ..indexing import rewrite
+from ..wakeup import Wakeup
 from . import profile_note
 from .removal import Removal
+from .threads import LazyThreads
 
 _MONTH = 30 * DAY
 _LONG_AGO = -(2**62)
@@ -27,47 +32,55 @@ class _DryRun(Exception):
     """Rolls a transaction back, so that a dry run reports exactly what a real one would do."""
 
 
-def maintain(engine: Engine, dry_run: bool) -> Maintenance:
-    policy, now, changes = engine.policy, engine.now(), Counter[str]()
-    edges = [
-        _edge(now, each) for each in (policy.tool_output_lifetime, policy.message_lifetime, policy.summary_lifetime)
-    ]
-    with engine.db.read(snapshot=False) as tx:
-        due = [scopes.by_id(tx, scope) for scope in erasures.scopes_due(tx, now, max(edges), now - DAY)]
-    for found in filter(None, due):
-        settled(engine, found.labels)
-        with suppress(_DryRun), engine.db.write() as tx:
-            if head := scopes.lock_id(tx, found.id):
-                changes += _Ageing(engine, tx, head, *edges).run()
-            if dry_run:
-                raise _DryRun
-    with engine.db.write() as tx:
-        expired = items.expired(tx, now)
-        changes["store items expired"] = len(expired) if dry_run else items.delete_ids(tx, expired)
-        if not dry_run:
-            settings.put(tx, "maintained", real_now())
-    if policy.max_checkpoints or policy.checkpoint_lifetime:
-        since = now - span(policy.checkpoint_lifetime) if policy.checkpoint_lifetime else None
-        try:
-            changes["checkpoints deleted"] = engine.threads().retain(policy.max_checkpoints, since, dry_run=dry_run)
-        except UnreadableError as error:
-            log.warning("Checkpoints were not pruned: %s", error)
-    engine.wake()
-    return Maintenance(dry_run, dict(sorted((+changes).items())))
+@dataclass(frozen=True, kw_only=True)
+class Lifetimes:
+    db: Database
+    threads: LazyThreads
+    policy: Policy
+    clock: AppClock
+    wakeup: Wakeup
+    queue: JobQueue
+
+    def maintain(self, dry_run: bool) -> Maintenance:
+        policy, now, changes = self.policy, self.clock.now(), Counter[str]()
+        edges = [
+            _edge(now, each) for each in (policy.tool_output_lifetime, policy.message_lifetime, policy.summary_lifetime)
+        ]
+        with self.db.read(snapshot=False) as tx:
+            due = [scopes.by_id(tx, scope) for scope in erasures.scopes_due(tx, now, max(edges), now - DAY)]
+        for found in filter(None, due):
+            self.queue.consolidate_pending(found.labels)
+            with suppress(_DryRun), self.db.write() as tx:
+                if head := scopes.lock_id(tx, found.id):
+                    changes += _Ageing(self, tx, head, *edges).run()
+                if dry_run:
+                    raise _DryRun
+        with self.db.write() as tx:
+            expired = items.expired(tx, now)
+            changes["store items expired"] = len(expired) if dry_run else items.delete_ids(tx, expired)
+            if not dry_run:
+                settings.put(tx, "maintained", real_now())
+        if policy.max_checkpoints or policy.checkpoint_lifetime:
+            since = now - span(policy.checkpoint_lifetime) if policy.checkpoint_lifetime else None
+            try:
+                changes["checkpoints deleted"] = self.threads().retain(policy.max_checkpoints, since, dry_run=dry_run)
+            except UnreadableError as error:
+                log.warning("Checkpoints were not pruned: %s", error)
+        self.wakeup.records_changed()
+        return Maintenance(dry_run, dict(sorted((+changes).items())))
+
+    def is_due(self) -> bool:
+        if self.policy.maintain_every is None:
+            return False
+        with self.db.read(snapshot=False) as tx:
+            last = settings.get(tx, "maintained")
+        if last is None:
+            with self.db.write() as tx:
+                last = settings.put_first(tx, "maintained", real_now())
+        return bool(real_now() - last >= span(self.policy.maintain_every))
 
 
-def is_due(engine: Engine) -> bool:
-    if engine.policy.maintain_every is None:
-        return False
-    with engine.db.read(snapshot=False) as tx:
-        last = settings.get(tx, "maintained")
-    if last is None:
-        with engine.db.write() as tx:
-            last = settings.put_first(tx, "maintained", real_now())
-    return bool(real_now() - last >= span(engine.policy.maintain_every))
-
-
-def fades(fact: Row, policy: Policy) -> bool:
+def fades(fact: RecordRow, policy: Policy) -> bool:
     lasting = fact.pinned or fact.source == "application" or fact.category in LASTING
     return not lasting and fact.importance < policy.important_from
 
@@ -77,12 +90,20 @@ def _edge(now: int, lifetime: timedelta | None) -> int:
 
 
 class _Ageing:
-    def __init__(self, engine: Engine, tx: Tx, head: Head, tools: int, messages: int, summaries: int) -> None:
-        self._engine, self._policy, self._now, self._tx, self._head = engine, engine.policy, engine.now(), tx, head
+    def __init__(
+        self, lifetimes: "Lifetimes", tx: Tx, head: ScopeRow, tools: int, messages: int, summaries: int
+    ) -> None:
+        self._lifetimes, self._policy, self._now, self._tx, self._head = (
+            lifetimes,
+            lifetimes.policy,
+            lifetimes.clock.now(),
+            tx,
+            head,
+        )
         self._tools, self._messages, self._summaries = tools, messages, summaries
         self._changes = Counter[str]()
-        self._doomed: list[Row] = []
-        self._folded: list[Row] = []
+        self._doomed: list[RecordRow] = []
+        self._folded: list[RecordRow] = []
 
     def run(self) -> Counter[str]:
         tx, head = self._tx, self._head
@@ -99,7 +120,7 @@ class _Ageing:
         if self._folded:
             profile_note.fold(tx, head, self._folded)
         if self._doomed:
-            removal = Removal(self._engine, tx, head)
+            removal = Removal(tx, head, self._lifetimes.policy, self._lifetimes.clock.now())
             removal.take_alone(self._doomed)
             removal.finish(derived=False, expired=True)
         elif self._folded or self._changes["tool outputs deleted"]:
@@ -110,11 +131,11 @@ class _Ageing:
         logs.trim(tx, head.id, self._policy.max_log_entries)
         return self._changes
 
-    def _delete(self, row: Row, change: str) -> None:
+    def _delete(self, row: RecordRow, change: str) -> None:
         self._doomed.append(row)
         self._changes[change] += 1
 
-    def _age_message(self, row: Row, *, summarised: bool) -> None:
+    def _age_message(self, row: RecordRow, *, summarised: bool) -> None:
         old = row.at <= self._messages and summarised
         if old and self._policy.old_messages == "delete":
             return self._delete(row, "messages deleted")
@@ -127,7 +148,7 @@ class _Ageing:
             self._changes["messages archived"] += 1
         return None
 
-    def _age_summary(self, row: Row) -> None:
+    def _age_summary(self, row: RecordRow) -> None:
         if row.session is None or row.at > self._summaries or row.importance >= self._policy.important_from:
             return
         if self._policy.old_summaries == "delete":
@@ -136,7 +157,7 @@ class _Ageing:
             self._folded.append(records.update(self._tx, self._head, row, state="archived"))
             self._changes["summaries folded"] += 1
 
-    def _age_fact(self, row: Row) -> None:
+    def _age_fact(self, row: RecordRow) -> None:
         policy, elapsed = self._policy, self._now - (row.faded_at or row.confirmed_at or row.at)
         if row.state != "live" or elapsed < DAY or not fades(row, policy) or not policy.monthly_decay:
             return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..._core.traces import Traces
+from ..._core.deleted_text import DeletedText
 
 
 @dataclass
@@ -19,22 +19,22 @@ class ThreadWork:
 
     delete: list[str] = field(default_factory=list)
     scrub: dict[str, list[str]] = field(default_factory=dict)
-    traces: Traces = field(default_factory=Traces)
+    deleted_text: DeletedText = field(default_factory=DeletedText)
     exchanges: bool = False
     speaker: str | None = None
 
     def encode(self) -> str | None:
-        traces = [self.traces.texts, self.traces.values, self.traces.summaries]
+        deleted_text = [self.deleted_text.texts, self.deleted_text.values, self.deleted_text.summaries]
         return (
-            json.dumps([self.delete, self.scrub, traces, self.exchanges, self.speaker])
+            json.dumps([self.delete, self.scrub, deleted_text, self.exchanges, self.speaker])
             if self.delete or self.scrub
             else None
         )
 
     @classmethod
     def decode(cls, stored: str) -> "ThreadWork":
-        delete, scrub, traces, *rest = json.loads(stored)
-        return cls(delete, scrub, Traces(*traces), *rest)
+        delete, scrub, deleted_text, *rest = json.loads(stored)
+        return cls(delete, scrub, DeletedText(*deleted_text), *rest)
 
 
 class Threads(Protocol):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from ..._core.attributes import STANDING
 from ..._core.policy import Policy
 from ..._core.records import Considered
-from ..._core.rows import Row
+from ..._core.rows import RecordRow
 from ..._core.text import sentences
 from ..._core.times import span
 from ..._db import records
 from ..._db.base import Tx
-from ..._db.scopes import Head
+from ..._db.scopes import ScopeRow
 from ..consolidate.summary import is_empty
 from . import render
 from .outdated import Outdated
@@ -27,12 +27,12 @@ class Brief(NamedTuple):
 
 
 def build(
-    tx: Tx, heads: Sequence[Head], own: Head | None, session: str, policy: Policy, now: int, tokens: int
+    tx: Tx, heads: Sequence[ScopeRow], own: ScopeRow | None, session: str, policy: Policy, now: int, tokens: int
 ) -> Brief:
     """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
-    block, considered, rows = render.Block(int(tokens * _SHARE)), list[Considered](), list[Row]()
+    block, considered, rows = render.Block(int(tokens * _SHARE)), list[Considered](), list[RecordRow]()
 
-    def offer(line: str, *shown: Row, fits: bool = True) -> None:
+    def offer(line: str, *shown: RecordRow, fits: bool = True) -> None:
         fits = fits and block.add(line)
         considered.extend(Considered(row.id, "brief" if fits else "cap", None, {}) for row in shown)
         rows.extend(shown if fits else ())
@@ -58,13 +58,13 @@ def build(
     return Brief(block.text, considered, min((row.expires_at for row in rows if row.expires_at), default=None))
 
 
-def _own(facts: Sequence[Row]) -> list[Row]:
+def _own(facts: Sequence[RecordRow]) -> list[RecordRow]:
     """The pinned facts and the user's. Where only one named speaker has spoken of themselves, that is the user too."""
     named = {fact.entity for fact in facts if fact.speaker and fact.entity == fact.speaker.casefold()}
     sole = named if len(named) == 1 and not any(fact.entity == "user" and fact.speaker for fact in facts) else ()
     return [fact for fact in facts if fact.pinned or fact.entity == "user" or fact.entity in sole]
 
 
-def fact_line(fact: Row, policy: Policy, now: int) -> str:
+def fact_line(fact: RecordRow, policy: Policy, now: int) -> str:
     old = now - (fact.confirmed_at or fact.at) > span(policy.confirm_after)
     return render.line(fact, note="; old, confirm it if it matters" if old else "")

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 from ..._core.errors import StorageError
 from ..._core.records import KINDS
 from ..._core.terms import terms
+from ..._core.trouble import Trouble
 from ..._db import pieces
-from ..._db.scopes import Head
+from ..._db.base import Database
+from ..._db.scopes import ScopeRow
+from ..._index.chroma_sync import ChromaSync
 from ..._index.pieces import QUESTION, TOPIC_SHIFT, Floats, Ints, term_hashes, unpack
 from ..._index.table import EMBEDDED, Table, code
-from ..engine import Engine
+from ..vectors import Vectors
+from ..wakeup import Wakeup
 from .query import Filters, Query
 
 Mask = NDArray[np.bool_]
@@ -62,45 +66,86 @@ def allowed(table: Table, filters: Filters, now: int) -> Mask:
     return mask
 
 
-def gather(
-    engine: Engine, head: Head, table: Table, query: Query, vector: Floats | None, filters: Filters, mask: Mask, k: int
-) -> Pool:
-    size = max(_POOL, 3 * k)
-    in_time = _in_time(table, query, filters, mask)
-    if query.by_time and in_time is not None:
-        mask = mask & in_time
-    speakers, wanted = _named_speakers(table, query)
-    keyword, held, shares = table.keywords.score(term_hashes(wanted))
-    found = [_best(keyword, mask & (keyword > 0), size)]
-    if in_time is not None:
-        found.append(_best(table["record"] if query.by_time else keyword, mask & in_time, size))
-    if filters.injectable and query.topics:
-        topical = (table["traits"] & (query.topics << TOPIC_SHIFT) != 0) & (table["source"] >= code("user"))
-        found.append(_best(table["importance"] + (table["kind"] == code("fact")), mask & topical, size))
-    cosines = np.full(table.size, np.nan, np.float32)
-    if vector is not None:
-        if table.with_vectors:
-            cosines = np.where(table["vector_state"] == EMBEDDED, table.cosines(vector), cosines)
+@dataclass(frozen=True, kw_only=True)
+class Candidates:
+    db: Database
+    trouble: Trouble
+    wakeup: Wakeup
+    vectors: Vectors
+    chroma_sync: ChromaSync
+
+    def gather(
+        self,
+        head: ScopeRow,
+        table: Table,
+        query: Query,
+        vector: Floats | None,
+        filters: Filters,
+        mask: Mask,
+        k: int,
+    ) -> Pool:
+        size = max(_POOL, 3 * k)
+        in_time = _in_time(table, query, filters, mask)
+        if query.by_time and in_time is not None:
+            mask = mask & in_time
+        speakers, wanted = _named_speakers(table, query)
+        keyword, held, shares = table.keywords.score(term_hashes(wanted))
+        found = [_best(keyword, mask & (keyword > 0), size)]
+        if in_time is not None:
+            found.append(_best(table["record"] if query.by_time else keyword, mask & in_time, size))
+        if filters.injectable and query.topics:
+            topical = (table["traits"] & (query.topics << TOPIC_SHIFT) != 0) & (table["source"] >= code("user"))
+            found.append(_best(table["importance"] + (table["kind"] == code("fact")), mask & topical, size))
+        cosines = np.full(table.size, np.nan, np.float32)
+        if vector is not None:
+            if table.with_vectors:
+                cosines = np.where(table["vector_state"] == EMBEDDED, table.cosines(vector), cosines)
+            else:
+                self._load(table, vector, self._nearest(head, table, vector, filters, mask, size), cosines)
+            known = mask & ~np.isnan(cosines)
+            found.append(_best(cosines, known, size))
+            if "fact" in filters.kinds and len(filters.kinds) > 1:  # Facts are few, and must not be crowded out.
+                found.append(_best(cosines, known & (table["kind"] == code("fact")), size // 3))
+        found.append(_through_facts(table, keyword, cosines, mask))
+        positions = np.unique(np.concatenate(found))
+        if vector is None:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
+            near = table["after"][positions[table["traits"][positions] & QUESTION != 0]]
         else:
-            _load(engine, table, vector, _nearest(engine, head, table, vector, filters, mask, size), cosines)
-        known = mask & ~np.isnan(cosines)
-        found.append(_best(cosines, known, size))
-        if "fact" in filters.kinds and len(filters.kinds) > 1:  # Facts are few, and must not be crowded out.
-            found.append(_best(cosines, known & (table["kind"] == code("fact")), size // 3))
-    found.append(_through_facts(table, keyword, cosines, mask))
-    positions = np.unique(np.concatenate(found))
-    if vector is None:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
-        near = table["after"][positions[table["traits"][positions] & QUESTION != 0]]
-    else:
-        near = np.concatenate([table["after"][positions], table["before"][positions]])
-    near = near[near >= 0]
-    positions = np.union1d(positions, near[mask[near]])
-    semantic = np.zeros(table.size, np.float32)
-    if vector is not None and (profile := engine.vectors.profile):
-        if not table.with_vectors:
-            _load(engine, table, vector, _with_context(table, positions), cosines)
-        semantic = np.fmax(profile.similarity(cosines), 0)
-    return Pool(table, query, positions, semantic, keyword, held, shares, in_time, speakers)
+            near = np.concatenate([table["after"][positions], table["before"][positions]])
+        near = near[near >= 0]
+        positions = np.union1d(positions, near[mask[near]])
+        semantic = np.zeros(table.size, np.float32)
+        if vector is not None and (profile := self.vectors.profile):
+            if not table.with_vectors:
+                self._load(table, vector, _with_context(table, positions), cosines)
+            semantic = np.fmax(profile.similarity(cosines), 0)
+        return Pool(table, query, positions, semantic, keyword, held, shares, in_time, speakers)
+
+    def _nearest(self, head: ScopeRow, table: Table, vector: Floats, filters: Filters, mask: Mask, size: int) -> Ints:
+        """Where to look in a scope whose vectors are not cached: where Chroma points, or else everywhere."""
+        try:
+            ids = self.chroma_sync.query(head.id, head.token, filters.kinds, vector, 3 * size)
+        except StorageError as error:
+            self.wakeup.records_changed()
+            self.trouble.degrade("Searching exactly instead of through Chroma", error)
+            ids = None
+        everywhere = np.flatnonzero(mask)
+        if ids:
+            positions = table.positions(ids)
+            positions = positions[mask[positions]]
+            if len(np.unique(positions)) >= min(size, int((table["vector_state"][everywhere] == EMBEDDED).sum())):
+                return positions
+        return everywhere  # Chroma knows nothing of the other filters, which may have left too few of its hits.
+
+    def _load(self, table: Table, vector: Floats, positions: Ints, cosines: Floats) -> None:
+        """Fill in cosines from the vectors in the database."""
+        ids = table["piece"][positions[np.isnan(cosines[positions])]].tolist()
+        for first in range(0, len(ids), _SCAN_BATCH):
+            with self.db.read(snapshot=False) as tx:
+                rows = pieces.vectors(tx, ids[first : first + _SCAN_BATCH])
+            if rows:
+                found, stored = zip(*rows, strict=True)
+                cosines[table.positions(found)] = unpack(stored) @ vector
 
 
 def _best(scores: NDArray[np.number], mask: Mask, count: int) -> Ints:
@@ -157,31 +202,3 @@ def _in_time(table: Table, query: Query, filters: Filters, mask: Mask) -> Mask |
         within: Mask = (table["at"] >= query.period.start) & (table["at"] < query.period.end)
         return within
     return None
-
-
-def _nearest(engine: Engine, head: Head, table: Table, vector: Floats, filters: Filters, mask: Mask, size: int) -> Ints:
-    """Where to look in a scope whose vectors are not cached: where Chroma points, or else everywhere."""
-    try:
-        ids = engine.mirror.query(head.id, head.token, filters.kinds, vector, 3 * size)
-    except StorageError as error:
-        engine.wake()
-        engine.degrade("Searching exactly instead of through Chroma", error)
-        ids = None
-    everywhere = np.flatnonzero(mask)
-    if ids:
-        positions = table.positions(ids)
-        positions = positions[mask[positions]]
-        if len(np.unique(positions)) >= min(size, int((table["vector_state"][everywhere] == EMBEDDED).sum())):
-            return positions
-    return everywhere  # Chroma knows nothing of the other filters, which may have left too few of its hits.
-
-
-def _load(engine: Engine, table: Table, vector: Floats, positions: Ints, cosines: Floats) -> None:
-    """Fill in cosines from the vectors in the database."""
-    ids = table["piece"][positions[np.isnan(cosines[positions])]].tolist()
-    for first in range(0, len(ids), _SCAN_BATCH):
-        with engine.db.read(snapshot=False) as tx:
-            rows = pieces.vectors(tx, ids[first : first + _SCAN_BATCH])
-        if rows:
-            found, stored = zip(*rows, strict=True)
-            cosines[table.positions(found)] = unpack(stored) @ vector

@@ -1,26 +1,31 @@
 """Reading the injection log."""
 
+from dataclasses import dataclass
+
 from ..._core.errors import NotFoundError
 from ..._core.labels import Labels
 from ..._core.records import Injection
 from ..._db import logs, scopes
-from ..engine import Engine
+from ..._db.base import Database
 
 
-def listed(engine: Engine, labels: Labels, session: str | None) -> list[Injection]:
-    with engine.db.read() as tx:
-        head = scopes.find(tx, labels)
-        return [entry.public() for entry in logs.injections(tx, head.id, session)] if head else []
+@dataclass(frozen=True, kw_only=True)
+class InjectionLog:
+    db: Database
 
+    def listed(self, labels: Labels, session: str | None) -> list[Injection]:
+        with self.db.read() as tx:
+            head = scopes.find(tx, labels)
+            return [entry.public() for entry in logs.injections(tx, head.id, session)] if head else []
 
-def replay(engine: Engine, labels: Labels, any_id: str) -> Injection:
-    with engine.db.read() as tx:
-        head = scopes.find(tx, labels)
-        entry = logs.injection_for(tx, head.id, any_id) if head else None
-    if entry is None:
-        raise NotFoundError(
-            f"This scope has no logged injection for {any_id!r}. Pass the id of an answer, of the user's message or "
-            "of an injection. The log keeps the latest Policy.max_log_entries. In a graph of your own, it is "
-            "consolidate_node() that links answers to it."
-        )
-    return entry.public()
+    def replay(self, labels: Labels, any_id: str) -> Injection:
+        with self.db.read() as tx:
+            head = scopes.find(tx, labels)
+            entry = logs.injection_for(tx, head.id, any_id) if head else None
+        if entry is None:
+            raise NotFoundError(
+                f"This scope has no logged injection for {any_id!r}. Pass the id of an answer, of the user's message or "
+                "of an injection. The log keeps the latest Policy.max_log_entries. In a graph of your own, it is "
+                "consolidate_node() that links answers to it."
+            )
+        return entry.public()

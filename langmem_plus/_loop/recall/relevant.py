@@ -1,27 +1,30 @@
 """The part of what an agent is given that depends on the query: hits that pass the gate, under hard caps."""
 
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..._core.clock import AppClock
 from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.rows import NOTABLE
 from ..._core.terms import mentions, terms
 from ..._db import records
-from ..._db.scopes import Head
+from ..._db.base import Database
+from ..._db.scopes import ScopeRow
 from ..consolidate.summary import is_empty
-from ..engine import Engine
-from . import gate, render
+from . import render
 from .brief import Brief, fact_line
+from .gate import Gate
 from .outdated import Outdated
 from .query import Filters, Query
-from .search import Found, embed_query, search
+from .search import Found, Searcher
 
 _DEPTH = 20
 _LOGGED_DROPS = 12
 
 
-class Window(NamedTuple):
+class Visible(NamedTuple):
     """What the model sees anyway: a session from one of its records on, and the texts of the request's messages."""
 
     session: str
@@ -31,101 +34,120 @@ class Window(NamedTuple):
 
 class Relevant(NamedTuple):
     text: str
-    kept: list[tuple[Head, Found]]
+    kept: list[tuple[ScopeRow, Found]]
     considered: list[Considered]
 
 
 class _Candidate(NamedTuple):
-    head: Head
+    head: ScopeRow
     found: Found
     verdict: str
     quotes: Sequence[tuple[int | None, str]] = ()
 
 
-def look_up(
-    engine: Engine, heads: Sequence[Head], query: Query, brief: Brief, window: Window | None, tokens: int
-) -> Relevant:
-    policy, now = engine.policy, engine.now()
-    vector = embed_query(engine, query) if heads and policy.max_hits else None
-    weighed: list[_Candidate] = []
-    for index, head in enumerate(heads if policy.max_hits else ()):
-        filters = Filters(injectable=True, window=window[:2] if window else None)
-        if not policy.max_excerpts and not head.has_jobs:
-            filters = Filters(("fact", "summary"), injectable=True, window=filters.window)
-        found = search(engine, head, query, vector, filters, _DEPTH)
-        weighed += _weigh(engine, head, query, found, window, has_vectors=vector is not None, own=index == 0)
-    weighed.sort(
-        key=lambda each: (
-            each.found.row.kind != "fact",
-            not gate.is_vital(engine, query, each.found),
-            -each.found.parts["gate"],
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    db: Database
+    policy: Policy
+    clock: AppClock
+    gate: Gate
+    searcher: Searcher
+
+    def look_up(
+        self, heads: Sequence[ScopeRow], query: Query, brief: Brief, window: Visible | None, tokens: int
+    ) -> Relevant:
+        policy, now = self.policy, self.clock.now()
+        vector = self.searcher.embed_query(query) if heads and policy.max_hits else None
+        weighed: list[_Candidate] = []
+        for index, head in enumerate(heads if policy.max_hits else ()):
+            filters = Filters(injectable=True, window=window[:2] if window else None)
+            if not policy.max_excerpts and not head.has_jobs:
+                filters = Filters(("fact", "summary"), injectable=True, window=filters.window)
+            found = self.searcher.search(head, query, vector, filters, _DEPTH)
+            weighed += self._weigh(head, query, found, window, has_vectors=vector is not None, own=index == 0)
+        weighed.sort(
+            key=lambda each: (
+                each.found.row.kind != "fact",
+                not self.gate.is_vital(query, each.found),
+                -each.found.parts["gate"],
+            )
         )
-    )
 
-    block, kept, considered = render.Block(tokens), list[tuple[Head, Found]](), list[Considered]()
-    in_brief = {item.id for item in brief.considered if item.verdict == "brief"}
-    told: list[_Candidate] = []
-    excerpts = 0
-    for each in weighed:
-        row, verdict = each.found.row, each.verdict
-        if row.id in in_brief:
-            told.append(each)
-            continue
-        if verdict in ("kept", "fresh"):
-            limit = max(policy.max_excerpts, 3 * (verdict == "fresh"))
-            room = len(kept) < policy.max_hits and (row.kind != "episode" or excerpts < limit)
-            if room and any(_repeats(each, other) for other in told):
-                verdict = "repeat"
+        block, kept, considered = render.Block(tokens), list[tuple[ScopeRow, Found]](), list[Considered]()
+        in_brief = {item.id for item in brief.considered if item.verdict == "brief"}
+        told: list[_Candidate] = []
+        excerpts = 0
+        for each in weighed:
+            row, verdict = each.found.row, each.verdict
+            if row.id in in_brief:
+                told.append(each)
+                continue
+            if verdict in ("kept", "fresh"):
+                limit = max(policy.max_excerpts, 3 * (verdict == "fresh"))
+                room = len(kept) < policy.max_hits and (row.kind != "episode" or excerpts < limit)
+                if room and any(_repeats(each, other) for other in told):
+                    verdict = "repeat"
+                else:
+                    verdict = "kept" if room and block.add(_line(each.found, policy, now)) else "cap"
+            if verdict == "kept":
+                kept.append((each.head, each.found))
+                told.append(each)
+                excerpts += row.kind == "episode"
+            considered.append(Considered(row.id, verdict, each.found.score, each.found.parts))
+        considered.sort(key=lambda item: (item.verdict != "kept", -item.parts["gate"]))
+        return Relevant(block.text, kept, considered[: len(kept) + _LOGGED_DROPS])
+
+    def _weigh(
+        self,
+        head: ScopeRow,
+        query: Query,
+        found: list[Found],
+        window: Visible | None,
+        *,
+        has_vectors: bool,
+        own: bool,
+    ) -> list[_Candidate]:
+        with self.db.read(snapshot=False) as tx:
+            # Until a session is consolidated, its messages stand in for the facts that will come of them.
+            fresh = {row.seq: row for row in records.unconsolidated(tx, head.id, 200)} if head.has_jobs and own else {}
+        just_said = {row.seq for row, *_ in found if window and _is_seen(row.session, row.turn, window)}
+        strengths = self.gate.strengths(query, found, fresh, just_said, vectors=has_vectors)
+        strengths = self.gate.judged(head.id, query, found, strengths)
+        weighed = {each.row.seq: (each, strength) for each, strength in zip(found, strengths, strict=True)}
+        for row in fresh.values():
+            if (
+                row.importance >= NOTABLE
+                and not (window and _is_seen(row.session, row.seq, window))
+                and not row.expired(self.clock.now())
+            ):
+                weighed[row.seq] = (
+                    weighed.get(row.seq, (Found(row, 0, {}, row.text, 0),))[0],
+                    max(1.0, self.policy.gate),
+                )
+        passing = any(strength >= self.policy.gate for _, strength in weighed.values())
+        with self.db.read(snapshot=passing) as tx:
+            outdated = Outdated(tx, head.id) if passing else None
+            citations = (
+                records.citations_of(tx, [each.row.seq for each in found if each.row.kind == "fact"]) if passing else []
+            )
+        result = []
+        for each, strength in weighed.values():
+            row = each.row
+            sources = [citation for citation in citations if citation.record == row.seq]
+            if outdated is None or strength < self.policy.gate or (is_empty(row) and not query.by_time):
+                verdict = "gate"
+            elif window and (row.text in window.texts or any(_is_seen(s.session, s.episode, window) for s in sources)):
+                verdict = "in the window"
+            elif row.kind == "fact":
+                verdict = "disputed" if any(other.lineage == row.lineage for other in outdated.disputed) else "kept"
             else:
-                verdict = "kept" if room and block.add(_line(each.found, policy, now)) else "cap"
-        if verdict == "kept":
-            kept.append((each.head, each.found))
-            told.append(each)
-            excerpts += row.kind == "episode"
-        considered.append(Considered(row.id, verdict, each.found.score, each.found.parts))
-    considered.sort(key=lambda item: (item.verdict != "kept", -item.parts["gate"]))
-    return Relevant(block.text, kept, considered[: len(kept) + _LOGGED_DROPS])
+                verdict = "outdated" if outdated.covers(row, each.passage) else "fresh" if row.seq in fresh else "kept"
+            each = each._replace(parts=each.parts | {"gate": round(strength, 4)})
+            result.append(_Candidate(head, each, verdict, [(citation.episode, citation.quote) for citation in sources]))
+        return result
 
 
-def _weigh(
-    engine: Engine, head: Head, query: Query, found: list[Found], window: Window | None, *, has_vectors: bool, own: bool
-) -> list[_Candidate]:
-    with engine.db.read(snapshot=False) as tx:
-        # Until a session is consolidated, its messages stand in for the facts that will come of them.
-        fresh = {row.seq: row for row in records.unconsolidated(tx, head.id, 200)} if head.has_jobs and own else {}
-    just_said = {row.seq for row, *_ in found if window and _is_seen(row.session, row.turn, window)}
-    strengths = gate.strengths(engine, query, found, fresh, just_said, vectors=has_vectors)
-    strengths = gate.judged(engine, head.id, query, found, strengths)
-    weighed = {each.row.seq: (each, strength) for each, strength in zip(found, strengths, strict=True)}
-    for row in fresh.values():
-        if (
-            row.importance >= NOTABLE
-            and not (window and _is_seen(row.session, row.seq, window))
-            and not row.expired(engine.now())
-        ):
-            weighed[row.seq] = weighed.get(row.seq, (Found(row, 0, {}, row.text, 0),))[0], max(1.0, engine.policy.gate)
-    passing = any(strength >= engine.policy.gate for _, strength in weighed.values())
-    with engine.db.read(snapshot=passing) as tx:
-        outdated = Outdated(tx, head.id) if passing else None
-        links = records.links_of(tx, [each.row.seq for each in found if each.row.kind == "fact"]) if passing else []
-    result = []
-    for each, strength in weighed.values():
-        row = each.row
-        sources = [link for link in links if link.record == row.seq]
-        if outdated is None or strength < engine.policy.gate or (is_empty(row) and not query.by_time):
-            verdict = "gate"
-        elif window and (row.text in window.texts or any(_is_seen(s.session, s.episode, window) for s in sources)):
-            verdict = "in the window"
-        elif row.kind == "fact":
-            verdict = "disputed" if any(other.lineage == row.lineage for other in outdated.disputed) else "kept"
-        else:
-            verdict = "outdated" if outdated.covers(row, each.passage) else "fresh" if row.seq in fresh else "kept"
-        each = each._replace(parts=each.parts | {"gate": round(strength, 4)})
-        result.append(_Candidate(head, each, verdict, [(link.episode, link.quote) for link in sources]))
-    return result
-
-
-def _is_seen(session: str | None, episode: float | None, window: Window) -> bool:
+def _is_seen(session: str | None, episode: float | None, window: Visible) -> bool:
     return session == window.session and episode is not None and episode >= window.first_seq
 
 

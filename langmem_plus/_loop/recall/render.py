@@ -1,16 +1,16 @@
 """Records as the lines of a recalled block."""
 
 from ..._core.blocks import RECALLED, block, escape
-from ..._core.rows import Row
+from ..._core.deleted_text import SUMMARY_ORIGIN
+from ..._core.rows import RecordRow
 from ..._core.text import clip, tokens
 from ..._core.times import moment
-from ..._core.traces import SUMMARY_ORIGIN
 
 _LINE_CHARS = 600
 _SOURCES = {"user": "from the user", "application": "from the application", "tool": "from a tool"}
 
 
-def line(row: Row, text: str | None = None, note: str = "") -> str:
+def line(row: RecordRow, text: str | None = None, note: str = "") -> str:
     if row.kind == "fact":
         origin = _SOURCES.get(row.source, row.source) + ("" if row.entity == "user" else f", about {row.entity}")
     else:
@@ -21,7 +21,7 @@ def line(row: Row, text: str | None = None, note: str = "") -> str:
     return f"- [{moment(row.confirmed_at or row.at):%Y-%m-%d}, {origin}{note}] {clip(text, _LINE_CHARS)}"
 
 
-def question(current: Row, challenger: Row) -> str:
+def question(current: RecordRow, challenger: RecordRow) -> str:
     return f'Which is right: "{clip(current.text, 200)}" or "{clip(challenger.text, 200)}"?'
 
 

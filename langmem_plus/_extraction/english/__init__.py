@@ -1,0 +1,1 @@
+"""The built-in extractor, which reads plain English statements by rule."""

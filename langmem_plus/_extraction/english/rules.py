@@ -1,0 +1,175 @@
+"""The built-in extractor: English statements about oneself, with precision put before recall."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from unicodedata import normalize
+
+from ..._core.attributes import KNOWN, canonical, gist
+from ..._core.redact import MARK
+from ..._core.rows import Claim, RecordRow
+from . import phrases
+from .speech import assertions
+
+NAME = "rules"
+_I = re.IGNORECASE
+_MAX_CHARS = 20_000  # A message longer than this is mostly pasted matter.
+_CORRECTION = re.compile(
+    r"\b(?:actually|correction|I meant|mistake|wrong|no longer|any ?more|instead|moved|relocated|switched|changed"
+    r"|these days|now|new job|joined|used to)\b|^no\b",
+    _I,
+)
+_REMEMBER = re.compile(
+    r"(?:\w+,? ){0,2}?(?:(?:can|could|will|would) you |(?<!\byou ))(?:please )?(?<!\bI )(?<!\bwe )(?<!n't )(?<!not )"
+    r"(?:remember|keep in mind|bear in mind|(?:do not|don['’]t) forget|make a note)"
+    r"(?: that (?!time|day|night|one)|(?: this)?[:,] | (?=(?:I|my|we|our)\b))(.{3,})",
+    _I,
+)
+_UNSAY = re.compile(
+    r"(?<!n.t )(?<!not )(?<!never )\bforget (?:that )?I\b|(?:n.t|not|never) (?:remember|save|store) (?:that )?I\b", _I
+)
+_MEANT = re.compile(r"I meant? ([A-Z][\w -]{1,30})[.!]?$")
+_SWAP = re.compile(r"(?:it['’]s|it is|I meant?|make that) ([\w .'-]{1,40}?),? not ([\w .'-]{1,40}?)[.!]?$", _I)
+_JOBLESS = re.compile(
+    r"(?:^|(?<=[.!?,] ))I(?:['’]ve| have)?(?: just| recently| finally)? "
+    r"(?:(?:quit|left|lost) my job|(?:got|was|been) (?:laid off|fired))"
+    r"(?: today| yesterday| recently| (?:this|last) (?:week|month))?(?:[.!,]|$)",
+    _I,
+)
+_LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years? ago)\b", _I)
+_FIGURE = re.compile(
+    r"(?:^|(?<=, ))(?:(?:actually|no|now),? )?((?:my|our|the) ((?:[a-z]+ ){0,2}[a-z]+) is(?: now)? "
+    r"(?:(at|on|in|number) )?"
+    r"((?:[\w#$€£-]+ )?[#$€£]?[\w-]*\d[\w:./-]*?(?: \w+)??))(?: now)?[.!]?$",
+    _I,
+)
+_WORTH_A_LOOK = re.compile(
+    r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I
+)
+_URGENT = re.compile(r"(?<!\bI )(?<!n.t )(?<!not )\bremember(?: (?:that|this|I|my)\b|:)|^\W*correction\b", _I)
+_AMENDS = re.compile(
+    r"\b(?:correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
+    r"|^\W*(?:no,? )?actually\b|^no\b.*, not ",
+    _I,
+)
+_OF_ONESELF = re.compile(
+    r"\b(?:(?:I|we)(?:['’](?:m|re|ve)| (?!mean|said|think|want|need|asked|guess|see|get|can"
+    r"|do(?:n.t| not) (?:see|get|want|need|think)))"
+    r"|(?:my|our) (?:[\w']+ ){0,2}\w+(?:['’]s| is| are| has)\b|from now on)",
+    _I,
+)
+_THIRD_PERSON = re.compile(r"(?:(?:the )?user |she |he )?(is|has|(?:live|work|like|love|prefer|hate|use|enjoy)s)\b", _I)
+
+
+def extract(text: str, known: Sequence[RecordRow] = (), subject: str = "User") -> list[Claim]:
+    """The claims in one user message. `known` lets "it's Rome, not Paris" find the fact that it corrects."""
+    if not _WORTH_A_LOOK.search(text := text[:_MAX_CHARS].replace("\xa0", " ")):
+        return []
+    claims: list[Claim] = []
+    for clauses in assertions(text):
+        corrects = any(_CORRECTION.search(clause) for clause in clauses)
+        claims += (replace(claim, correction=corrects) for claim in _sentence(clauses, known, subject, text))
+    return [claim for claim in claims if MARK not in claim.text]
+
+
+def is_urgent(text: str, claims: Sequence[Claim]) -> bool:
+    """Whether a message asks to remember or corrects something, and so should count from the next turn on."""
+    changes = any(claim.explicit or claim.retracts or (claim.correction and claim.single) for claim in claims)
+    text = text[:_MAX_CHARS]
+    return changes or bool(
+        _URGENT.search(text) or _JOBLESS.search(text) or (may_correct(text) and _OF_ONESELF.search(text))
+    )
+
+
+def may_correct(text: str) -> bool:
+    """Whether a message amends something, which may as well be the task at hand as a fact."""
+    return _AMENDS.search(text[:_MAX_CHARS]) is not None
+
+
+def needs_known(text: str) -> bool:
+    """Whether a message may change a fact without saying which."""
+    return "not " in text or any(pattern.search(text[:_MAX_CHARS]) for pattern in (_JOBLESS, _FIGURE))
+
+
+def classify(text: str) -> Claim | None:
+    """The one thing that a directly written fact states, if these rules can tell."""
+    if third := _THIRD_PERSON.match(text):
+        verb = {"is": "am", "has": "have"}.get(third[1].lower(), third[1].lower()[:-1])
+        text = f"I {verb}{text[third.end() :]}"
+    claims = extract(re.sub(r"^(?:the )?user['’]s\b", "My", text, flags=_I))
+    return claims[0] if len(claims) == 1 else None
+
+
+def _sentence(clauses: list[str], known: Sequence[RecordRow], subject: str, message: str) -> Iterator[Claim]:
+    explicit = False
+    for index, clause in enumerate(clauses):
+        asked = _REMEMBER.match(clause)
+        said = asked[1].rstrip("?") if asked else clause
+        explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
+        later = " ".join(clauses[index + 1 :])
+        found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
+        found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject, message)]
+        found = found or list(_figure(said, clause, known, explicit=explicit))
+        if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
+            found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
+        elif len(found) == 1 and found[0].value and (meant := _MEANT.match(later)):  # "..., sorry, I mean Milan."
+            text = found[0].text.replace(found[0].value, meant[1])
+            found = [replace(found[0], text=text, value=meant[1], quote=later)]
+        if explicit and not found and (asked or index) and len(said) <= 300:
+            found = [Claim(said[0].upper() + said[1:], clause, importance=0.7)]
+        for claim in found:
+            if claim.quote in message:  # Cutting quoted speech out of a clause leaves words that nobody said.
+                yield replace(claim, explicit=True, confidence=0.95) if explicit else claim
+
+
+def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
+    attribute = canonical(statement.attribute)
+    category = "preference" if attribute.startswith("favorite") else "other"
+    category, single, importance = KNOWN[attribute][:3] if attribute in KNOWN else (category, True, 0.6)
+    return Claim(
+        text=f"{subject}{'' if statement.predicate.startswith(chr(39)) else ' '}{statement.predicate}.",
+        quote=quote,
+        attribute=attribute,
+        value=statement.value,
+        category=category,
+        single=single,
+        confidence=0.8,
+        importance=importance,
+        retracts=statement.ended,
+    )
+
+
+def _figure(said: str, clause: str, known: Sequence[RecordRow], *, explicit: bool) -> Iterator[Claim]:
+    """A locker or a meeting has one number at a time. It is a fact on request, or as a change to a known one."""
+    if len(said) <= 300 and (found := _FIGURE.search(said)):
+        text, thing, preposition, value = found.groups()
+        attribute = canonical(f"{thing} {preposition if preposition in ('at', 'on', 'in') else ''}")
+        is_person = re.fullmatch(phrases.KIN, thing.split()[-1], _I)  # "My son is 5" may be an age or a size.
+        if not is_person and (explicit or any(fact.attribute == attribute for fact in known)):
+            yield Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
+
+
+def _job_ended(clause: str, known: Sequence[RecordRow], subject: str, message: str) -> Iterator[Claim]:
+    employers = [fact.value for fact in known if fact.attribute == "employer" and fact.value]
+    if employers and _JOBLESS.search(clause) and not _LONG_AGO.search(message):
+        ending = phrases.Statement("employer", employers[-1], f"no longer works at {employers[-1]}", ended=True)
+        yield _claim(ending, clause, subject)
+
+
+def _swapped(clause: str, known: Sequence[RecordRow]) -> Iterator[Claim]:
+    if swap := _SWAP.search(clause):
+        new, old = swap.groups()
+        wrong = [fact for fact in known if fact.value and fact.value in fact.text and gist(fact.value) == gist(old)]
+        if len(wrong) == 1:
+            fact = wrong[0]
+            text = fact.text.replace(fact.value or "", new)
+            yield Claim(
+                text,
+                clause,
+                fact.attribute,
+                new,
+                category=fact.category or "other",
+                single=bool(fact.single),
+                importance=fact.importance,
+                replaces=fact.id,
+            )

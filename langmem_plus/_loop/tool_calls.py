@@ -1,0 +1,8 @@
+"""What the memory tools do."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCalls:
+    pass
