@@ -21,3 +21,6 @@ class Extractor(Protocol):
 
     def first_look(self, text: str) -> FirstLook:
         """Quick enough for the request path and for use inside a transaction: it calls no model."""
+
+    def supports(self, text: str, statement: str) -> bool:
+        """Whether the text says most of what the statement does, and all of its figures. It calls no model."""

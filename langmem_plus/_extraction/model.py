@@ -16,6 +16,7 @@ from .._core.rows import Claim, RecordRow
 from .._core.text import clean, clip
 from .._core.times import micros, moment
 from .._models.chat import Chat, Usage
+from . import guards
 from .base import FirstLook
 from .english.extractor import BuiltInExtractor
 
@@ -124,6 +125,9 @@ class ModelExtractor:
             "description": "The lasting facts in a conversation, and its summary.",
             **_object({"facts": {"type": "array", "items": _object(fields)}, "summary": {"type": "string"}}),
         }
+
+    def supports(self, text: str, statement: str) -> bool:
+        return guards.supports(text, statement)
 
     def first_look(self, text: str) -> FirstLook:
         return BuiltInExtractor().first_look(text)

@@ -1,11 +1,15 @@
 """The English rules as an `Extractor`."""
 
+from .. import guards
 from ..base import FirstLook
 from . import rules
 
 
 class BuiltInExtractor:
     uses_model = False
+
+    def supports(self, text: str, statement: str) -> bool:
+        return guards.supports(text, statement)
 
     def first_look(self, text: str) -> FirstLook:
         claims = rules.extract(text)
