@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -102,30 +103,52 @@ class JobQueue:
     def consolidate_pending(
         self, labels: Labels, current: str | None = None, *, hurry: bool = False
     ) -> ScopeRow | None:
-        """The scope's head, once what was said has been consolidated as far as that is quick or is owed.
+        """Turn queued messages into facts, so that the next read sees them. Returns the scope as it then is.
 
-        Without a model that is everything but the current session. With one, only a correction is waited for, briefly.
-        A search is in a `hurry`, and leaves the older part of a large backlog to the worker.
+        Rule-based jobs run here, except that of the `current` session. Model jobs stay with the worker, but a
+        correction is waited for briefly. A search is in a `hurry`, and leaves the older part of a large backlog.
         """
         with self.db.read(snapshot=False) as tx:
-            head = scopes.find(tx, labels)
-            queued = jobs.of_scope(tx, head.id) if head and head.has_jobs else []
+            scope = scopes.find(tx, labels)
+            queued = jobs.of_scope(tx, scope.id) if scope and scope.has_jobs else []
+        if not self.consolidate_owed(scope, queued, current, hurry=hurry):
+            return scope
+        with self.db.read(snapshot=False) as tx:
+            return scopes.find(tx, labels)
+
+    def consolidate_owed(
+        self, scope: ScopeRow | None, queued: Sequence[Job], current: str | None = None, *, hurry: bool = False
+    ) -> bool:
+        """`consolidate_pending` for a caller that has read the scope and its jobs, and holds no transaction.
+
+        Returns whether anything was owed, in which case the caller must read again. If not, no transaction is opened.
+        """
         self.wakeup.in_use()
-        owed = [job for job in queued if not job.attempts and (job.urgent or job.session_name != current)]
-        quick = [job for job in owed if not job.needs_model][-_JOBS_IN_A_HURRY if hurry else 0 :]
-        awaited = [job for job in owed if job.needs_model and job.urgent and self.extractor.uses_model]
+        if scope is None:
+            return False
+        owed = [job for job in queued if _is_owed(job, current)]
+        quick = [job for job in owed if not job.needs_model]
+        if hurry:
+            quick = quick[-_JOBS_IN_A_HURRY:]
+        awaited = [job for job in owed if self._is_worth_waiting_for(job)]
         if not quick and not awaited:
-            return head
+            return False
+        self._run_quick(quick)
+        for job in awaited:
+            self._await(job)
+        self.wakeup.records_changed()
+        return True
+
+    def _is_worth_waiting_for(self, job: Job) -> bool:
+        return bool(job.needs_model and job.urgent and self.extractor.uses_model)
+
+    def _run_quick(self, quick: Sequence[Job]) -> None:
+        """These take no lease: doing one twice costs nothing, and only one of the two commits."""
         try:
             for job in quick:
                 self.consolidator.consolidate_next(job)
         except LangMemError as error:
             self.trouble.degrade("Reading without the latest facts", error)
-        for job in awaited:
-            self._await(job)
-        self.wakeup.records_changed()
-        with self.db.read(snapshot=False) as tx:
-            return scopes.find(tx, labels)
 
     def _await(self, job: Job) -> None:
         while real_now() < job.due + span(self.policy.correction_wait):
@@ -134,3 +157,10 @@ class JobQueue:
             if current is None or current.attempts or not current.urgent:
                 return
             time.sleep(_POLL_SECONDS)
+
+
+def _is_owed(job: Job, current_session: str | None) -> bool:
+    """Whether a read should see the job's result. The current session's ordinary messages are still in its window."""
+    if job.attempts:  # It has failed, and is backing off.
+        return False
+    return bool(job.urgent) or job.session_name != current_session
