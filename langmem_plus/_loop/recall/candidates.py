@@ -14,7 +14,7 @@ from ..._db.base import Database
 from ..._db.scopes import ScopeRow
 from ..._index.chroma_sync import ChromaSync
 from ..._index.pieces import QUESTION, TOPIC_SHIFT, Floats, Ints, term_hashes, unpack
-from ..._index.table import EMBEDDED, Table, code
+from ..._index.table import Table, VectorState, code
 from ..vectors import Vectors
 from ..wakeup import Wakeup
 from .query import Filters, Query
@@ -99,7 +99,7 @@ class Candidates:
         cosines = np.full(table.size, np.nan, np.float32)
         if vector is not None:
             if table.with_vectors:
-                cosines = np.where(table["vector_state"] == EMBEDDED, table.cosines(vector), cosines)
+                cosines = np.where(table["vector_state"] == VectorState.EMBEDDED, table.cosines(vector), cosines)
             else:
                 self._load(table, vector, self._nearest(head, table, vector, filters, mask, size), cosines)
             known = mask & ~np.isnan(cosines)
@@ -133,7 +133,9 @@ class Candidates:
         if ids:
             positions = table.positions(ids)
             positions = positions[mask[positions]]
-            if len(np.unique(positions)) >= min(size, int((table["vector_state"][everywhere] == EMBEDDED).sum())):
+            if len(np.unique(positions)) >= min(
+                size, int((table["vector_state"][everywhere] == VectorState.EMBEDDED).sum())
+            ):
                 return positions
         return everywhere  # Chroma knows nothing of the other filters, which may have left too few of its hits.
 

@@ -16,7 +16,7 @@ from ..._db import records, scopes
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
 from ..._index.pieces import TOPIC_SHIFT, Floats
-from ..._index.table import UNEMBEDDED, Tables, code
+from ..._index.table import Tables, VectorState, code
 from ..._models.judge import Reranker
 from ..vectors import Vectors
 from . import candidates, rank
@@ -75,7 +75,9 @@ class Searcher:
             with self.tables.open(head, dimensions) as table:
                 mask = candidates.allowed(table, filters, now)
                 waiting = (
-                    table["piece"][mask & (table["vector_state"] == UNEMBEDDED)][-_EMBED_INLINE:] if may_embed else []
+                    table["piece"][mask & (table["vector_state"] == VectorState.UNEMBEDDED)][-_EMBED_INLINE:]
+                    if may_embed
+                    else []
                 )
                 if not len(waiting):
                     if not mask.any():
