@@ -18,6 +18,7 @@ from .outdated import Outdated
 
 _SHARE = 0.6  # of the tokens; the rest is kept for hits
 _CONFLICTS = 2
+_LOGGED_FACTS = 100
 
 
 class Brief(NamedTuple):
@@ -30,39 +31,74 @@ def build(
     tx: Tx, heads: Sequence[ScopeRow], own: ScopeRow | None, session: str, policy: Policy, now: int, tokens: int
 ) -> Brief:
     """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
-    block, considered, rows = render.Block(int(tokens * _SHARE)), list[Considered](), list[RecordRow]()
-
-    def offer(line: str, *shown: RecordRow, fits: bool = True) -> None:
-        fits = fits and block.add(line)
-        considered.extend(Considered(row.id, "brief" if fits else "cap", None, {}) for row in shown)
-        rows.extend(shown if fits else ())
-
-    outdated = Outdated(tx, own.id) if own else None
-    disputes = [each for each in (outdated.disputed if outdated else []) if not each.expired(now)]
-    doubted = {each.lineage for each in disputes}
-    facts = [
-        fact
-        for head in heads
-        for fact in _own(records.standing_facts(tx, head.id, STANDING if head is own else ()))
-        if not fact.expired(now) and fact.lineage not in doubted
-    ]
-    for count, fact in enumerate(sorted(facts, key=lambda fact: (-fact.pinned, -fact.importance, -fact.seq))[:100]):
-        offer(fact_line(fact, policy, now), fact, fits=count < policy.max_brief_facts)
-    for challenger in disputes[-_CONFLICTS:]:
-        for current in (each for each in records.versions(tx, challenger) if each.state == "live"):
-            offer(f"- [unresolved; ask the user] {render.question(current, challenger)}", current, challenger)
-    if own and outdated and (last := records.last_summary(tx, own.id, session)) and not last.expired(now):
-        text = " ".join(each for each in sentences(last.text) if not outdated.covers(last, each))
-        if text and not is_empty(last):
-            offer(render.line(last, text), last)
-    return Brief(block.text, considered, min((row.expires_at for row in rows if row.expires_at), default=None))
+    builder = _Builder(tx, policy, now, int(tokens * _SHARE))
+    shared = [scope for scope in heads if scope is not own]
+    if own is None:
+        builder.add_facts(builder.standing_facts(None, shared))
+        return builder.finish()
+    outdated = Outdated(tx, own.id)
+    challengers = [fact for fact in outdated.disputed if not fact.expired(now)]
+    doubted = {fact.lineage for fact in challengers}
+    builder.add_facts([fact for fact in builder.standing_facts(own, shared) if fact.lineage not in doubted])
+    builder.add_conflicts(challengers[-_CONFLICTS:])
+    if last := records.last_summary(tx, own.id, session):
+        builder.add_summary(last, outdated)
+    return builder.finish()
 
 
-def _own(facts: Sequence[RecordRow]) -> list[RecordRow]:
+class _Builder:
+    def __init__(self, tx: Tx, policy: Policy, now: int, max_tokens: int) -> None:
+        self._tx, self._policy, self._now = tx, policy, now
+        self._block = render.Block(max_tokens)
+        self._considered: list[Considered] = []
+        self._shown: list[RecordRow] = []
+
+    def standing_facts(self, own: ScopeRow | None, shared: Sequence[ScopeRow]) -> list[RecordRow]:
+        facts = _about_the_user(records.standing_facts(self._tx, own.id, STANDING)) if own else []
+        for scope in shared:
+            facts += records.standing_facts(self._tx, scope.id, ())
+        return [fact for fact in facts if not fact.expired(self._now)]
+
+    def add_facts(self, facts: Sequence[RecordRow]) -> None:
+        by_priority = sorted(facts, key=lambda fact: (fact.pinned, fact.importance, fact.seq), reverse=True)
+        for place, fact in enumerate(by_priority[:_LOGGED_FACTS]):
+            if place < self._policy.max_brief_facts:
+                self._offer(fact_line(fact, self._policy, self._now), fact)
+            else:
+                self._considered.append(Considered(fact.id, "cap", None, {}))
+
+    def add_conflicts(self, challengers: Sequence[RecordRow]) -> None:
+        for challenger in challengers:
+            for current in records.versions(self._tx, challenger):
+                if current.state == "live":
+                    question = render.question(current, challenger)
+                    self._offer(f"- [unresolved; ask the user] {question}", current, challenger)
+
+    def add_summary(self, summary: RecordRow, outdated: Outdated) -> None:
+        if summary.expired(self._now) or is_empty(summary):
+            return
+        still_true = [sentence for sentence in sentences(summary.text) if not outdated.covers(summary, sentence)]
+        if still_true:
+            self._offer(render.line(summary, " ".join(still_true)), summary)
+
+    def finish(self) -> Brief:
+        expiries = [row.expires_at for row in self._shown if row.expires_at]
+        return Brief(self._block.text, self._considered, min(expiries, default=None))
+
+    def _offer(self, line: str, *rows: RecordRow) -> None:
+        fits = self._block.add(line)
+        self._considered += (Considered(row.id, "brief" if fits else "cap", None, {}) for row in rows)
+        if fits:
+            self._shown += rows
+
+
+def _about_the_user(facts: Sequence[RecordRow]) -> list[RecordRow]:
     """The pinned facts and the user's. Where only one named speaker has spoken of themselves, that is the user too."""
-    named = {fact.entity for fact in facts if fact.speaker and fact.entity == fact.speaker.casefold()}
-    sole = named if len(named) == 1 and not any(fact.entity == "user" and fact.speaker for fact in facts) else ()
-    return [fact for fact in facts if fact.pinned or fact.entity == "user" or fact.entity in sole]
+    spoken = [fact for fact in facts if fact.speaker]
+    named = {fact.entity for fact in spoken if fact.entity == (fact.speaker or "").casefold()}
+    user_is_named = any(fact.entity == "user" for fact in spoken)
+    entities = {"user", *named} if len(named) == 1 and not user_is_named else {"user"}
+    return [fact for fact in facts if fact.pinned or fact.entity in entities]
 
 
 def fact_line(fact: RecordRow, policy: Policy, now: int) -> str:

@@ -80,6 +80,7 @@ class Candidates:
         table: Table,
         query: Query,
         vector: Floats | None,
+        *,
         filters: Filters,
         mask: Mask,
         k: int,

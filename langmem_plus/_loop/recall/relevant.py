@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._core.clock import AppClock
 from ..._core.policy import Policy
 from ..._core.records import Considered
-from ..._core.rows import NOTABLE
+from ..._core.rows import NOTABLE, Citation, RecordRow
 from ..._core.terms import mentions, terms
 from ..._db import records
 from ..._db.base import Database
@@ -38,6 +38,13 @@ class Relevant(NamedTuple):
     considered: list[Considered]
 
 
+class _Read(NamedTuple):
+    found: list[Found]
+    fresh: dict[int, RecordRow]
+    citations: list[Citation]
+    outdated: Outdated
+
+
 class _Candidate(NamedTuple):
     head: ScopeRow
     found: Found
@@ -63,8 +70,15 @@ class Selection:
             filters = Filters(injectable=True, window=window[:2] if window else None)
             if not policy.max_excerpts and not head.has_jobs:
                 filters = Filters(("fact", "summary"), injectable=True, window=filters.window)
-            found = self.searcher.search(head, query, vector, filters, _DEPTH)
-            weighed += self._weigh(head, query, found, window, has_vectors=vector is not None, own=index == 0)
+            ranked = self.searcher.rank(head, query, vector, filters, _DEPTH)
+            with self.db.read() as tx:
+                found = self.searcher.load(tx, head, ranked, filters)
+                # Until a session is consolidated, its messages stand in for the facts that will come of them.
+                waiting = records.unconsolidated(tx, head.id, 200) if head.has_jobs and index == 0 else []
+                facts = [each.row.seq for each in found if each.row.kind == "fact"]
+                citations = records.citations_of(tx, facts) if facts else []
+                read = _Read(found, {row.seq: row for row in waiting}, citations, Outdated(tx, head.id))
+            weighed += self._weigh(head, query, read, window, has_vectors=vector is not None)
         weighed.sort(
             key=lambda each: (
                 each.found.row.kind != "fact",
@@ -98,18 +112,9 @@ class Selection:
         return Relevant(block.text, kept, considered[: len(kept) + _LOGGED_DROPS])
 
     def _weigh(
-        self,
-        head: ScopeRow,
-        query: Query,
-        found: list[Found],
-        window: Visible | None,
-        *,
-        has_vectors: bool,
-        own: bool,
+        self, head: ScopeRow, query: Query, read: _Read, window: Visible | None, *, has_vectors: bool
     ) -> list[_Candidate]:
-        with self.db.read(snapshot=False) as tx:
-            # Until a session is consolidated, its messages stand in for the facts that will come of them.
-            fresh = {row.seq: row for row in records.unconsolidated(tx, head.id, 200)} if head.has_jobs and own else {}
+        found, fresh, citations, outdated = read
         just_said = {row.seq for row, *_ in found if window and _is_seen(row.session, row.turn, window)}
         strengths = self.gate.strengths(query, found, fresh, just_said, vectors=has_vectors)
         strengths = self.gate.judged(head.id, query, found, strengths)
@@ -124,17 +129,11 @@ class Selection:
                     weighed.get(row.seq, (Found(row, 0, {}, row.text, 0),))[0],
                     max(1.0, self.policy.gate),
                 )
-        passing = any(strength >= self.policy.gate for _, strength in weighed.values())
-        with self.db.read(snapshot=passing) as tx:
-            outdated = Outdated(tx, head.id) if passing else None
-            citations = (
-                records.citations_of(tx, [each.row.seq for each in found if each.row.kind == "fact"]) if passing else []
-            )
         result = []
         for each, strength in weighed.values():
             row = each.row
             sources = [citation for citation in citations if citation.record == row.seq]
-            if outdated is None or strength < self.policy.gate or (is_empty(row) and not query.by_time):
+            if strength < self.policy.gate or (is_empty(row) and not query.by_time):
                 verdict = "gate"
             elif window and (row.text in window.texts or any(_is_seen(s.session, s.episode, window) for s in sources)):
                 verdict = "in the window"

@@ -26,6 +26,8 @@ from .query import Filters, Query
 _LEAD_CHARS = 200
 _EMBED_INLINE = 64  # The newest pieces that a search will embed itself, rather than do without.
 
+Ranked = dict[int, tuple[float, dict[str, float], int, int, int]]
+
 
 class Found(NamedTuple):
     row: RecordRow
@@ -57,39 +59,39 @@ class Searcher:
         return Query.read(redact(text, self.policy), self.clock.today())
 
     def embed_query(self, query: Query) -> Floats | None:
-        vector = self.vectors.query(query.text) if query.text.strip() else None
-        if vector is not None:
-            with self.db.read(snapshot=False) as tx:
-                if not self.vectors.is_current(tx):
-                    log.warning(
-                        "Another process has changed the embedder. Searching by keyword until this one restarts."
-                    )
-                    return None
-        return vector
+        return self.vectors.query(query.text) if query.text.strip() else None
 
-    def search(self, head: ScopeRow, query: Query, vector: Floats | None, filters: Filters, k: int) -> list[Found]:
+    def search(self, scope: ScopeRow, query: Query, vector: Floats | None, filters: Filters, k: int) -> list[Found]:
+        ranked = self.rank(scope, query, vector, filters, k)
+        with self.db.read(snapshot=False) as tx:
+            return self.load(tx, scope, ranked, filters)
+
+    def rank(self, scope: ScopeRow, query: Query, vector: Floats | None, filters: Filters, k: int) -> Ranked:
+        """The best records by the indexes alone."""
         now = self.clock.now()
         profile = self.vectors.profile
         dimensions = len(profile.fingerprint) if profile else 0
-        for may_embed in (vector is not None, False):
-            with self.tables.open(head, dimensions) as table:
+        may_embed = vector is not None
+        while True:
+            with self.tables.open(scope, dimensions) as table:
+                if vector is not None and table.edition != self.vectors._edition:
+                    log.warning("Another process has changed the embedder. Searching by keyword until a restart.")
+                    vector, may_embed = None, False
                 mask = candidates.allowed(table, filters, now)
-                waiting = (
-                    table["piece"][mask & (table["vector_state"] == VectorState.UNEMBEDDED)][-_EMBED_INLINE:]
-                    if may_embed
-                    else []
-                )
-                if not len(waiting):
-                    if not mask.any():
-                        return []
-                    pool = self.candidates.gather(head, table, query, vector, filters, mask, k)
-                    ranked = self._ranked(pool, now if filters.as_of is None else filters.as_of, k, filters.injectable)
-                    break
-            self.vectors.embed_now([int(piece) for piece in waiting])
+                if not mask.any():
+                    return {}
+                waiting = table["piece"][mask & (table["vector_state"] == VectorState.UNEMBEDDED)]
+                if not may_embed or not len(waiting):
+                    pool = self.candidates.gather(scope, table, query, vector, filters=filters, mask=mask, k=k)
+                    return self._ranked(pool, filters.as_of or now, k, filters.injectable)
+            self.vectors.embed_now(waiting[-_EMBED_INLINE:].tolist())
+            may_embed = False
             with self.db.read(snapshot=False) as tx:
-                head = scopes.by_id(tx, head.id) or head
-        with self.db.read(snapshot=False) as tx:
-            rows = records.by_seqs(tx, head.id, ranked)
+                scope = scopes.by_id(tx, scope.id) or scope
+
+    def load(self, tx: Tx, scope: ScopeRow, ranked: Ranked, filters: Filters) -> list[Found]:
+        """The ranked records that the database still holds."""
+        rows, now = records.by_seqs(tx, scope.id, ranked), self.clock.now()
         return [
             Found(row, score, parts, row.text[start:stop].strip(), topics)
             for seq, (score, parts, start, stop, topics) in ranked.items()
@@ -121,7 +123,7 @@ class Searcher:
     ) -> dict[int, tuple[float, dict[str, float], int, int, int]]:
         """The best `k` records, each with its best piece. Of equals, the later capture comes first.
 
-        `with_facts` adds the next facts, and whatever is important and on the query's topic: messages must not hide them.
+        `with_facts` adds the next facts, and what is important and on the topic: messages must not hide them.
         """
         if not len(pool.positions):
             return {}
