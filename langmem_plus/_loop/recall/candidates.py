@@ -109,12 +109,7 @@ class Candidates:
                 found.append(_best(cosines, known & (table["kind"] == code("fact")), size // 3))
         found.append(_through_facts(table, keyword, cosines, mask))
         positions = np.unique(np.concatenate(found))
-        if vector is None:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
-            near = table["after"][positions[table["traits"][positions] & QUESTION != 0]]
-        else:
-            near = np.concatenate([table["after"][positions], table["before"][positions]])
-        near = near[near >= 0]
-        positions = np.union1d(positions, near[mask[near]])
+        positions = _with_neighbours(table, positions, mask, answers_only=vector is None)
         semantic = np.zeros(table.size, np.float32)
         if vector is not None and (profile := self.vectors.profile):
             if not table.with_vectors:
@@ -149,6 +144,15 @@ class Candidates:
             if rows:
                 found, stored = zip(*rows, strict=True)
                 cosines[table.positions(found)] = unpack(stored) @ vector
+
+
+def _with_neighbours(table: Table, positions: Ints, mask: Mask, *, answers_only: bool) -> Ints:
+    if answers_only:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
+        near = table["after"][positions[table["traits"][positions] & QUESTION != 0]]
+    else:
+        near = np.concatenate([table["after"][positions], table["before"][positions]])
+    near = near[near >= 0]
+    return np.union1d(positions, near[mask[near]])
 
 
 def _best(scores: NDArray[np.number], mask: Mask, count: int) -> Ints:

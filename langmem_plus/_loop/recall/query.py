@@ -63,12 +63,30 @@ class Query:
         last_session = _LAST_SESSION.search(text[:2000]) is not None
         found = terms(text)
         rest = terms(text.lower().replace(period.phrase, " ")) if period else found
-        alone = period and period.end <= micros(now) and len(text) < len(period.phrase) + 8
-        recalls = alone or re.search(r"\b(?:did|discuss|talked|recap|remind|summar|happened|said)", text, re.IGNORECASE)
-        by_time = bool((last_session or (period and recalls)) and _ABOUT_TALK.issuperset(rest))
-        when = bool(_WHEN.search(text))
-        present = bool(_NOW.search(text) or (_OWN.search(text) and not period and not _PAST.search(text)))
+        is_over = period is not None and period.end <= micros(now)
+        by_time = (last_session or _recalls_period(text, period, is_over)) and _ABOUT_TALK.issuperset(rest)
         # "What should I cook today?" names a time, but does not ask what was said in it.
-        looks_back = last_session or by_time or bool(period and (period.end <= micros(now) or _DID.search(text)))
+        looks_back = last_session or by_time or is_over or bool(period and _DID.search(text))
         found = found if looks_back else rest or found
-        return cls(text, found, topics(found), period, last_session, by_time, when, present, looks_back)
+        return cls(
+            text=text,
+            terms=found,
+            topics=topics(found),
+            period=period,
+            last_session=last_session,
+            by_time=by_time,
+            asks_when=bool(_WHEN.search(text)),
+            asks_present=_asks_present(text, period),
+            looks_back=looks_back,
+        )
+
+
+def _recalls_period(text: str, period: Period | None, is_over: bool) -> bool:
+    if period is None:
+        return False
+    stands_alone = is_over and len(text) < len(period.phrase) + 8
+    return stands_alone or bool(re.search(r"\b(?:did|discuss|talked|recap|remind|summar|happened|said)", text, re.I))
+
+
+def _asks_present(text: str, period: Period | None) -> bool:
+    return bool(_NOW.search(text) or (_OWN.search(text) and not period and not _PAST.search(text)))
