@@ -1,6 +1,6 @@
 """Scopes and their sessions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._core import labels as names
 from .._core.errors import ScopeError
@@ -8,7 +8,7 @@ from .._core.labels import Labels
 from .._core.rows import new_id
 from .base import Tx
 
-_HEAD = "id, token, version, epoch, brief"
+_SCOPE = "id, token, version, epoch, brief"
 _SESSION = "id, name, thread, watermark, open_calls, brief_version, brief"
 
 
@@ -17,25 +17,27 @@ class ScopeRow(NamedTuple):
 
     labels: Labels
     id: int
-    token: str
-    version: int
-    epoch: int
-    brief: int
-    has_jobs: bool = False
+    token: str  # A random name, which says nothing of the labels and is never used again.
+    version: int  # Raised by every write.
+    epoch: int  # Raised by every deletion.
+    brief: int  # Raised whenever the stored briefs become outdated.
+    has_jobs: bool = False  # Only `find` reads this.
 
 
 class SessionRow(NamedTuple):
+    """A session's row at one moment."""
+
     id: int
     name: str
-    thread: int
-    watermark: int
-    open_calls: str | None
-    brief_version: int | None
-    brief: str | None
+    thread: int  # Whether it is a graph's thread, which can belong to only one scope.
+    watermark: int  # The last of its records that has been consolidated.
+    open_calls: str | None  # See codecs.open_calls.
+    brief_version: int | None  # The scope's `brief` when this session's was made.
+    brief: str | None  # See codecs.stored_brief.
 
 
 def find(tx: Tx, labels: Labels) -> ScopeRow | None:
-    sql = f"SELECT {_HEAD}, EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id) FROM scopes WHERE labels = ?"
+    sql = f"SELECT {_SCOPE}, EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id) FROM scopes WHERE labels = ?"
     row = tx.one(sql, names.encode(labels))
     return None if row is None else ScopeRow(labels, *row)
 
@@ -43,75 +45,96 @@ def find(tx: Tx, labels: Labels) -> ScopeRow | None:
 def lock(tx: Tx, labels: Labels) -> ScopeRow:
     """Begin a write to a scope, making it if need be."""
     key = names.encode(labels)
-    row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE labels = ? RETURNING {_HEAD}", key) or tx.one(
-        "INSERT INTO scopes (labels, token) VALUES (?, ?) "
-        f"ON CONFLICT (labels) DO UPDATE SET version = scopes.version + 1 RETURNING {_HEAD}",
-        key,
-        new_id(),
-    )
+    row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE labels = ? RETURNING {_SCOPE}", key)
+    if row is None:  # Another writer may make it first, hence the conflict clause.
+        row = tx.one(
+            "INSERT INTO scopes (labels, token) VALUES (?, ?) "
+            f"ON CONFLICT (labels) DO UPDATE SET version = scopes.version + 1 RETURNING {_SCOPE}",
+            key,
+            new_id(),
+        )
     return ScopeRow(labels, *row)
 
 
-def lock_id(tx: Tx, scope: int) -> ScopeRow | None:
+def lock_id(tx: Tx, scope_id: int) -> ScopeRow | None:
     """Begin a write to a scope, unless it has been erased."""
-    row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE id = ? RETURNING labels, {_HEAD}", scope)
-    return None if row is None else ScopeRow(names.decode(row[0]), *row[1:])
+    row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE id = ? RETURNING labels, {_SCOPE}", scope_id)
+    return _with_labels(row)
 
 
-def by_id(tx: Tx, scope: int) -> ScopeRow | None:
-    row = tx.one(f"SELECT labels, {_HEAD} FROM scopes WHERE id = ?", scope)
-    return None if row is None else ScopeRow(names.decode(row[0]), *row[1:])
+def by_id(tx: Tx, scope_id: int) -> ScopeRow | None:
+    row = tx.one(f"SELECT labels, {_SCOPE} FROM scopes WHERE id = ?", scope_id)
+    return _with_labels(row)
 
 
-def hold_epoch(tx: Tx, scope: int) -> int | None:
+def _with_labels(row: Any) -> ScopeRow | None:
+    if row is None:
+        return None
+    stored_labels, *columns = row
+    return ScopeRow(names.decode(stored_labels), *columns)
+
+
+def hold_epoch(tx: Tx, scope_id: int) -> int | None:
     """The scope's epoch, which no deletion can raise until this transaction ends."""
-    sql = "SELECT epoch FROM scopes WHERE id = ?" + (" FOR NO KEY UPDATE" if tx.postgres else "")
-    epoch: int | None = tx.value(sql, scope)
+    sql = "SELECT epoch FROM scopes WHERE id = ?"
+    if tx.postgres:  # SQLite has only one writer at a time.
+        sql += " FOR NO KEY UPDATE"
+    epoch: int | None = tx.value(sql, scope_id)
     return epoch
 
 
 def under(tx: Tx, prefix: Labels = ()) -> list[Labels]:
     """The scopes whose labels begin with the prefix, whole label by whole label."""
-    start = names.encode(prefix)[:-1]
+    start = names.encode(prefix)[:-1]  # Less its last character, this is how the stored form of each begins.
     stored = tx.column("SELECT labels FROM scopes WHERE labels >= ? AND labels < ?", start, start + "~")
     return sorted(found for found in map(names.decode, stored) if found[: len(prefix)] == prefix)
 
 
-def renew_brief(tx: Tx, head: ScopeRow, *, except_for: int | None = None) -> None:
+def renew_brief(tx: Tx, scope: ScopeRow, *, except_for: int | None = None) -> None:
     """Outdate the scope's stored briefs, but for that of one session."""
-    tx.run("UPDATE scopes SET brief = brief + 1 WHERE id = ?", head.id)
+    tx.run("UPDATE scopes SET brief = brief + 1 WHERE id = ?", scope.id)
     if except_for is not None:
         tx.run("UPDATE sessions SET brief_version = brief_version + 1 WHERE id = ?", except_for)
 
 
-def renew_epoch(tx: Tx, head: ScopeRow) -> None:
+def renew_epoch(tx: Tx, scope: ScopeRow) -> None:
     """Outdate all that any process has cached of the scope."""
-    tx.run("UPDATE scopes SET epoch = epoch + 1, brief = brief + 1 WHERE id = ?", head.id)
-    tx.run("UPDATE sessions SET brief = NULL WHERE scope = ? AND brief IS NOT NULL", head.id)
+    tx.run("UPDATE scopes SET epoch = epoch + 1, brief = brief + 1 WHERE id = ?", scope.id)
+    tx.run("UPDATE sessions SET brief = NULL WHERE scope = ? AND brief IS NOT NULL", scope.id)
 
 
-def find_session(tx: Tx, scope: int, name: str) -> SessionRow | None:
-    row = tx.one(f"SELECT {_SESSION} FROM sessions WHERE scope = ? AND name = ?", scope, name)
+def find_session(tx: Tx, scope_id: int, name: str) -> SessionRow | None:
+    row = tx.one(f"SELECT {_SESSION} FROM sessions WHERE scope = ? AND name = ?", scope_id, name)
     return None if row is None else SessionRow(*row)
 
 
-def session_by_id(tx: Tx, session: int) -> SessionRow | None:
-    row = tx.one(f"SELECT {_SESSION} FROM sessions WHERE id = ?", session)
+def find_with_session(tx: Tx, labels: Labels, name: str) -> tuple[ScopeRow | None, SessionRow | None]:
+    found = find(tx, labels)
+    if found is None:
+        return None, None
+    return found, find_session(tx, found.id, name)
+
+
+def session_by_id(tx: Tx, session_id: int) -> SessionRow | None:
+    row = tx.one(f"SELECT {_SESSION} FROM sessions WHERE id = ?", session_id)
     return None if row is None else SessionRow(*row)
 
 
-def sessions(tx: Tx, scope: int) -> list[SessionRow]:
-    return [SessionRow(*row) for row in tx.all(f"SELECT {_SESSION} FROM sessions WHERE scope = ? ORDER BY id", scope)]
+def sessions(tx: Tx, scope_id: int) -> list[SessionRow]:
+    return [
+        SessionRow(*row) for row in tx.all(f"SELECT {_SESSION} FROM sessions WHERE scope = ? ORDER BY id", scope_id)
+    ]
 
 
-def open_session(tx: Tx, head: ScopeRow, name: str, *, thread: bool = False) -> SessionRow:
+def open_session(tx: Tx, scope: ScopeRow, name: str, *, thread: bool = False) -> SessionRow:
     """Find or make a session. With `thread`, also bind the name to this scope, or raise if another has it."""
-    session = find_session(tx, head.id, name) or SessionRow(
-        *tx.one(f"INSERT INTO sessions (scope, name) VALUES (?, ?) RETURNING {_SESSION}", head.id, name)
-    )
+    session = find_session(tx, scope.id, name)
+    if session is None:
+        row = tx.one(f"INSERT INTO sessions (scope, name) VALUES (?, ?) RETURNING {_SESSION}", scope.id, name)
+        session = SessionRow(*row)
     if not thread or session.thread:
         return session
-    if tx.postgres:
+    if tx.postgres:  # Two scopes that claim one thread hold different rows, so they queue on its name.
         tx.all("SELECT pg_advisory_xact_lock(hashtextextended(?, 1))", name)
     refuse_if_bound(tx, name)
     tx.run("UPDATE sessions SET thread = 1 WHERE id = ?", session.id)
@@ -127,26 +150,28 @@ def refuse_if_bound(tx: Tx, name: str) -> None:
 
 
 def thread_owner(tx: Tx, name: str) -> int | None:
+    """The id of the scope that a thread is bound to."""
     owner: int | None = tx.value("SELECT scope FROM sessions WHERE name = ? AND thread = 1", name)
     return owner
 
 
-def update_session(tx: Tx, session: int, **columns: object) -> None:
+def update_session(tx: Tx, session_id: int, **columns: object) -> None:
     assignments = ", ".join(f"{column} = ?" for column in columns)
-    tx.run(f"UPDATE sessions SET {assignments} WHERE id = ?", *columns.values(), session)
+    tx.run(f"UPDATE sessions SET {assignments} WHERE id = ?", *columns.values(), session_id)
 
 
-def windows(tx: Tx, session: int) -> dict[str, str]:
+def windows(tx: Tx, session_id: int) -> dict[str, str]:
     """A session's running summaries, by the message that each comes before."""
-    return dict(tx.all("SELECT marker, summary FROM windows WHERE session = ? ORDER BY id", session))
+    return dict(tx.all("SELECT marker, summary FROM windows WHERE session = ? ORDER BY id", session_id))
 
 
-def add_window(tx: Tx, session: int, marker: str, summary: str, keep: int) -> None:
+def add_window(tx: Tx, session_id: int, marker: str, summary: str, keep: int) -> None:
+    """Store a running summary, unless its session is gone, and drop all but the latest `keep`."""
     tx.run(
         "INSERT INTO windows (session, marker, summary) SELECT id, ?, ? FROM sessions WHERE id = ?",
         marker,
         summary,
-        session,
+        session_id,
     )
     edge = "SELECT id FROM windows WHERE session = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
-    tx.run(f"DELETE FROM windows WHERE session = ? AND id <= ({edge})", session, session, keep)
+    tx.run(f"DELETE FROM windows WHERE session = ? AND id <= ({edge})", session_id, session_id, keep)

@@ -18,12 +18,14 @@ from langgraph.types import Command
 
 from .._core.process import memory_pool
 from .._core.rows import record_id
+from .._loop.conversation import message_ids
+from .._loop.turn import TurnState
+from .request import build_request
 from .run import Run
-from .turns import Loop, with_memory
-from .window.bookmark import Bookmark
+from .turns import GraphMemory
 from .window.budget import Budget
-from .window.fit import Window, after_cut, summary_block
-from .window.tokens import as_message
+from .window.fit import Fitted, RequestFitter
+from .window.tokens import schemas_as_messages
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
@@ -34,12 +36,16 @@ ToolResult = ToolMessage | Command[Any]
 class _Prepared(NamedTuple):
     run: Run
     request: Request
-    evicted: Sequence[str] = ()
+    evicted_ids: Sequence[str] = ()  # The messages to remove from the state once the model has answered.
 
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
-    def __init__(self, loop: Loop, budget: Budget, trim_state: bool) -> None:
-        self._loop, self._budget, self._trim_state = loop, budget, trim_state
+    """Captures and recalls around each model call, and keeps the request within its budget."""
+
+    def __init__(self, loop: GraphMemory, budget: Budget, trim_state: bool) -> None:
+        self._memory = loop
+        self._budget = budget
+        self._trim_state = trim_state
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
         prepared = self._before(request)
@@ -53,9 +59,9 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         try:
             outcome = handler(request)
         except Exception as error:
-            self._note_last(request, error)
+            self._capture_if_last(request, error)
             raise
-        self._note_last(request, outcome)
+        self._capture_if_last(request, outcome)
         return outcome
 
     async def awrap_tool_call(
@@ -64,74 +70,107 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         try:
             outcome = await handler(request)
         except Exception as error:
-            await memory_pool.run(self._note_last, request, error)
+            await memory_pool.run(self._capture_if_last, request, error)
             raise
-        await memory_pool.run(self._note_last, request, outcome)
+        await memory_pool.run(self._capture_if_last, request, outcome)
         return outcome
 
-    def _note_last(self, request: ToolCallRequest, outcome: ToolResult | Exception) -> None:
+    def _capture_if_last(self, request: ToolCallRequest, outcome: ToolResult | Exception) -> None:
         """Capture a tool's outcome that ends the run, since no model call will come to see it."""
-        thread, call = request.state["messages"], request.tool_call
-        if isinstance(outcome, Exception) and not isinstance(outcome, GraphBubbleUp):
-            text = f"Raised {type(outcome).__name__}."  # Its message was never meant for the thread.
-            outcome = ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
-        elif not (request.tool and request.tool.return_direct and len(getattr(thread[-1], "tool_calls", ())) == 1):
+        result = _final_result(request, outcome)
+        if result is None:
             return
-        if isinstance(outcome, ToolMessage):
-            outcome.id = outcome.id or record_id()
-            self._loop.capture(Run.of(self._loop.resolver, get_config(), thread), [*thread, outcome])
+        result.id = result.id or record_id()
+        thread = request.state["messages"]
+        run = self._memory.run(get_config(), thread)
+        self._memory.turns.capture(self._memory.conversation(run, [*thread, result]))
 
     def _before(self, request: Request) -> _Prepared:
-        loop, thread = self._loop, request.state["messages"]
-        run = Run.of(loop.resolver, get_config(), thread)
-        captured = loop.begin(run, thread)
-        if loop.use_cases.procedures:
-            request = request.override(system_message=_extended(request.system_message, loop.use_cases.procedures.text))
+        memory = self._memory
+        thread = request.state["messages"]
+        run = memory.run(get_config(), thread)
+        turn = memory.turns.begin(memory.model_call(run, thread, request.messages, bookmarked=self._budget.is_set))
+        if memory.procedures:
+            request = request.override(system_message=_extended(request.system_message, memory.procedures.text))
         if self._budget.is_set:
-            return self._trimmed(run, request, captured)
-        stable, relevant = loop.blocks(loop.recall(run, request.messages, loop.use_cases.policy.max_context_tokens))
-        return _Prepared(run, _with(request, with_memory(request.messages, [stable], relevant)))
+            return self._within_budget(run, request, turn)
+        recalled = memory.recall(turn.call, turn.recall)
+        return _Prepared(run, _with_messages(request, build_request(request.messages, recalled)))
 
-    def _trimmed(self, run: Run, request: Request, captured: bool) -> _Prepared:
-        use_cases, budget = self._loop.use_cases, self._budget
-        bookmark = Bookmark(use_cases, run, request.messages)
-        messages = after_cut(request.messages, bookmark.cut)
-        schemas = [*request.tools, *_response_schemas(request.response_format)]
-        fixed = [*([request.system_message] if request.system_message else []), *as_message(schemas)]
-        window = Window(messages, budget, budget.tokens(request.model), budget.count(fixed) if fixed else 0)
-        stable, relevant = self._loop.recall_within(run, messages, window.recall_share, window.spare, window.size)
-        fitted = window.fit(
-            bookmark.summary, window.size(stable, relevant), partial(use_cases.running_summaries.summarise, run.batch())
+    def _within_budget(self, run: Run, request: Request, turn: TurnState) -> _Prepared:
+        budget = self._budget
+        fitter = RequestFitter(
+            turn.call.window, budget, limit=budget.tokens(request.model), fixed=_fixed_tokens(request, budget)
         )
-        request = _with(request, with_memory(fitted.messages, [stable, summary_block(fitted.shown)], relevant))
-        saved = bookmark.move(messages[fitted.cut], fitted.summary) if fitted.cut else bool(bookmark.cut)
-        if not (self._trim_state and captured and saved):
+        recalled = self._memory.recall_within(fitter, turn.call, turn.recall)
+        summarise = partial(self._memory.running_summaries.summarise, turn.call.conversation)
+        fitted = fitter.fit(turn.bookmark.summary, fitter.size(*recalled), summarise)
+        request = _with_messages(request, build_request(fitted.messages, recalled, fitted.shown_summary))
+        summary_is_stored = self._move_bookmark(turn, fitted)
+        # A message leaves the state only when both it and its summary are safe in the database.
+        if not (self._trim_state and turn.captured and summary_is_stored):
             return _Prepared(run, request)
-        kept = {message.id for message in fitted.messages}
-        return _Prepared(run, request, [m.id for m in request.state["messages"] if m.id and m.id not in kept])
+        kept = set(message_ids(fitted.messages))
+        evicted = [message_id for message_id in message_ids(request.state["messages"]) if message_id not in kept]
+        return _Prepared(run, request, evicted)
+
+    def _move_bookmark(self, turn: TurnState, fitted: Fitted) -> bool:
+        """Returns whether a summary of all that is out of the window is stored."""
+        if not fitted.cut:
+            return bool(turn.bookmark.cut)
+        marker = turn.bookmark.marker_of(turn.call.window[fitted.cut])
+        return self._memory.running_summaries.save(turn.summaries, marker, fitted.summary)
 
     def _after(self, prepared: _Prepared, response: Response) -> Result:
-        self._loop.capture(prepared.run, [*prepared.request.state["messages"], *response.result], after_run=True)
-        if not prepared.evicted:
+        thread = [*prepared.request.state["messages"], *response.result]
+        self._memory.turns.finish(self._memory.conversation(prepared.run, thread))
+        if not prepared.evicted_ids:
             return response
-        return ExtendedModelResponse(response, Command(update={"messages": list(map(RemoveMessage, prepared.evicted))}))
+        removals = [RemoveMessage(message_id) for message_id in prepared.evicted_ids]
+        return ExtendedModelResponse(response, Command(update={"messages": removals}))
 
 
-def _with(request: Request, messages: list[BaseMessage]) -> Request:
+def _final_result(request: ToolCallRequest, outcome: ToolResult | Exception) -> ToolMessage | None:
+    """The tool's outcome as a message, if the run ends with it."""
+    if isinstance(outcome, GraphBubbleUp):  # An interrupt: the call is made again when the run resumes.
+        return None
+    if isinstance(outcome, Exception):
+        call = request.tool_call
+        text = f"Raised {type(outcome).__name__}."  # Its message was never meant for the thread.
+        return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+    if not (request.tool and request.tool.return_direct):
+        return None
+    is_only_call = len(getattr(request.state["messages"][-1], "tool_calls", ())) == 1
+    return outcome if is_only_call and isinstance(outcome, ToolMessage) else None
+
+
+def _with_messages(request: Request, messages: list[BaseMessage]) -> Request:
     return request.override(messages=cast(list[AnyMessage], messages))
 
 
 def _extended(system: SystemMessage | None, text: str) -> SystemMessage:
     if system is None:
         return SystemMessage(text)
-    old = system.content
-    content = f"{old}\n\n{text}" if isinstance(old, str) else [*old, {"type": "text", "text": text}]
-    return system.model_copy(update={"content": content})
+    if isinstance(system.content, str):
+        return system.model_copy(update={"content": f"{system.content}\n\n{text}"})
+    return system.model_copy(update={"content": [*system.content, {"type": "text", "text": text}]})
 
 
-def _response_schemas(strategy: object) -> list[dict[str, Any]]:
+def _fixed_tokens(request: Request, budget: Budget) -> int:
+    """What the system prompt, the tools and the response format take."""
+    fixed = schemas_as_messages([*request.tools, *_response_schemas(request.response_format)])
+    if request.system_message:
+        fixed.insert(0, request.system_message)
+    return budget.count(fixed) if fixed else 0
+
+
+def _response_schemas(strategy: object) -> list[Any]:
+    """A tool strategy has several specs, a provider's has one, and one that is still to be chosen a bare schema."""
     specs = getattr(strategy, "schema_specs", None) or [getattr(strategy, "schema_spec", None)]
-    if schemas := [{"name": s.name, "description": s.description, "parameters": s.json_schema} for s in specs if s]:
+    schemas = [
+        {"name": spec.name, "description": spec.description, "parameters": spec.json_schema} for spec in specs if spec
+    ]
+    if schemas:
         return schemas
-    schema: Any = getattr(strategy, "schema", None)
+    schema = getattr(strategy, "schema", None)
     return [] if schema is None else [schema]

@@ -1,6 +1,7 @@
 """The loop as nodes of a hand-built `StateGraph`."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NotRequired
 
@@ -8,17 +9,22 @@ from langchain_core.messages import BaseMessage, RemoveMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.graph import MessagesState
 
-from .._core.errors import InputError, JobError
+from .._core.errors import InputError
 from .._core.process import memory_pool
 from .._core.text import digest
 from .._loop.capture.messages import as_message
-from .run import Run, has_reducer, in_graph, read_channel
-from .turns import Loop, with_memory
-from .window.bookmark import Summaries
+from .._loop.conversation import message_ids
+from .._loop.recall.injector import ModelCall
+from .._loop.running_summary import StoredSummaries
+from .._loop.turn import RecalledBlocks
+from .request import build_request
+from .run import has_reducer, in_graph, read_channel
+from .turns import GraphMemory
 from .window.budget import Budget
-from .window.fit import Window, summary_block
+from .window.fit import RequestFitter
 
-Node = Runnable[Any, dict[str, Any]]
+Update = dict[str, Any]
+Node = Runnable[Any, Update]
 _BETWEEN = "\n\n"  # Parts the stable block from the block for this message. No block has an empty line.
 
 
@@ -37,43 +43,153 @@ def model_messages(
     recalled_key: str = "recalled",
     summary_key: str = "summary",
 ) -> list[BaseMessage]:
-    """The request for a state: the system prompt, what was recalled, the running summary and the messages."""
-    stable, _, relevant = (_get(state, recalled_key) or "").partition(_BETWEEN)
-    summary = summary_block(_get(state, summary_key) or "")
-    prompt = [SystemMessage(system)] if system else []
-    return with_memory([*prompt, *_messages(state, messages_key)], [stable, summary], relevant)
+    """The request for a state: the system prompt, what was recalled, the running summary and the messages.
+
+    Args:
+        state: The graph's state, as a mapping or an object.
+        system: The system prompt, if there is one.
+        messages_key: The key of the state that holds the messages.
+        recalled_key: The key that `recall_node` writes to.
+        summary_key: The key that `trim_node` writes the running summary to.
+    """
+    stable, _, relevant = _text(state, recalled_key).partition(_BETWEEN)
+    messages = _messages(state, messages_key)
+    if system:
+        messages.insert(0, SystemMessage(system))
+    return build_request(messages, RecalledBlocks(stable, relevant), _text(state, summary_key))
 
 
-def recall_node(loop: Loop, messages_key: str, recalled_key: str) -> Node:
-    def recall(state: Any, config: RunnableConfig) -> dict[str, Any]:
+def recall_node(loop: GraphMemory, messages_key: str, recalled_key: str) -> Node:
+    def recall(state: Any, config: RunnableConfig) -> Update:
         _require(config, messages_key, recalled_key)
         messages = _messages(state, messages_key)
-        run = Run.of(loop.resolver, config, messages)
-        loop.begin(run, messages)
-        entry = loop.recall(run, messages, loop.use_cases.policy.max_context_tokens)
-        return {recalled_key: _joined(*loop.blocks(entry))}
+        run = loop.run(config, messages)
+        turn = loop.turns.begin(loop.model_call(run, thread=messages, window=messages))
+        return {recalled_key: _joined(loop.recall(turn.call, turn.recall))}
 
     return _node(recall)
 
 
-def consolidate_node(loop: Loop, messages_key: str, session_over: bool | Callable[[Any], bool], wait: bool) -> Node:
-    def consolidate(state: Any, config: RunnableConfig) -> dict[str, Any]:
+def consolidate_node(
+    loop: GraphMemory, messages_key: str, session_over: bool | Callable[[Any], bool], wait: bool
+) -> Node:
+    def is_over(state: Any) -> bool:
+        if callable(session_over):
+            return session_over(state)
+        return session_over or wait  # To wait for consolidation is also to ask for it.
+
+    def consolidate(state: Any, config: RunnableConfig) -> Update:
         _require(config, messages_key)
         messages = _messages(state, messages_key)
-        run = Run.of(loop.resolver, config, messages)
-        captured = loop.capture(run, messages, after_run=True)
-        if captured and (session_over(state) if callable(session_over) else session_over or wait):
-            try:
-                loop.use_cases.queue.end_session(run.scope, run.session, wait=wait)
-            except JobError as error:
-                loop.use_cases.trouble.degrade("The session stays queued", error)
+        conversation = loop.conversation(loop.run(config, messages), messages)
+        captured = loop.turns.finish(conversation)
+        if captured and is_over(state):
+            loop.turns.end_session(conversation, wait=wait)
         return {}
 
     return _node(consolidate)
 
 
-def _node(step: Callable[[Any, RunnableConfig], dict[str, Any]]) -> Node:
-    async def astep(state: Any, config: RunnableConfig) -> dict[str, Any]:
+def trim_node(
+    loop: GraphMemory,
+    budget: Budget,
+    model: object,
+    reserve: int,
+    messages_key: str,
+    recalled_key: str,
+    summary_key: str,
+) -> Node:
+    trimmer = _Trimmer(
+        memory=loop,
+        budget=budget,
+        limit=budget.tokens(model),
+        reserve=reserve,
+        messages_key=messages_key,
+        recalled_key=recalled_key,
+        summary_key=summary_key,
+    )
+    return _node(trimmer.trim)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Trimmer:
+    """Shrinks a state until the request made of it fits. With `capture=False` it has no scope, and stores nothing."""
+
+    memory: GraphMemory
+    budget: Budget
+    limit: int
+    reserve: int
+    messages_key: str
+    recalled_key: str
+    summary_key: str
+
+    def trim(self, state: Any, config: RunnableConfig) -> Update:
+        _require(config, self.messages_key, self.summary_key)
+        messages = _messages(state, self.messages_key)
+        call = None
+        if self.memory.captures:
+            call = self.memory.model_call(self.memory.run(config, messages), thread=messages, window=messages)
+        fitter = RequestFitter(messages, self.budget, limit=self.limit, fixed=self.reserve)
+
+        update: Update = {}
+        recalled_tokens = fitter.size(*_text(state, self.recalled_key).split(_BETWEEN))
+        smaller = self._recall_less(fitter, call, recalled_tokens)
+        if smaller is not None:
+            update[self.recalled_key] = _joined(smaller)
+            recalled_tokens = fitter.size(*smaller)
+        return update | self._evict(state, config, fitter, call, recalled_tokens=recalled_tokens)
+
+    def _recall_less(self, fitter: RequestFitter, call: ModelCall | None, tokens: int) -> RecalledBlocks | None:
+        """What is to replace recalled text of this many tokens, or None if that can stay."""
+        if call is None:  # There is no scope in which to look again, so the text stays if it can.
+            return RecalledBlocks() if tokens > fitter.spare else None
+        if tokens > min(fitter.recall_share, fitter.spare):
+            return self.memory.recall_within(fitter, call)
+        return None
+
+    def _evict(
+        self, state: Any, config: RunnableConfig, fitter: RequestFitter, call: ModelCall | None, *, recalled_tokens: int
+    ) -> Update:
+        summaries = self.memory.running_summaries
+        conversation = call.conversation if call else None
+        messages = list(fitter.messages)
+        shown = _text(state, self.summary_key)
+        # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
+        stored = summaries.load(conversation) if conversation and messages else StoredSummaries()
+        whole = stored.by_marker.get(_marker(shown, messages), shown) if messages else shown
+
+        fitted = fitter.fit(whole, recalled_tokens, partial(summaries.summarise, conversation))
+        if (fitted.messages, fitted.shown_summary) == (messages, shown):
+            return {}
+        if conversation and not self.memory.turns.capture(conversation):
+            return {}  # Nothing leaves the state that memory does not have.
+        if messages and fitted.shown_summary != fitted.summary:
+            summaries.save(stored, _marker(fitted.shown_summary, fitted.messages), fitted.summary)
+        return {
+            self.messages_key: _change(config, self.messages_key, messages, fitted.messages),
+            self.summary_key: fitted.shown_summary,
+        }
+
+
+def _marker(shown_summary: str, messages: list[BaseMessage]) -> str:
+    return digest(shown_summary, messages[0].id)
+
+
+def _change(config: RunnableConfig, key: str, old: list[BaseMessage], new: list[BaseMessage]) -> list[BaseMessage]:
+    """The update that turns one list into the other: for `add_messages`, or whole for a key with no reducer."""
+    if not has_reducer(config, key):
+        return new
+    if not all(message.id for message in old):
+        raise InputError(f"trim_node removes messages by id. Declare {key!r} as Annotated[list, add_messages].")
+    kept = set(message_ids(new))
+    removals = [RemoveMessage(message_id) for message_id in message_ids(old) if message_id not in kept]
+    originals = {id(message) for message in old}
+    shortened = [message for message in new if id(message) not in originals]
+    return [*removals, *shortened]
+
+
+def _node(step: Callable[[Any, RunnableConfig], Update]) -> Node:
+    async def astep(state: Any, config: RunnableConfig) -> Update:
         return await memory_pool.run(step, state, config)
 
     return RunnableLambda(step, afunc=astep, name=step.__name__)
@@ -83,14 +199,22 @@ def _get(state: Any, key: str) -> Any:
     return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
 
 
+def _text(state: Any, key: str) -> str:
+    return _get(state, key) or ""
+
+
 def _messages(state: Any, key: str) -> list[BaseMessage]:
     found = _get(state, key) or []
-    return [as_message(item, index) for index, item in enumerate(found if isinstance(found, list | tuple) else [found])]
+    if not isinstance(found, list | tuple):
+        found = [found]
+    return [as_message(item, index) for index, item in enumerate(found)]
 
 
 def _require(config: RunnableConfig, *keys: str) -> None:
     """LangGraph drops a write to an undeclared key without a word, and the agent would simply never remember."""
-    for key in keys if in_graph(config) else ():
+    if not in_graph(config):
+        return
+    for key in keys:
         try:
             read_channel(config, key)
         except KeyError:
@@ -100,50 +224,7 @@ def _require(config: RunnableConfig, *keys: str) -> None:
             ) from None
 
 
-def trim_node(
-    loop: Loop, budget: Budget, model: object, reserve: int, messages_key: str, recalled_key: str, summary_key: str
-) -> Node:
-    use_cases, limit = loop.use_cases, budget.tokens(model)
-
-    def trim(state: Any, config: RunnableConfig) -> dict[str, Any]:
-        _require(config, messages_key, summary_key)
-        messages, summary = _messages(state, messages_key), _get(state, summary_key) or ""
-        run = Run.of(loop.resolver, config, messages) if loop.captures else None
-        window, update = Window(messages, budget, limit, reserve), dict[str, Any]()
-        recalled = window.size(*(_get(state, recalled_key) or "").split(_BETWEEN))
-        if recalled > (min(window.recall_share, window.spare) if run else window.spare):
-            blocks = (
-                loop.recall_within(run, messages, window.recall_share, window.spare, window.size) if run else ("", "")
-            )
-            update[recalled_key], recalled = _joined(*blocks), window.size(*blocks)
-        # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
-        aside = Summaries(use_cases, run) if run and messages else None
-        whole = aside.stored.get(digest(summary, messages[0].id), summary) if aside else summary
-        fitted = window.fit(
-            whole, recalled, partial(use_cases.running_summaries.summarise, run.batch() if run else None)
-        )
-        if (fitted.messages, fitted.shown) == (messages, summary) or (run and not loop.capture(run, messages)):
-            return update
-        if aside and fitted.shown != fitted.summary:
-            aside.save(digest(fitted.shown, fitted.messages[0].id), fitted.summary)
-        return update | {
-            messages_key: _change(config, messages_key, messages, fitted.messages),
-            summary_key: fitted.shown,
-        }
-
-    return _node(trim)
-
-
-def _change(config: RunnableConfig, key: str, old: list[BaseMessage], new: list[BaseMessage]) -> list[BaseMessage]:
-    """The update that turns one list into the other: for `add_messages`, or whole for a key with no reducer."""
-    if not has_reducer(config, key):
-        return new
-    if not all(message.id for message in old):
-        raise InputError(f"trim_node removes messages by id. Declare {key!r} as Annotated[list, add_messages].")
-    kept, unchanged = {message.id for message in new}, set(map(id, old))
-    removals = [RemoveMessage(message.id or "") for message in old if message.id not in kept]
-    return [*removals, *(message for message in new if id(message) not in unchanged)]
-
-
-def _joined(stable: str, relevant: str) -> str:
-    return f"{stable}{_BETWEEN}{relevant}" if relevant else stable
+def _joined(recalled: RecalledBlocks) -> str:
+    if not recalled.relevant:
+        return recalled.stable
+    return f"{recalled.stable}{_BETWEEN}{recalled.relevant}"

@@ -29,14 +29,19 @@ class MemoryRetriever(BaseRetriever):
         return await memory_pool.run(self._documents, query, options)
 
     def _documents(self, query: str, options: dict[str, Any]) -> list[Document]:
-        options.pop("verbose", None)
+        options.pop("verbose", None)  # LangChain's own keyword, which it passes on.
         options = {"k": self.k, "kinds": self.kinds, **options}
         return [_document(hit) for hit in self.scope.recall(query, **options)]
 
 
 def _document(hit: Hit) -> Document:
     record = hit.record
-    metadata = {name: getattr(record, name) for name in ("id", "kind", "source", "speaker", "session")} | {
+    metadata = {
+        "id": record.id,
+        "kind": record.kind,
+        "source": record.source,
+        "speaker": record.speaker,
+        "session": record.session,
         "scope": list(record.scope),
         "at": record.at.isoformat(),
         "message_ids": list(record.message_ids),

@@ -1,8 +1,178 @@
-"""One turn of a conversation."""
+"""One turn of a conversation: capture the user's message, recall for it, and capture the answer.
 
-from dataclasses import dataclass
+A warm turn opens three transactions besides those of the search: `begin` reads the turn's state and captures, `recall`
+logs the injection, and `finish` captures the answer. Storage trouble is logged, and the turn goes on without memory.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from .._core.errors import JobError, LangMemError, ScopeError
+from .._core.rows import RecordRow
+from .._core.trouble import Trouble
+from .._db import jobs, scopes
+from .._db.base import Database, Tx
+from .._db.jobs import Job
+from .._db.scopes import ScopeRow
+from .bookmark import Bookmark
+from .capture.messages import IncomingMessage
+from .capture.thread import ThreadCapture, ThreadState
+from .capture.write import Capture
+from .consolidate.queue import JobQueue
+from .conversation import Conversation, RecallMode, after_cut
+from .recall.injector import Injector, ModelCall, RecallState, link_answers
+from .running_summary import RunningSummaries, StoredSummaries
+from .wakeup import Wakeup
+
+
+class RecalledBlocks(NamedTuple):
+    """`stable` goes at the start of the request, where caches keep it, and `relevant` by the user's message."""
+
+    stable: str = ""
+    relevant: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnState:
+    """All that a model call needs from the database before its search."""
+
+    call: ModelCall  # Its window starts at the bookmark.
+    bookmark: Bookmark
+    summaries: StoredSummaries
+    captured: bool  # Whether every message of the conversation is safely stored.
+    recall: RecallState | None
+
+
+class _Begun(NamedTuple):
+    state: TurnState
+    written: list[RecordRow] | None  # None if there was nothing to write.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Turns:
-    pass
+    """What the middleware and the nodes ask of a memory."""
+
+    db: Database
+    trouble: Trouble
+    wakeup: Wakeup
+    queue: JobQueue
+    episodes: Capture
+    thread_capture: ThreadCapture
+    injector: Injector
+    running_summaries: RunningSummaries
+
+    def begin(self, call: ModelCall) -> TurnState:
+        """Bind the thread, capture what is new in it, and read what the model call needs."""
+        try:
+            state, written = self._begin(call)
+        except ScopeError:
+            self.thread_capture.disown(call.conversation)
+            raise
+        except LangMemError as error:
+            self._note_uncaptured(call.conversation, error)
+            summaries = self.running_summaries.load(call.conversation) if call.bookmarked else StoredSummaries()
+            call, bookmark = _from_bookmark(call, summaries)
+            return TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=False, recall=None)
+        self.wakeup.in_use()
+        if written is not None:
+            self.episodes.wake_worker(written)
+        return state
+
+    def recall(self, call: ModelCall, max_tokens: int, state: RecallState | None = None) -> RecalledBlocks:
+        """The blocks for a model call, logged. Without the `state` that `begin` has just read, it is read here."""
+        try:
+            injection = self.injector.inject(call, max_tokens, state)
+        except LangMemError as error:
+            self.trouble.degrade(f"Thread {call.conversation.session!r} goes on without recall", error)
+            return RecalledBlocks()
+        if injection is None:
+            return RecalledBlocks()
+        if call.conversation.recall_mode is RecallMode.SESSION:
+            # One look-up serves the whole session, so its hits are stable too.
+            return RecalledBlocks(stable="\n".join(filter(None, (injection.brief_text, injection.hits_text))))
+        return RecalledBlocks(stable=injection.brief_text, relevant=injection.hits_text)
+
+    def capture(self, conversation: Conversation) -> bool:
+        """Capture what is new in the conversation. Returns whether that worked."""
+        return self._capture(conversation, answered=False)
+
+    def finish(self, conversation: Conversation) -> bool:
+        """As `capture`, and note which injection the new answers saw."""
+        return self._capture(conversation, answered=True)
+
+    def end_session(self, conversation: Conversation, *, wait: bool) -> None:
+        """Start consolidating the session now, and perhaps wait for that."""
+        try:
+            self.queue.end_session(conversation.labels, conversation.session, wait=wait)
+        except JobError as error:
+            self.trouble.degrade("The session stays queued", error)
+
+    def _begin(self, call: ModelCall) -> _Begun:
+        conversation = call.conversation
+        read_ahead = self.thread_capture.read_ahead(conversation)
+        with self.db.write() as tx:
+            thread = self.thread_capture.read_state(tx, conversation)
+            backlog = _backlog(tx, thread.scope, conversation.session)
+            if not backlog:
+                return self._capture_and_read(tx, call, thread, read_ahead)
+        # The new message is weighed against the facts, so what was said earlier must become facts first.
+        try:
+            self.queue.consolidate_owed(thread.scope, backlog, conversation.session, hurry=True)
+        except LangMemError as error:
+            self.trouble.degrade("Going on without the latest facts", error)
+        with self.db.write() as tx:
+            thread = self.thread_capture.read_state(tx, conversation)
+            return self._capture_and_read(tx, call, thread, read_ahead)
+
+    def _capture_and_read(
+        self, tx: Tx, call: ModelCall, thread: ThreadState, read_ahead: list[IncomingMessage] | None
+    ) -> _Begun:
+        conversation = call.conversation
+        written = self.thread_capture.write(tx, conversation, thread, read_ahead)
+        scope, session = thread.scope, thread.session
+        if written is not None:  # That may have made the two rows, and has changed them.
+            scope, session = scopes.find_with_session(tx, conversation.labels, conversation.session)
+        summaries = StoredSummaries.read(tx, scope, session) if call.bookmarked else StoredSummaries()
+        call, bookmark = _from_bookmark(call, summaries)
+        recall = self.injector.read_state(tx, call, scope, session)
+        state = TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=True, recall=recall)
+        return _Begun(state, written)
+
+    def _capture(self, conversation: Conversation, *, answered: bool) -> bool:
+        try:
+            read_ahead = self.thread_capture.read_ahead(conversation)
+            with self.db.write() as tx:
+                thread = self.thread_capture.read_state(tx, conversation)
+                if answered and thread.session is None and not conversation.captures:
+                    return True  # The scope was erased during the run, and an answer must not make it again.
+                written = self.thread_capture.write(tx, conversation, thread, read_ahead)
+                linked = answered and link_answers(tx, conversation, thread.scope, thread.captured)
+        except LangMemError as error:
+            self._note_uncaptured(conversation, error)
+            return False
+        if written is not None or linked:
+            self.episodes.wake_worker(written or [])
+        return True
+
+    def _note_uncaptured(self, conversation: Conversation, error: LangMemError) -> None:
+        self.trouble.degrade(f"Thread {conversation.session!r} was not captured, and will be on its next turn", error)
+
+
+def _backlog(tx: Tx, scope: ScopeRow | None, session: str) -> list[Job]:
+    """The scope's jobs that a turn runs or waits for."""
+    if scope is None or not scope.has_jobs:
+        return []
+    return [job for job in jobs.of_scope(tx, scope.id) if _comes_before_turn(job, session)]
+
+
+def _comes_before_turn(job: Job, session: str) -> bool:
+    if job.attempts:  # It has failed, and is backing off.
+        return False
+    if job.urgent:
+        return True
+    return job.session_name != session and not job.needs_model
+
+
+def _from_bookmark(call: ModelCall, summaries: StoredSummaries) -> tuple[ModelCall, Bookmark]:
+    bookmark = Bookmark(call.window, summaries.by_marker, stable_ids=call.conversation.checkpointed)
+    return replace(call, window=after_cut(call.window, bookmark.cut)), bookmark

@@ -6,23 +6,32 @@ from ..._core import checks
 from ..._core.errors import InputError
 from .tokens import Counter, count_tokens
 
+_UNLIMITED = 2**40
+
 
 class Budget:
+    """A float `max_tokens` of at most 1 is a share of the context window."""
+
     def __init__(self, max_tokens: float | None, max_turns: int | None, counter: Counter | None) -> None:
-        is_share = isinstance(max_tokens, float) and 0 < max_tokens <= 1
-        self.share = max_tokens if is_share else None
-        self._tokens = None if is_share or max_tokens is None else checks.count(max_tokens, "max_tokens", 1)
+        self._share: float | None = None
+        self._tokens = _UNLIMITED
+        if isinstance(max_tokens, float) and 0 < max_tokens <= 1:
+            self._share = max_tokens
+        elif max_tokens is not None:
+            self._tokens = checks.count(max_tokens, "max_tokens", 1)
         self.turns = None if max_turns is None else checks.count(max_turns, "max_turns", 1)
         self.count = counter or count_tokens
         self.is_set = max_tokens is not None or max_turns is not None
 
     def tokens(self, model: Any) -> int:
-        if self.share is None:
-            return self._tokens or 2**40
-        window = (getattr(model, "profile", None) or {}).get("max_input_tokens")
-        if not window:
+        """The limit on a request to this model."""
+        if self._share is None:
+            return self._tokens
+        profile = getattr(model, "profile", None) or {}
+        context_window = profile.get("max_input_tokens")
+        if not context_window:
             raise InputError(
-                f"max_tokens={self.share} is a share of the context window, but there is no model whose profile gives "
+                f"max_tokens={self._share} is a share of the context window, but there is no model whose profile gives "
                 "max_input_tokens. Pass a whole number of tokens, or such a model."
             )
-        return int(self.share * window)
+        return int(self._share * context_window)

@@ -5,55 +5,51 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from ..._core.blocks import ORIGIN, SUMMARY, block
+from ..._core.blocks import ORIGIN
 from ..._core.errors import BudgetError
 from ..._core.text import CHARS_PER_TOKEN, clip
-from ..turns import is_user_message, last_user_index
+from ..._loop.conversation import after_cut, is_user_message, last_user_index
+from ..request import summary_block
 from .budget import Budget
 
 _LOW_WATER = 0.6  # An eviction goes down to this share of the budget, so that the next one is many turns away.
-_SUMMARY_TOKENS = 600
+_RECALL_SHARE = 0.25
 _SUMMARY_SHARE = 0.2
+_MAX_SUMMARY_TOKENS = 600
+_MIN_SUMMARY_TOKENS = 25
+_SUMMARY_FRAME_TOKENS = 25  # the block's tags, and the message around it
+_USELESS_SUMMARY_CHARS = 20  # A summary that has to be cut to this is left out.
+_TAIL_SHARE = 0.25  # of a shortened tool result is taken from its end
 
+# Takes the earlier summary, the evicted messages and a limit in characters.
 Summarise = Callable[[str, Sequence[BaseMessage], int], str]
 
 
 class Fitted(NamedTuple):
-    """`cut` is the index of the first message after all that were evicted, or 0.
-
-    `shown` is as much of the summary as this request has room for.
-    """
-
     messages: list[BaseMessage]
     summary: str
-    shown: str
-    cut: int
+    shown_summary: str  # As much of the summary as this request has room for.
+    cut: int  # The index of the first message after all that were evicted, or 0.
 
 
-def summary_block(summary: str) -> str:
-    return block(SUMMARY, summary.splitlines())
+class RequestFitter:
+    """Fits a thread's messages into `limit` tokens, of which `fixed` go to the system prompt and the tools."""
 
-
-def after_cut(messages: Sequence[BaseMessage], cut: int) -> list[BaseMessage]:
-    """The messages from `cut` on, with the system messages and the user's current one, which always stay."""
-    question = last_user_index(messages)
-    return [m for index, m in enumerate(messages[:cut]) if m.type == "system" or index == question] + [*messages[cut:]]
-
-
-class Window:
-    """A thread's messages against a budget, of which `fixed` tokens go to the system prompt and the tools."""
-
-    def __init__(self, messages: Sequence[BaseMessage], budget: Budget, limit: int, fixed: int) -> None:
-        self._messages, self._budget, self._count = messages, budget, budget.count
+    def __init__(self, messages: Sequence[BaseMessage], budget: Budget, *, limit: int, fixed: int) -> None:
+        self.messages = messages
+        self._max_turns = budget.turns
+        self._count = budget.count
         self._question = last_user_index(messages)
-        # The last place to cut: before the latest message that is not a tool's, so that results stay with their call.
-        self._last = max((i for i, m in enumerate(messages) if m.type not in ("tool", "system")), default=0)
-        self._smallest = self._count(_shortened(after_cut(messages, self._last), 0))
-        self.room = limit - fixed
-        self.spare = self.room - self._smallest
-        self.recall_share = self.room // 4
+        self._turn_starts = [index for index, message in enumerate(messages) if is_user_message(message)]
+        # A cut never comes before a tool's result, so that results stay with their call.
+        self._steps = [index for index, message in enumerate(messages) if message.type not in ("tool", "system")]
+        self._last_step = max(self._steps, default=0)
+        self._room = limit - fixed
+        smallest = self._count(_shortened(after_cut(messages, self._last_step), chars=0))
+        self.spare = self._room - smallest  # The most that memory's blocks can take.
+        self.recall_share = int(self._room * _RECALL_SHARE)  # The most that recalled text should take.
         if self.spare < 0:
-            needed = fixed + self._smallest
+            needed = fixed + smallest
             raise BudgetError(
                 f"The smallest valid request (system prompt, tools, the user's message and the latest tool calls) "
                 f"takes {needed} tokens, and the budget is {limit}. Raise max_tokens to at least {needed}.",
@@ -61,44 +57,73 @@ class Window:
             )
 
     def size(self, *blocks: str) -> int:
-        return self._count([HumanMessage(text) for text in blocks if text]) if any(blocks) else 0
+        """The tokens that these blocks would take in the request."""
+        messages = [HumanMessage(text) for text in blocks if text]
+        return self._count(messages) if messages else 0
 
-    def fit(self, summary: str, recalled: int, summarise: Summarise) -> Fitted:
-        """`recalled` tokens, at most `spare`, are already spoken for."""
-        messages, room = self._messages, self.room - recalled
-        starts = [index for index, message in enumerate(messages) if is_user_message(message)]
-        too_many = self._budget.turns is not None and len(starts) > self._budget.turns
-        if not too_many and self._count(messages) + self.size(summary_block(summary)) <= room:
-            return Fitted(list(messages), summary, summary, 0)
-        allowance = min(_SUMMARY_TOKENS, int(self.room * _SUMMARY_SHARE))
-        cut = self._cut(starts, int((room - allowance) * _LOW_WATER))
-        if evicted := [m for index, m in enumerate(messages[:cut]) if m.type != "system" and index != self._question]:
-            if self._question is not None and self._question < cut:  # It stays, but says what the calls were for.
-                evicted = [message for message in messages[:cut] if message.type != "system"]
-            summary = summarise(summary, evicted, max(allowance - 25, 25) * CHARS_PER_TOKEN)
+    def fit(self, summary: str, recalled_tokens: int, summarise: Summarise) -> Fitted:
+        """Evict old messages into the summary. If that is not enough, cut the summary and then the tools' results."""
+        room = self._room - recalled_tokens
+        if not self._has_too_many_turns() and self._count(self.messages) + self._summary_size(summary) <= room:
+            return Fitted(messages=list(self.messages), summary=summary, shown_summary=summary, cut=0)
+
+        summary_tokens = min(_MAX_SUMMARY_TOKENS, int(self._room * _SUMMARY_SHARE))
+        cut = self._choose_cut(target=int((room - summary_tokens) * _LOW_WATER))
+        to_summarise = self._to_summarise(cut)
+        if to_summarise:
+            text_tokens = max(summary_tokens - _SUMMARY_FRAME_TOKENS, _MIN_SUMMARY_TOKENS)
+            summary = summarise(summary, to_summarise, text_tokens * CHARS_PER_TOKEN)
         else:
             cut = 0
-        kept = after_cut(messages, cut)
-        shown = self._clipped(summary, room - self._count(_shortened(kept, 0)))
-        room -= self.size(summary_block(shown))
-        if self._count(kept) > room:
-            longest = max(len(message.text) for message in kept)
-            kept = _shortened(kept, _largest(longest, lambda chars: self._count(_shortened(kept, chars)) <= room))
-        return Fitted(kept, summary, shown, cut)
 
-    def _cut(self, starts: list[int], target: int) -> int:
+        kept = after_cut(self.messages, cut)
+        shown = self._clip_summary(summary, room - self._count(_shortened(kept, chars=0)))
+        kept = self._shorten_results(kept, room - self._summary_size(shown))
+        return Fitted(messages=kept, summary=summary, shown_summary=shown, cut=cut)
+
+    def _has_too_many_turns(self) -> bool:
+        return self._max_turns is not None and len(self._turn_starts) > self._max_turns
+
+    def _summary_size(self, summary: str) -> int:
+        return self.size(summary_block(summary))
+
+    def _choose_cut(self, target: int) -> int:
         """The earliest place from which the rest is within the target: a user's turn, or a step of the current one."""
-        if turns := self._budget.turns:
-            starts = starts[-max(round(turns * _LOW_WATER), 1) :] if len(starts) > turns else starts
+        turn_starts = self._turn_starts
+        if self._max_turns and self._has_too_many_turns():
+            turns_kept = max(round(self._max_turns * _LOW_WATER), 1)
+            turn_starts = turn_starts[-turns_kept:]
         first_step = 0 if self._question is None else self._question + 1
-        steps = (i for i in range(first_step, self._last + 1) if self._messages[i].type not in ("tool", "system"))
-        places = sorted({*starts, *steps, self._last}, reverse=True)
-        fits = _largest(len(places) - 1, lambda n: self._count(after_cut(self._messages, places[n])) <= target)
-        return places[fits]
+        current_steps = [index for index in self._steps if index >= first_step]
+        latest_first = sorted({*turn_starts, *current_steps, self._last_step}, reverse=True)
 
-    def _clipped(self, summary: str, room: int) -> str:
-        chars = _largest(len(summary), lambda chars: self.size(summary_block(clip(summary, chars))) <= room)
-        return clip(summary, chars) if chars > min(20, len(summary) - 1) else ""
+        def fits(place: int) -> bool:
+            return self._count(after_cut(self.messages, latest_first[place])) <= target
+
+        return latest_first[_largest(len(latest_first) - 1, fits)]
+
+    def _to_summarise(self, cut: int) -> list[BaseMessage]:
+        """The messages before the cut, or none if all of them stay anyway.
+
+        The user's current message stays, but is summarised with the others: it says what the tool calls were for.
+        """
+        before = [index for index in range(cut) if self.messages[index].type != "system"]
+        if before == [self._question]:
+            return []
+        return [self.messages[index] for index in before]
+
+    def _clip_summary(self, summary: str, room: int) -> str:
+        chars = _largest(len(summary), lambda chars: self._summary_size(clip(summary, chars)) <= room)
+        if chars < len(summary) and chars <= _USELESS_SUMMARY_CHARS:
+            return ""
+        return clip(summary, chars)
+
+    def _shorten_results(self, messages: list[BaseMessage], room: int) -> list[BaseMessage]:
+        if self._count(messages) <= room:
+            return messages
+        longest = max(len(message.text) for message in messages)
+        chars = _largest(longest, lambda chars: self._count(_shortened(messages, chars)) <= room)
+        return _shortened(messages, chars)
 
 
 def _largest(high: int, fits: Callable[[int], bool]) -> int:
@@ -106,7 +131,10 @@ def _largest(high: int, fits: Callable[[int], bool]) -> int:
     low = 0
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if fits(middle) else (low, middle - 1)
+        if fits(middle):
+            low = middle
+        else:
+            high = middle - 1
     return low
 
 
@@ -115,15 +143,20 @@ def _shortened(messages: Sequence[BaseMessage], chars: int) -> list[BaseMessage]
 
 
 def _shorten(result: BaseMessage, chars: int) -> BaseMessage:
+    """A tool's result with about `chars` characters of its text, and no attachments."""
     text = str(result.text)
     mark = f"\n[… shortened from {len(text)} characters]\n"
-    only_text = isinstance(result.content, str) or all(
-        isinstance(each, str) or each.get("type") == "text" for each in result.content
-    )
-    if only_text and len(text) <= chars + len(mark):
+    if _is_only_text(result) and len(text) <= chars + len(mark):
         return result
     if len(text) <= chars:
-        content = f"{text}\n[… attachments left out]".strip()
+        content = f"{text}\n[… attachments left out]"
     else:
-        content = (text[: chars - chars // 4] + mark + text[len(text) - chars // 4 :]).strip()
-    return result.model_copy(update={"content": content, "additional_kwargs": {ORIGIN: "shortened"}})
+        tail = int(chars * _TAIL_SHARE)
+        content = text[: chars - tail] + mark + text[len(text) - tail :]
+    return result.model_copy(update={"content": content.strip(), "additional_kwargs": {ORIGIN: "shortened"}})
+
+
+def _is_only_text(message: BaseMessage) -> bool:
+    if isinstance(message.content, str):
+        return True
+    return all(isinstance(block, str) or block.get("type") == "text" for block in message.content)

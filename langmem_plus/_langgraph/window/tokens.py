@@ -13,27 +13,44 @@ from ..._core.text import tokens
 Counter = Callable[[Sequence[BaseMessage]], int]
 _IMAGES = ("image", "image_url", "input_image")
 _FILES = ("file", "input_file", "document", "audio", "input_audio", "video", "media")
+_MEDIA = _IMAGES + _FILES
+
+_SMALLEST_MEDIA_TOKENS = 85  # also the price of an image at low detail
+_LARGEST_IMAGE_TOKENS = 1600  # Providers scale images down, so the price has a ceiling.
+_LINKED_IMAGE_TOKENS = 765
+_LINKED_FILE_TOKENS = 1500
+_IMAGE_BYTES_PER_TOKEN = 200
+_TEXT_BYTES_PER_TOKEN = 3
+_FILE_BYTES_PER_TOKEN = 32  # A page of PDF is about 50 kB and 1,500 tokens.
 
 
 def count_tokens(messages: Sequence[BaseMessage]) -> int:
     """LangChain's estimate, but with files and images priced as providers do, and not as base64 text."""
-    total = 0
-    for message in messages:
-        if isinstance(message.content, list):
-            media = [block for block in message.content if _kind(block) in _IMAGES + _FILES]
-            rest = [block for block in message.content if _kind(block) not in _IMAGES + _FILES]
-            total += sum(map(_media_tokens, media))
-            if isinstance(message, AIMessage) and not any("call" in _kind(b) or "tool" in _kind(b) for b in rest):
-                total += tokens(repr(message.tool_calls)) if message.tool_calls else 0
-            message = message.model_copy(update={"content": rest})
-        total += count_tokens_approximately([message])
-    return total
+    return sum(map(_message_tokens, messages))
 
 
-def as_message(tools: Sequence[Any]) -> list[BaseMessage]:
+def schemas_as_messages(tools: Sequence[Any]) -> list[BaseMessage]:
     """Tool schemas in a form that any counter of messages can count."""
     schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools]
     return [SystemMessage(json.dumps(schemas, default=str))] if schemas else []
+
+
+def _message_tokens(message: BaseMessage) -> int:
+    if isinstance(message.content, str):
+        return count_tokens_approximately([message])
+    media = [block for block in message.content if _kind(block) in _MEDIA]
+    rest = [block for block in message.content if _kind(block) not in _MEDIA]
+    without_media = message.model_copy(update={"content": rest})
+    return count_tokens_approximately([without_media]) + sum(map(_media_tokens, media)) + _uncounted_calls(message)
+
+
+def _uncounted_calls(message: BaseMessage) -> int:
+    """LangChain takes a list of blocks to hold the message's tool calls, but not every provider puts them there."""
+    if not isinstance(message, AIMessage) or not message.tool_calls:
+        return 0
+    if any("call" in kind or "tool" in kind for kind in map(_kind, message.content)):
+        return 0
+    return tokens(repr(message.tool_calls))
 
 
 def _kind(block: object) -> str:
@@ -41,11 +58,22 @@ def _kind(block: object) -> str:
 
 
 def _media_tokens(block: Any) -> int:
+    # Providers lay a block out in many ways. Its settings are near the ends of its text, with the data in between.
     written = repr(block)
-    inline = any(key in written[:300] for key in ("base64", "'data'", "'file_data'"))
-    size = len(written) * 3 // 4
-    if block["type"] in _IMAGES:  # Providers scale images down, so the price has a ceiling.
-        return 85 if "'low'" in written[-100:] else min(max(size // 200, 85), 1600) if inline else 765
+    is_inline = any(key in written[:300] for key in ("base64", "'data'", "'file_data'"))
+    size = len(written) * 3 // 4  # Base64 writes three bytes as four characters.
+    if block["type"] in _IMAGES:
+        return _image_tokens(size, is_inline=is_inline, is_low_detail="'low'" in written[-100:])
     if "text/" in written[:200] + written[-200:]:
-        return size // 3
-    return max(size // 32, 85) if inline else 1500  # A page of PDF is about 50 kB and 1,500 tokens.
+        return size // _TEXT_BYTES_PER_TOKEN
+    if not is_inline:
+        return _LINKED_FILE_TOKENS
+    return max(size // _FILE_BYTES_PER_TOKEN, _SMALLEST_MEDIA_TOKENS)
+
+
+def _image_tokens(size: int, *, is_inline: bool, is_low_detail: bool) -> int:
+    if is_low_detail:
+        return _SMALLEST_MEDIA_TOKENS
+    if not is_inline:
+        return _LINKED_IMAGE_TOKENS
+    return min(max(size // _IMAGE_BYTES_PER_TOKEN, _SMALLEST_MEDIA_TOKENS), _LARGEST_IMAGE_TOKENS)

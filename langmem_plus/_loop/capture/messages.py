@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -28,6 +28,7 @@ _ROLES: dict[str, Source] = {
 _FAILED = re.compile(r"\W{0,3}(?:error|exception|traceback|failed)\b(?!\W{1,4}(?:null|none|false))", re.IGNORECASE)
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _ARGUMENT_CHARS = 4000
+_SPEAKER_CHARS = 200
 
 
 @dataclass(slots=True)
@@ -39,8 +40,8 @@ class IncomingMessage:
     id: str | None
     speaker: str | None = None
     at: int | None = None
-    calls: dict[str, dict[str, Any]] = field(default_factory=dict)
-    answers: str | None = None
+    calls: dict[str, dict[str, Any]] = field(default_factory=dict)  # Each call's `action`, by its id.
+    answers: str | None = None  # For a tool's result, the id of its call.
     outcome: Outcome | None = None
     data: dict[str, Any] | None = None
 
@@ -55,7 +56,7 @@ def read(messages: object, policy: Policy) -> list[IncomingMessage]:
     if not isinstance(messages, Iterable) or isinstance(messages, bytes):
         raise InputError(f"messages must be a list of LangChain messages or dicts, not {type(messages).__name__}.")
     found = (read_one(as_message(item, index), policy) for index, item in enumerate(messages))
-    return [said for said in found if said is not None]
+    return [message for message in found if message is not None]
 
 
 def as_message(item: Any, index: int = 0) -> BaseMessage:
@@ -63,13 +64,7 @@ def as_message(item: Any, index: int = 0) -> BaseMessage:
         return item
     try:
         if isinstance(item, Mapping):
-            item = {"content": "", **{key: value for key, value in item.items() if value is not None}}
-            if "id" in item:
-                item["id"] = str(item["id"])
-            if "tool_calls" in item:
-                item["tool_calls"] = [_tool_call(call) for call in item["tool_calls"]]
-            if item.get("role") in ("tool", "function"):
-                item = {"tool_call_id": "", **item, "role": "tool"}
+            item = _normalised(item)
         return convert_to_messages([item])[0]
     except (ValueError, TypeError, KeyError, AttributeError, NotImplementedError, RecursionError) as error:
         raise InputError(
@@ -78,15 +73,32 @@ def as_message(item: Any, index: int = 0) -> BaseMessage:
         ) from error
 
 
+def _normalised(message: Mapping[str, Any]) -> dict[str, Any]:
+    """A dict as logs and SDKs write it, in the stricter form that LangChain reads."""
+    fields = {key: value for key, value in message.items() if value is not None}
+    fields.setdefault("content", "")
+    if "id" in fields:
+        fields["id"] = str(fields["id"])
+    if "tool_calls" in fields:
+        fields["tool_calls"] = [_tool_call(call) for call in fields["tool_calls"]]
+    if fields.get("role") in ("tool", "function"):
+        fields["role"] = "tool"
+        fields.setdefault("tool_call_id", "")
+    return fields
+
+
 def _tool_call(call: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An OpenAI tool call in LangChain's form."""
     if "function" not in call:
         return call
     arguments = call["function"].get("arguments") or {}
-    try:
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except ValueError:  # Models do write broken JSON, and logs keep it.
-        arguments = [arguments]
-    arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments)
+        except ValueError:  # Models do write broken JSON, and logs keep it.
+            arguments = [arguments]
+    if not isinstance(arguments, dict):
+        arguments = {"input": arguments}
     return {"name": call["function"]["name"], "args": arguments, "id": call.get("id")}
 
 
@@ -94,22 +106,48 @@ def spoken(message: BaseMessage) -> str:
     """A message's text. A user's blocks are separate texts, where a model's may break off in mid-sentence."""
     if isinstance(message.content, str):
         return message.content
-    texts = [
-        block if isinstance(block, str) else block["text"]
-        for block in message.content
-        if isinstance(block, str) or (block.get("type") in _TEXT_BLOCKS and isinstance(block.get("text"), str))
-    ]
+    texts = [text for text in map(_text_of, message.content) if text is not None]
     if _ROLES.get(message.type) == "user":
-        touching = (one[-1:].strip() and other[:1].strip() for one, other in pairwise([*texts, ""]))
-        texts = [text + "\n" * bool(touches) for text, touches in zip(texts, touching, strict=True)]
+        return _kept_apart(texts)
     return "".join(texts)
+
+
+def _text_of(block: str | Mapping[str, Any]) -> str | None:
+    if isinstance(block, str):
+        return block
+    text = block.get("text")
+    return text if block.get("type") in _TEXT_BLOCKS and isinstance(text, str) else None
+
+
+def _kept_apart(texts: list[str]) -> str:
+    """The texts joined, with a line break wherever two would otherwise touch."""
+    parts = texts[:1]
+    for before, after in pairwise(texts):
+        if before[-1:].strip() and after[:1].strip():
+            parts.append("\n")
+        parts.append(after)
+    return "".join(parts)
 
 
 def read_one(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
     """None for what is never captured: system prompts, and text that a program put in a human's role."""
-    source = _ROLES.get(message.role if isinstance(message, ChatMessage) else message.type)
+    role = message.role if isinstance(message, ChatMessage) else message.type
+    source = _ROLES.get(role)
     if source is None or message.additional_kwargs.get(ORIGIN):
         return None
+    incoming = IncomingMessage(
+        source=source,
+        text=_storable_text(message, policy),
+        id=labels.name(message.id, "A message's id") if message.id else None,
+        speaker=clip(clean(message.name), _SPEAKER_CHARS) if message.name else None,
+        at=optional_micros(message.additional_kwargs.get("at"), "A message's 'at'"),
+        calls=_calls(message, policy),
+    )
+    return _as_tool_result(incoming, message) if source == "tool" else incoming
+
+
+def _storable_text(message: BaseMessage, policy: Policy) -> str:
+    """The message's text less recalled blocks and secrets, or nothing if that leaves it blank."""
     text = spoken(message)
     if len(text) > policy.max_message_chars:
         raise InputError(
@@ -117,21 +155,23 @@ def read_one(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
             "Split it, or raise Policy.max_message_chars."
         )
     text = redact(strip_blocks(text), policy)
-    said = IncomingMessage(
-        source,
-        text if text.strip() else "",
-        labels.name(message.id, "A message's id") if message.id else None,
-        clip(clean(message.name), 200) if message.name else None,
-        optional_micros(message.additional_kwargs.get("at"), "A message's 'at'"),
+    return text if text.strip() else ""
+
+
+def _calls(message: BaseMessage, policy: Policy) -> dict[str, dict[str, Any]]:
+    if not isinstance(message, AIMessage):
+        return {}
+    return {call["id"] or "": action(call["name"], call["args"], policy) for call in message.tool_calls}
+
+
+def _as_tool_result(incoming: IncomingMessage, message: BaseMessage) -> IncomingMessage:
+    failed = getattr(message, "status", None) == "error" or _FAILED.match(incoming.text)
+    return replace(
+        incoming,
+        text=incoming.text or "(no output)",
+        outcome="failure" if failed else "success",
+        answers=message.tool_call_id if isinstance(message, ToolMessage) else None,
     )
-    if isinstance(message, AIMessage):
-        said.calls = {call["id"] or "": action(call["name"], call["args"], policy) for call in message.tool_calls}
-    if source == "tool":
-        failed = getattr(message, "status", None) == "error" or _FAILED.match(text)
-        said.text = said.text or "(no output)"
-        said.outcome = "failure" if failed else "success"
-        said.answers = message.tool_call_id if isinstance(message, ToolMessage) else None
-    return said
 
 
 def read_leniently(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
@@ -146,9 +186,9 @@ def read_leniently(message: BaseMessage, policy: Policy) -> IncomingMessage | No
 
 
 def action(name: str, arguments: object, policy: Policy) -> dict[str, Any]:
+    """What is kept of a tool call: the `data` of its result's record."""
     kept = redact_value(arguments, policy)
     written = json.dumps(kept, ensure_ascii=False)
-    return {
-        "action": clean(name),
-        "arguments": kept if len(written) <= _ARGUMENT_CHARS else clip(written, _ARGUMENT_CHARS),
-    }
+    if len(written) > _ARGUMENT_CHARS:
+        kept = clip(written, _ARGUMENT_CHARS)
+    return {"action": clean(name), "arguments": kept}

@@ -4,194 +4,231 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._core.attributes import STANDING, gist
 from ..._core.clock import AppClock
 from ..._core.deleted_text import MARK
 from ..._core.labels import Labels
 from ..._core.policy import Policy
-from ..._core.rows import NOTABLE, Claim, RecordRow, new_id, record_id
-from ..._core.terms import terms
+from ..._core.rows import RecordRow, new_id, record_id
 from ..._core.times import real_now, span
-from ..._db import jobs, logs, records, scopes
+from ..._db import jobs, records, scopes
 from ..._db.base import Database, Tx
+from ..._db.codecs.open_calls import OPEN_CALLS, ToolCall
 from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import Extractor
-from ..consolidate.ledger import HELD, Ledger, entity_of
+from ..consolidate.ledger import Ledger
 from ..indexing import store
 from ..wakeup import Wakeup
-from . import tombstones
+from . import importance, tombstones
+from .importance import Weight
 from .messages import MEMORY_TOOLS, IncomingMessage
+from .repeats import Fingerprint, count_repeated
 
-_VITAL = 0.8  # The importance of a message about the user's health.
-_IMPORTANCE = {"user": 0.5, "assistant": 0.3, "tool": 0.2}
-_OPEN_CALLS = 64
-_WEIGHED_CHARS = 5000
-_ANYONE = frozenset(terms("user like use"))
+_MAX_OPEN_CALLS = 64
 
 
 @dataclass
 class Batch:
-    """Messages of one session. Without `stable_ids`, a history sent again is known by its text, not its ids."""
+    """Messages of one session."""
 
     scope: Labels
     session: str
     messages: Sequence[IncomingMessage]
-    at: int | None = None
+    at: int | None = None  # The time of those messages that have none of their own.
     expires_at: int | None = None
-    thread: bool = False
-    stable_ids: bool = True
+    thread: bool = False  # Whether the session is a graph's thread, which can belong to only one scope.
+    stable_ids: bool = True  # If not, a history that is sent again is known by its text.
     use_model: bool = True
+
+    def time_of(self, message: IncomingMessage) -> int | None:
+        return self.at if message.at is None else message.at
 
 
 @dataclass(frozen=True, kw_only=True)
 class Capture:
+    """The one way by which a message becomes an episode."""
+
     db: Database
     policy: Policy
     clock: AppClock
     wakeup: Wakeup
     extractor: Extractor
 
-    def capture(self, batch: Batch, answered: tuple[int | None, Sequence[str]] = (None, ())) -> list[RecordRow]:
-        """`answered` pairs a logged injection with the ids of the answers that saw it."""
+    def capture(self, batch: Batch) -> list[RecordRow]:
+        """`write`, in a transaction of its own."""
         with self.db.write() as tx:
-            rows = self.write(tx, batch)
-            if answered[0] is not None:
-                logs.link_answers(tx, answered[0], answered[1])
-        if any(row.is_notable for row in rows) or self.extractor.uses_model:
+            written = self.write(tx, batch)
+        self.wake_worker(written)
+        return written
+
+    def wake_worker(self, written: Sequence[RecordRow]) -> None:
+        """For after the transaction of a `write` has committed."""
+        if self.extractor.uses_model or any(row.is_notable for row in written):
             self.wakeup.job_due()
         else:
             self.wakeup.records_changed()
-        return rows
 
     def write(self, tx: Tx, batch: Batch) -> list[RecordRow]:
         """Store the messages that are new or edited, and return them."""
-        alive = unburied(tx, batch)
-        if batch.messages and not alive and scopes.find(tx, batch.scope) is None:
+        messages = unburied(tx, batch)
+        all_deleted = bool(batch.messages) and not messages
+        if all_deleted and scopes.find(tx, batch.scope) is None:
             return []  # The last words of a run whose scope has just been erased must not make it again.
-        head = scopes.lock(tx, batch.scope)
-        alive = unburied(tx, batch) if tx.postgres else alive  # There an erasure can end while this waits for the lock.
-        session = scopes.open_session(tx, head, batch.session, thread=batch.thread)
-        messages = _without_repeats(tx, head, batch, _with_actions(tx, session, alive))
-        ids = [said.id for said in messages if said.id]
-        current = {row.message_id: row for row in records.by_message_ids(tx, head.id, batch.session, ids)}
-        now, urgent, written = self.clock.now(), False, []
-        for said in messages:
-            earlier = current.get(said.id)
-            if earlier and (earlier.digest == said.digest or earlier.details.get("output_deleted")):
-                continue
-            pressing, importance = self._weigh(tx, head, batch, said)
-            row = RecordRow(
-                id=record_id(),
-                scope=head.id,
-                kind="episode",
-                text=said.text,
-                source=said.source,
-                at=next(time for time in (said.at, batch.at, now) if time is not None),
-                session=batch.session,
-                speaker=said.speaker,
-                message_id=said.id or f"auto-{new_id()}",
-                digest=said.digest,
-                importance=importance,
-                expires_at=batch.expires_at,
-                outcome=said.outcome,
-                data=json.dumps(said.data, ensure_ascii=False) if said.data else None,
-                replaces=earlier and earlier.id,
-            )
-            current[row.message_id] = row = store(tx, head, row)
-            if earlier:
-                Ledger(tx, head, self.policy, self.clock.now()).message_edited(earlier, row)
-            urgent |= pressing or earlier is not None
-            written.append(row)
+        scope = scopes.lock(tx, batch.scope)
+        if tx.postgres:  # There an erasure can end while this waits for the lock.
+            messages = unburied(tx, batch)
+        session = scopes.open_session(tx, scope, batch.session, thread=batch.thread)
+        _pair_results_with_calls(tx, session, messages)
+        messages = _without_repeats(tx, scope, batch, list(filter(_is_worth_storing, messages)))
+        written, urgent = self._store_new(tx, scope, batch, messages)
         if written:
-            self._enqueue(tx, head, session, batch, urgent)
+            self._enqueue(tx, scope, session, batch, urgent=urgent)
         return written
 
-    def _enqueue(self, tx: Tx, head: ScopeRow, session: SessionRow, batch: Batch, urgent: bool) -> None:
+    def _store_new(
+        self, tx: Tx, scope: ScopeRow, batch: Batch, messages: Sequence[IncomingMessage]
+    ) -> tuple[list[RecordRow], bool]:
+        """Returns the rows that were written, and whether any must count from the next turn on."""
+        ids = [message.id for message in messages if message.id]
+        current = {row.message_id: row for row in records.by_message_ids(tx, scope.id, batch.session, ids)}
+        now = self.clock.now()
+        written = []
+        urgent = False
+        for message in messages:
+            earlier = current.get(message.id)
+            if earlier and not _is_edit(message, earlier):
+                continue
+            weight = self._weigh(tx, scope, batch, message)
+            row = store(tx, scope, _episode(scope, batch, message, weight=weight, now=now, replaces=earlier))
+            current[row.message_id] = row
+            written.append(row)
+            urgent |= weight.urgent
+            if earlier:
+                Ledger(tx, scope, self.policy, self.clock.now()).message_edited(earlier, row)
+                urgent = True
+        return written, urgent
+
+    def _weigh(self, tx: Tx, scope: ScopeRow, batch: Batch, message: IncomingMessage) -> Weight:
+        # The rules consolidate any other session before the next read, so its messages need no first look.
+        facts_may_lag = batch.thread or self._needs_model(batch)
+        if message.source == "user" and facts_may_lag:
+            return importance.by_meaning(tx, scope, batch.session, message, self.extractor.first_look(message.text))
+        return importance.by_source(message)
+
+    def _needs_model(self, batch: Batch) -> bool:
+        return batch.use_model and self.extractor.uses_model
+
+    def _enqueue(self, tx: Tx, scope: ScopeRow, session: SessionRow, batch: Batch, *, urgent: bool) -> None:
         now = real_now()
-        needs_model = batch.use_model and self.extractor.uses_model
+        needs_model = self._needs_model(batch)
         if needs_model and not session.watermark:
-            queued = jobs.of_scope(tx, head.id)
+            queued = jobs.of_scope(tx, scope.id)
             if all(job.session != session.id for job in queued):  # A new session ends the scope's others.
                 jobs.hasten(tx, [job.id for job in queued], now)
         due = now if urgent else now + span(self.policy.idle_after)
-        jobs.enqueue(tx, head.id, session.id, due, needs_model=needs_model, urgent=urgent)
-
-    def _weigh(self, tx: Tx, head: ScopeRow, batch: Batch, said: IncomingMessage) -> tuple[bool, float]:
-        """Whether a message must count from the next turn on, and its importance, by which it serves meanwhile."""
-        if said.source != "user" or not (batch.thread or (self.extractor.uses_model and batch.use_model)):
-            return False, _IMPORTANCE[said.source]
-        look = self.extractor.first_look(said.text)
-        claims = look.claims
-        entity = entity_of("user", said.speaker, head.labels)
-        urgent = look.urgent or any(_contradicts(tx, head, entity, claim) for claim in claims)
-        urgent = urgent or (look.may_correct and _fact_is_in_play(tx, head, batch.session, said.text))
-        categories = {claim.category for claim in claims}
-        if urgent or not categories.isdisjoint(STANDING):
-            return urgent, NOTABLE
-        return False, _VITAL if "health" in categories else _IMPORTANCE["user"]
+        jobs.enqueue(tx, scope.id, session.id, due, needs_model=needs_model, urgent=urgent)
 
 
 def unburied(tx: Tx, batch: Batch) -> list[IncomingMessage]:
     """The batch less deleted messages, and less whatever answers a deleted user message."""
-    place = batch.scope, batch.session
-    latest = max((index for index, said in enumerate(batch.messages) if said.source == "user"), default=0)
-    marks: list[list[str]] = []
-    for index, said in enumerate(batch.messages):
-        marks.append([tombstones.by_id(*place, said.id, said.digest)] if said.id else [])
-        if not (said.id and batch.stable_ids):
-            marks[-1] += (tombstones.by_text(*place, said.digest, expired=each) for each in {False, index < latest})
-    buried = records.buried(tx, (mark for each in marks for mark in each))
-    alive, skipping = [], False
-    for said, own in zip(batch.messages, marks, strict=True):
-        dead = said.text == MARK or not buried.isdisjoint(own)
-        skipping = dead if said.source == "user" else skipping
-        if not dead and not skipping:
-            alive.append(said)
+    alive = []
+    question_deleted = False
+    for message, deleted in zip(batch.messages, _which_are_deleted(tx, batch), strict=True):
+        if message.source == "user":
+            question_deleted = deleted
+        if not deleted and not question_deleted:
+            alive.append(message)
     return alive
 
 
-def _with_actions(tx: Tx, session: SessionRow, messages: Sequence[IncomingMessage]) -> list[IncomingMessage]:
-    """The messages to store, each tool result with its call, which may have come in an earlier batch."""
-    calls = json.loads(session.open_calls or "{}")
-    kept = []
-    for said in messages:
-        calls.update(said.calls)
-        if said.source == "tool":
-            said.data = calls.pop(said.answers, None) or said.data or {"action": said.speaker, "arguments": None}
-            said.speaker = said.data["action"]
-        if said.text and not (said.source == "tool" and said.speaker in MEMORY_TOOLS):
-            kept.append(said)
-    still_open = json.dumps(dict(list(calls.items())[-_OPEN_CALLS:]), ensure_ascii=False) if calls else None
-    if still_open != session.open_calls:
-        scopes.update_session(tx, session.id, open_calls=still_open)
-    return kept
+def _which_are_deleted(tx: Tx, batch: Batch) -> list[bool]:
+    messages = batch.messages
+    question = max((index for index, message in enumerate(messages) if message.source == "user"), default=0)
+    marks = [_marks(batch, message, is_history=index < question) for index, message in enumerate(messages)]
+    buried = records.buried(tx, set().union(*marks))
+    return [
+        message.text == MARK or not buried.isdisjoint(own_marks)
+        for message, own_marks in zip(messages, marks, strict=True)
+    ]
 
 
-def _without_repeats(tx: Tx, head: ScopeRow, batch: Batch, messages: list[IncomingMessage]) -> list[IncomingMessage]:
-    """Where ids can't tell: less the start of the batch that repeats the session's end, or any batch seen before."""
-    if batch.stable_ids and all(said.id for said in messages):
+def _marks(batch: Batch, message: IncomingMessage, *, is_history: bool) -> set[str]:
+    """The tombstones of which any one says that this message was deleted."""
+    text_digest = message.digest
+    marks = set()
+    if message.id:
+        marks.add(tombstones.by_id(batch.scope, batch.session, message.id, text_digest))
+        if batch.stable_ids:
+            return marks
+    marks.add(tombstones.by_text(batch.scope, batch.session, text_digest))
+    if is_history:
+        marks.add(tombstones.by_text(batch.scope, batch.session, text_digest, expired=True))
+    return marks
+
+
+def _pair_results_with_calls(tx: Tx, session: SessionRow, messages: Sequence[IncomingMessage]) -> None:
+    """Give each tool result its call, which may have come in an earlier batch, and keep the calls still open."""
+    open_before = OPEN_CALLS.decode(session.open_calls) if session.open_calls else {}
+    calls = dict(open_before)
+    for message in messages:
+        for call_id, action in message.calls.items():
+            calls[call_id] = ToolCall(name=action["action"], arguments=action["arguments"])
+        if message.source == "tool":
+            _attach_call(message, None if message.answers is None else calls.pop(message.answers, None))
+    still_open = dict(list(calls.items())[-_MAX_OPEN_CALLS:])
+    if still_open != open_before:
+        scopes.update_session(tx, session.id, open_calls=OPEN_CALLS.encode(still_open) if still_open else None)
+
+
+def _attach_call(result: IncomingMessage, call: ToolCall | None) -> None:
+    if call is not None:
+        result.data = {"action": call.name, "arguments": call.arguments}
+    elif not result.data:
+        result.data = {"action": result.speaker, "arguments": None}
+    result.speaker = result.data["action"]
+
+
+def _is_worth_storing(message: IncomingMessage) -> bool:
+    is_recalled_text = message.source == "tool" and message.speaker in MEMORY_TOOLS
+    return bool(message.text) and not is_recalled_text
+
+
+def _without_repeats(tx: Tx, scope: ScopeRow, batch: Batch, messages: list[IncomingMessage]) -> list[IncomingMessage]:
+    """The messages less those at the start that the session has already, and that no id would show to be old."""
+
+    def is_known_by_id(message: IncomingMessage) -> bool:
+        return batch.stable_ids and bool(message.id)
+
+    if all(map(is_known_by_id, messages)):
         return messages
-    stored = records.digests(tx, head.id, batch.session)
-    wanted = [(said.digest, batch.at if said.at is None else said.at) for said in messages]
-    digests, repeated = [digest for digest, _ in wanted], 0
-    for start in (index for index, (digest, _) in enumerate(stored) if digests[:1] == [digest]):
-        run = stored[start : start + len(wanted)]
-        if [digest for digest, _ in run] == digests[: len(run)]:
-            # A lone message that matches an earlier one is said again, unless its time shows it to be the same.
-            timed = wanted[0][1] is not None and len(wanted) == 1
-            if run == wanted if timed else (len(run) > 1 or start + len(run) == len(stored)):
-                repeated = max(repeated, len(run))
-    return [said for index, said in enumerate(messages) if index >= repeated or (said.id and batch.stable_ids)]
+    stored = [Fingerprint(digest, at) for digest, at in records.digests(tx, scope.id, batch.session)]
+    incoming = [Fingerprint(message.digest, batch.time_of(message)) for message in messages]
+    repeated = count_repeated(stored, incoming)
+    return [*filter(is_known_by_id, messages[:repeated]), *messages[repeated:]]
 
 
-def _fact_is_in_play(tx: Tx, head: ScopeRow, session: str, text: str) -> bool:
-    """Whether this message or the one before it touches on a fact. If not, "that's wrong" is about the task."""
-    earlier = records.last_said(tx, head.id, session)
-    said = set(terms(f"{text[:_WEIGHED_CHARS]} {earlier.text[:_WEIGHED_CHARS] if earlier else ''}"))
-    named = (terms(f"{fact.value or fact.text} {fact.attribute or ''}") for fact in records.facts_in(tx, head.id, HELD))
-    return any(not (said - _ANYONE).isdisjoint(words) for words in named)
+def _is_edit(message: IncomingMessage, earlier: RecordRow) -> bool:
+    """A tool's output that was deleted differs from the thread's copy, but must not come back as an edit."""
+    return earlier.digest != message.digest and not earlier.details.get("output_deleted")
 
 
-def _contradicts(tx: Tx, head: ScopeRow, entity: str, claim: Claim) -> bool:
-    held = records.facts_on(tx, head.id, entity, [claim.attribute]) if claim.single and claim.attribute else []
-    return any(fact.state == "live" and gist(fact.value or "") != gist(claim.value or "") for fact in held)
+def _episode(
+    scope: ScopeRow, batch: Batch, message: IncomingMessage, *, weight: Weight, now: int, replaces: RecordRow | None
+) -> RecordRow:
+    at = batch.time_of(message)
+    return RecordRow(
+        id=record_id(),
+        scope=scope.id,
+        kind="episode",
+        text=message.text,
+        source=message.source,
+        at=now if at is None else at,
+        session=batch.session,
+        speaker=message.speaker,
+        message_id=message.id or f"auto-{new_id()}",
+        digest=message.digest,
+        importance=weight.importance,
+        expires_at=batch.expires_at,
+        outcome=message.outcome,
+        data=json.dumps(message.data, ensure_ascii=False) if message.data else None,
+        replaces=replaces.id if replaces else None,
+    )

@@ -11,17 +11,20 @@ from ..._db.base import Database
 
 @dataclass(frozen=True, kw_only=True)
 class InjectionLog:
+    """Shows what models were given."""
+
     db: Database
 
     def listed(self, labels: Labels, session: str | None) -> list[Injection]:
         with self.db.read() as tx:
-            head = scopes.find(tx, labels)
-            return [entry.public() for entry in logs.injections(tx, head.id, session)] if head else []
+            scope = scopes.find(tx, labels)
+            entries = logs.injections(tx, scope.id, session) if scope else []
+        return [entry.public() for entry in entries]
 
     def replay(self, labels: Labels, any_id: str) -> Injection:
         with self.db.read() as tx:
-            head = scopes.find(tx, labels)
-            entry = logs.injection_for(tx, head.id, any_id) if head else None
+            scope = scopes.find(tx, labels)
+            entry = logs.injection_for(tx, scope.id, any_id) if scope else None
         if entry is None:
             raise NotFoundError(
                 f"This scope has no logged injection for {any_id!r}. Pass the id of an answer, of the user's message or "

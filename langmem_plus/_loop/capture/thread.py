@@ -1,0 +1,156 @@
+"""Capturing a graph's thread, which is handed over whole on every turn though little of it is new."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from langchain_core.messages import BaseMessage
+
+from ..._core.policy import Policy
+from ..._core.rows import RecordRow
+from ..._db import records, scopes
+from ..._db.base import Database, Tx
+from ..._db.records import Captured
+from ..._db.scopes import ScopeRow, SessionRow
+from ..conversation import LOOK_BACK, Conversation, is_user_message, last_user_index, last_user_message, message_ids
+from . import tombstones
+from .messages import IncomingMessage, read_leniently
+from .write import Batch, Capture
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadState:
+    """What is stored of a thread. `captured` covers its last messages and the user's latest, by their ids."""
+
+    scope: ScopeRow | None
+    session: SessionRow | None
+    captured: Mapping[str | None, Captured]
+
+    @property
+    def is_bound(self) -> bool:
+        return self.session is not None and bool(self.session.thread)
+
+    def has(self, message: IncomingMessage) -> bool:
+        """Whether the message is stored with this very text."""
+        stored = self.captured.get(message.id)
+        return stored is not None and stored.digest == message.digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadCapture:
+    """Finds the messages of a thread that are new or edited, and stores them."""
+
+    db: Database
+    policy: Policy
+    episodes: Capture
+
+    def read_state(self, tx: Tx, conversation: Conversation) -> ThreadState:
+        """Raises ScopeError if the thread belongs to another scope."""
+        scope, session = scopes.find_with_session(tx, conversation.labels, conversation.session)
+        stored = []
+        if scope and session:
+            stored = records.captured(tx, scope.id, conversation.session, _ids_to_look_up(conversation.messages))
+        state = ThreadState(scope=scope, session=session, captured={row.message_id: row for row in stored})
+        if conversation.binds_thread and not state.is_bound:
+            scopes.refuse_if_bound(tx, conversation.session)
+        return state
+
+    def read_ahead(self, conversation: Conversation) -> list[IncomingMessage] | None:
+        """The new messages of a nested graph, for `write`. None for any other, whose messages `write` reads itself.
+
+        Telling who speaks in a nested graph may wait for the checkpointer, which must not happen during a write.
+        """
+        if not (conversation.nested and conversation.captures):
+            return None
+        with self.db.read() as tx:
+            state = self.read_state(tx, conversation)
+        return self._incoming(conversation, state)
+
+    def write(
+        self, tx: Tx, conversation: Conversation, state: ThreadState, read_ahead: list[IncomingMessage] | None
+    ) -> list[RecordRow] | None:
+        """Open the session and store its new messages. Returns them, or None if there was nothing to do."""
+        incoming = self._incoming(conversation, state) if read_ahead is None else read_ahead
+        is_open = state.is_bound if conversation.binds_thread else state.session is not None
+        if is_open and all(map(state.has, incoming)):
+            return None
+        return self.episodes.write(tx, batch_of(conversation, incoming))
+
+    def disown(self, conversation: Conversation) -> None:
+        """Bury a refused run's input. LangGraph has saved it in the thread, where it must not pass for the owner's."""
+        if conversation.nested or not conversation.checkpointed:
+            return
+        strays = self._input_digests(conversation.messages)
+        session = conversation.session
+        with self.db.write() as tx:
+            owner_id = scopes.thread_owner(tx, session)
+            owner = None if owner_id is None else scopes.by_id(tx, owner_id)
+            if owner is None:
+                return
+            owners_own = {row.message_id for row in records.captured(tx, owner.id, session, strays)}
+            marks = [
+                tombstones.by_id(owner.labels, session, message_id, text_digest)
+                for message_id, text_digest in strays.items()
+                if message_id not in owners_own
+            ]
+            records.bury(tx, marks)
+
+    def _input_digests(self, messages: Sequence[BaseMessage]) -> dict[str, str]:
+        """The digests of the user's messages that end the thread, by their ids."""
+        digests = {}
+        for message in takewhile(is_user_message, reversed(messages)):
+            incoming = read_leniently(message, self.policy)
+            if incoming and incoming.id:
+                digests[incoming.id] = incoming.digest
+        return digests
+
+    def _incoming(self, conversation: Conversation, state: ThreadState) -> list[IncomingMessage]:
+        if not conversation.captures:
+            return []
+        found = []
+        for message in _possibly_new(conversation, state):
+            incoming = read_leniently(message, self.policy)
+            if incoming is None:
+                continue
+            if incoming.source == "user" and not _is_users(conversation, message, state.captured.get(incoming.id)):
+                incoming.source = "assistant"  # A supervisor, a critic or a tool has spoken in the human role.
+            found.append(incoming)
+        return found
+
+
+def batch_of(conversation: Conversation, messages: Sequence[IncomingMessage]) -> Batch:
+    return Batch(
+        scope=conversation.labels,
+        session=conversation.session,
+        messages=messages,
+        thread=conversation.binds_thread,
+        stable_ids=conversation.checkpointed,
+    )
+
+
+def _ids_to_look_up(messages: Sequence[BaseMessage]) -> list[str]:
+    ids = message_ids(messages[-LOOK_BACK:])
+    question = last_user_message(messages)
+    if question and question.id:  # A long run of tool calls may have pushed it further back.
+        ids.append(question.id)
+    return ids
+
+
+def _possibly_new(conversation: Conversation, state: ThreadState) -> Sequence[BaseMessage]:
+    """The messages after the last one that is stored, and the user's latest, which may have been edited."""
+    messages = conversation.messages
+    if not conversation.checkpointed:
+        return messages
+    tail = range(len(messages))[-LOOK_BACK:]
+    start = max((index + 1 for index in tail if messages[index].id in state.captured), default=0)
+    question = last_user_index(messages)
+    if question is not None and question < start:
+        return [messages[question], *messages[start:]]
+    return messages[start:]
+
+
+def _is_users(conversation: Conversation, message: BaseMessage, stored: Captured | None) -> bool:
+    """Who spoke is settled when a message is first seen. To a later run, every earlier message looks like input."""
+    if stored is not None:
+        return stored.source == "user"
+    return conversation.is_users(message)

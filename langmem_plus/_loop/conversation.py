@@ -1,0 +1,68 @@
+"""A conversation as a face hands it to the loop, in plain values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from langchain_core.messages import BaseMessage
+
+from .._core.blocks import ORIGIN
+from .._core.labels import Labels
+
+# How many messages at one end of a thread are looked up, so that a turn costs the same however long the thread is.
+LOOK_BACK = 32
+
+
+class RecallMode(StrEnum):
+    """How often memory is searched: once for each message of the user's, or once for the whole session."""
+
+    MESSAGE = "message"
+    SESSION = "session"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    labels: Labels
+    session: str
+    messages: Sequence[BaseMessage]
+    recall_mode: RecallMode
+    captures: bool
+    # With no checkpointer the caller sends the history each time, and its messages get new ids.
+    checkpointed: bool
+    # Whether the graph runs inside another, as a subagent does.
+    nested: bool
+    # Whether a human-role message is the user's own. In a nested graph, this may wait for the checkpointer.
+    is_users: Callable[[BaseMessage], bool]
+
+    @property
+    def binds_thread(self) -> bool:
+        """Whether the thread must belong to this scope. A subagent that only reads may borrow its caller's."""
+        return self.captures or not self.nested
+
+
+def is_user_message(message: BaseMessage) -> bool:
+    """Whether the message has the human role and is not one of our own blocks."""
+    return message.type == "human" and not message.additional_kwargs.get(ORIGIN)
+
+
+def last_user_index(messages: Sequence[BaseMessage]) -> int | None:
+    for index in reversed(range(len(messages))):
+        if is_user_message(messages[index]):
+            return index
+    return None
+
+
+def last_user_message(messages: Sequence[BaseMessage]) -> BaseMessage | None:
+    index = last_user_index(messages)
+    return None if index is None else messages[index]
+
+
+def message_ids(messages: Sequence[BaseMessage]) -> list[str]:
+    return [message.id for message in messages if message.id]
+
+
+def after_cut(messages: Sequence[BaseMessage], cut: int) -> list[BaseMessage]:
+    """The messages from `cut` on, with the system messages and the user's current one, which always stay."""
+    question = last_user_index(messages)
+    staying = [message for index, message in enumerate(messages[:cut]) if message.type == "system" or index == question]
+    return [*staying, *messages[cut:]]
