@@ -17,7 +17,7 @@ class ScopeRow(NamedTuple):
 
     labels: Labels
     id: int
-    token: str  # A random name, which says nothing of the labels and is never used again.
+    token: str  # The opaque key that Chroma sees.
     version: int  # Raised by every write.
     epoch: int  # Raised by every deletion.
     brief: int  # Raised whenever the stored briefs become outdated.

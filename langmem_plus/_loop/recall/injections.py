@@ -27,8 +27,8 @@ class InjectionLog:
             entry = logs.injection_for(tx, scope.id, any_id) if scope else None
         if entry is None:
             raise NotFoundError(
-                f"This scope has no logged injection for {any_id!r}. Pass the id of an answer, of the user's message or "
-                "of an injection. The log keeps the latest Policy.max_log_entries. In a graph of your own, it is "
+                f"This scope has no logged injection for {any_id!r}. Pass the id of an answer, of the user's message "
+                "or of an injection. The log keeps the latest Policy.max_log_entries. In a graph of your own, it is "
                 "consolidate_node() that links answers to it."
             )
         return entry.public()
