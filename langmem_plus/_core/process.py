@@ -22,26 +22,30 @@ class PerProcess(Generic[T]):
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
-        self._values: dict[int, T] = {}
+        self._value_by_pid: dict[int, T] = {}
 
     def get(self) -> T:
         pid = os.getpid()
         try:
-            return self._values[pid]
-        except KeyError:
-            return self._values.setdefault(pid, self._make())
+            return self._value_by_pid[pid]
+        except KeyError:  # If two threads get here at once, both are given the first one's value.
+            return self._value_by_pid.setdefault(pid, self._make())
 
     def reset(self) -> None:
-        self._values.pop(os.getpid(), None)
+        """Have the next `get` make a new value."""
+        self._value_by_pid.pop(os.getpid(), None)
 
 
 class Executor:
     """A bounded pool of threads that runs whole synchronous operations for async callers."""
 
     def __init__(self, name: str, threads: int) -> None:
-        self._pool = PerProcess(partial(ThreadPoolExecutor, threads, f"langmem_plus-{name}"))
+        self._pool = PerProcess(
+            partial(ThreadPoolExecutor, max_workers=threads, thread_name_prefix=f"langmem_plus-{name}")
+        )
 
     async def run(self, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        # The caller's context goes along, since LangChain keeps the running graph's config in it.
         job = partial(copy_context().run, partial(call, *args, **kwargs))
         return await asyncio.get_running_loop().run_in_executor(self._pool.get(), job)
 
@@ -57,8 +61,8 @@ class Executor:
 
 
 # Checkpoints have a pool of their own, so that calls stuck on a model or an embedder can't starve them.
-memory_pool = Executor("memory", 32)
-checkpoint_pool = Executor("checkpoints", 8)
+memory_pool = Executor("memory", threads=32)
+checkpoint_pool = Executor("checkpoints", threads=8)
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:

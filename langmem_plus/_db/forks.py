@@ -10,6 +10,8 @@ import time
 import weakref
 from typing import Protocol
 
+_POLL_SECONDS = 0.001
+
 
 class _Pool(Protocol):
     def before_fork(self) -> None: ...
@@ -21,40 +23,48 @@ class _Gate:
 
     def __init__(self) -> None:
         self._pools: weakref.WeakSet[_Pool] = weakref.WeakSet()
-        self._inside: list[int] = []
-        self._forking: list[None] = []
+        # Lists serve as counters, because `append` and `remove` are atomic.
+        self._threads_inside: list[int] = []  # A thread is here once for each time that it has entered.
+        self._waiting_forks: list[None] = []
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._drain, after_in_parent=self._forking.pop, after_in_child=self._reset)
+            os.register_at_fork(
+                before=self._wait_until_empty, after_in_parent=self._waiting_forks.pop, after_in_child=self._reset
+            )
 
     def watch(self, pool: _Pool) -> None:
+        """Have a pool close its connections before every fork."""
         with self:
             self._pools.add(pool)
 
     def enter(self) -> None:
-        me = threading.get_ident()
-        self._inside.append(me)
-        while self._forking and self._inside.count(me) == 1:
-            self._inside.remove(me)
+        this_thread = threading.get_ident()
+        self._threads_inside.append(this_thread)
+        # A thread that was inside already goes on, since the fork is waiting for it to finish.
+        while self._waiting_forks and self._threads_inside.count(this_thread) == 1:
+            self._threads_inside.remove(this_thread)
             try:
-                time.sleep(0.001)
+                time.sleep(_POLL_SECONDS)
             finally:
-                self._inside.append(me)
+                self._threads_inside.append(this_thread)
 
     def leave(self, *_: object) -> None:
-        self._inside.remove(threading.get_ident())
+        self._threads_inside.remove(threading.get_ident())
 
-    __enter__, __exit__ = enter, leave
+    __enter__ = enter
+    __exit__ = leave
 
-    def _drain(self) -> None:
-        self._forking.append(None)
-        while set(self._inside) - {threading.get_ident()}:
-            time.sleep(0.001)
+    def _wait_until_empty(self) -> None:
+        self._waiting_forks.append(None)
+        while set(self._threads_inside) - {threading.get_ident()}:
+            time.sleep(_POLL_SECONDS)
         for pool in list(self._pools):
             pool.before_fork()
 
     def _reset(self) -> None:
-        self._forking.clear()
-        self._inside[:] = [each for each in self._inside if each == threading.get_ident()]
+        """In the child, where only the thread that forked lives on."""
+        this_thread = threading.get_ident()
+        self._waiting_forks.clear()
+        self._threads_inside[:] = [thread for thread in self._threads_inside if thread == this_thread]
         for pool in self._pools:
             pool.after_fork()
 

@@ -5,15 +5,20 @@ The cache holds only these, never objects. So an edit in place is always seen, a
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import ormsgpack
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from pydantic import BaseModel
+
+from .. import private
+
+# Equal for equal messages: the frozen bytes, or else a hash, or None for a message that has neither.
+ContentKey = bytes | str | None
 
 _CLASSES: dict[str, type[BaseMessage]] = {
-    each.model_fields["type"].default: each
-    for each in (HumanMessage, AIMessage, AIMessageChunk, ToolMessage, SystemMessage)
+    message_class.model_fields["type"].default: message_class
+    for message_class in (HumanMessage, AIMessage, AIMessageChunk, ToolMessage, SystemMessage)
 }
 # Anything that msgpack would not give back as it was makes packing fail, and the message takes the serde's path.
 _EXACT = (
@@ -27,38 +32,53 @@ _EXACT = (
 )
 _PLAIN = JsonPlusSerializer(pickle_fallback=True)
 # After a read every field counts as set, so one set of names per class serves all its messages.
-_FIELDS = {name: set(each.model_fields) for name, each in _CLASSES.items()}
-_set_fields, _set_names, _set_extra, _set_private = (
-    vars(BaseModel)[slot].__set__
-    for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
-)
+_FIELDS = {kind: set(message_class.model_fields) for kind, message_class in _CLASSES.items()}
+_ARRAY_32 = b"\xdd"  # In msgpack, the start of an array whose length follows in four bytes.
 _pack = ormsgpack.packb
 
 
 def freeze(messages: Sequence[BaseMessage]) -> list[bytes | None]:
     """None for each message that is not of a standard class, or holds more than plain data."""
+    if private.MODEL_SETTERS is None:  # What can't be thawed is not frozen.
+        private.warn_once("the slots of BaseModel", "checkpoints are saved and read more slowly")
+        return [None] * len(messages)
     try:
+        # One expression, with no call of ours: this runs for every message of every write.
         return [
             _pack(fields, None, _EXACT)
-            if _CLASSES.get((fields := each.__dict__)["type"]) is type(each) and not each.__pydantic_extra__
+            if _CLASSES.get((fields := message.__dict__)["type"]) is type(message) and not message.__pydantic_extra__
             else None
-            for each in messages
+            for message in messages
         ]
-    except TypeError:
-        return [freeze([each])[0] for each in messages] if len(messages) > 1 else [None]
+    except TypeError:  # Some message holds more than plain data. The others can still be frozen.
+        if len(messages) == 1:
+            return [None]
+        return [freeze([message])[0] for message in messages]
 
 
 def thaw(frozen: Sequence[bytes]) -> list[BaseMessage]:
-    # What pydantic's model_construct does, less the work on defaults: this runs for every message of every read.
+    """New messages, made as by pydantic's `model_construct`, less the work on defaults."""
+    if private.MODEL_SETTERS is None:  # Then nothing was frozen.
+        return []
+    set_fields, set_fields_set, set_extra, set_private = private.MODEL_SETTERS
+    as_one_array = b"".join([_ARRAY_32, len(frozen).to_bytes(4), *frozen])
     messages = []
-    for fields in ormsgpack.unpackb(b"".join([b"\xdd", len(frozen).to_bytes(4), *frozen])):  # as one msgpack array
-        message = object.__new__(_CLASSES[kind := fields["type"]])
-        _set_fields(message, fields)
-        _set_names(message, _FIELDS[kind])
-        _set_extra(message, {})
-        _set_private(message, None)
+    for fields in ormsgpack.unpackb(as_one_array):  # This runs for every message of every read.
+        kind = fields["type"]
+        message = object.__new__(_CLASSES[kind])
+        set_fields(message, fields)
+        set_fields_set(message, _FIELDS[kind])
+        set_extra(message, {})
+        set_private(message, None)
         messages.append(message)
     return messages
+
+
+def content_keys(messages: Sequence[BaseMessage]) -> list[ContentKey]:
+    keys: list[Any] = freeze(messages)
+    if None not in keys:
+        return keys
+    return [key or identity(message) for key, message in zip(keys, messages, strict=True)]
 
 
 def identity(message: BaseMessage) -> str | None:

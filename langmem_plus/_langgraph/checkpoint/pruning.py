@@ -1,6 +1,5 @@
 """Removing some of a thread's checkpoints, and then whatever only they used."""
 
-import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -9,54 +8,54 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from ..._core.errors import InputError
 from ..._db import checkpoints
 from ..._db.base import Tx
-from ..._db.checkpoints import Saved, Thread
+from ..._db.checkpoints import ROOT_NS, Saved, Thread
+from ..._db.codecs import message_ranges
+from .. import private
 from .codec import loads, numbers_in
 
-Key = tuple[str, str]  # namespace and id
+Key = tuple[str, str]  # A namespace, and a checkpoint's id or a value's name.
 
 
 def value_name(channel: str, version: object) -> str:
+    """What one version of a channel's value is stored under. Checkpoints with that version share the row."""
     return f"{version}:{channel}"
 
 
-class _Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     saved: Saved
     metadata: dict[str, Any]
-    values: dict[str, str]
+    values: dict[str, str]  # The name of each channel's value.
 
 
 class History:
     """One thread's checkpoints, oldest first, inside a transaction."""
 
     def __init__(self, tx: Tx, thread: Thread, serde: SerializerProtocol) -> None:
-        self._tx, self._thread = tx, thread
-        self._stored = checkpoints.value_names(tx, thread.id)
-        self.entries: dict[Key, _Entry] = {}
-        self._deltas: set[Key] = set()
+        self.entries: dict[Key, HistoryEntry] = {}
+        self._tx = tx
+        self._thread = thread
+        self._stored_values = checkpoints.value_names(tx, thread.id)
+        self._replayed_channels: set[tuple[str, str]] = set()  # Each with its namespace.
         for ns, saved in checkpoints.of_thread(tx, thread.id):
             metadata = loads(serde, saved.meta_type, saved.meta)
             versions = loads(serde, saved.type, saved.body)["channel_versions"]
-            self.entries[ns, saved.id] = _Entry(saved, metadata, {c: value_name(c, v) for c, v in versions.items()})
-            self._deltas.update((ns, channel) for channel in metadata.get("counters_since_delta_snapshot") or ())
+            values = {channel: value_name(channel, version) for channel, version in versions.items()}
+            self.entries[ns, saved.id] = HistoryEntry(saved, metadata, values)
+            self._replayed_channels.update((ns, channel) for channel in private.replayed_channels(metadata, versions))
 
     def newest(self, count: int, since: int | None = None) -> set[Key]:
         """Each namespace's latest checkpoints, and what they need. A finished call of a subgraph keeps none."""
-        kept: dict[str, list[Key]] = {}
-        for key, entry in reversed(self.entries.items()):
-            chosen = kept.setdefault(key[0], [])
-            if not chosen or (len(chosen) < count and (since is None or entry.saved.at >= since)):
-                chosen.append(key)
-        roots = {key[1] for key in kept.get("", ())}
-        return self._with_ancestors(
-            key
-            for ns, keys in kept.items()
-            for key in keys
-            if ":" not in ns or not roots or self.entries[keys[0]].metadata.get("parents", {}).get("") in (None, *roots)
-        )
+        ids_by_namespace = self._newest_ids(count, since)
+        root_ids = set(ids_by_namespace.get(ROOT_NS, ()))
+        kept: set[Key] = set()
+        for ns, ids in ids_by_namespace.items():
+            if not self._is_finished_call(ns, latest_id=ids[0], root_ids=root_ids):
+                kept.update((ns, checkpoint_id) for checkpoint_id in ids)
+        return self._with_ancestors(kept)
 
     def without_runs(self, run_ids: Iterable[str]) -> set[Key]:
-        runs = set(run_ids)
-        kept = {key for key, entry in self.entries.items() if entry.saved.run_id not in runs}
+        dropped_runs = set(run_ids)
+        kept = {key for key, entry in self.entries.items() if entry.saved.run_id not in dropped_runs}
         if self._with_ancestors(kept) != kept:
             raise InputError(
                 f"Later checkpoints of thread {self._thread.name!r} replay a DeltaChannel from these runs. "
@@ -65,26 +64,58 @@ class History:
         return kept
 
     def keep(self, kept: set[Key]) -> None:
+        """Delete all other checkpoints, and the values and messages that are then unused."""
+        dropped = [key for key in self.entries if key not in kept]
+        if not dropped:
+            return
         tx, thread = self._tx, self._thread
-        if len(kept) < len(self.entries):
-            checkpoints.delete_checkpoints(tx, thread.id, [key for key in self.entries if key not in kept])
-            used = {(key[0], name) for key in kept for name in self.entries[key].values.values()}
-            checkpoints.delete_values(tx, thread.id, self._stored - used)
-            refs = checkpoints.all_refs(tx, thread.id)
-            checkpoints.keep_messages(tx, thread.id, {n for each in refs for n in numbers_in(json.loads(each))})
-            checkpoints.renew_token(tx, thread)
+        checkpoints.delete_checkpoints(tx, thread.id, dropped)
 
-    def _with_ancestors(self, keys: Iterable[Key]) -> set[Key]:
-        """A DeltaChannel is replayed from ancestors' writes, back to the last checkpoint that holds its value."""
+        used_values: set[Key] = set()
+        for ns, checkpoint_id in kept:
+            used_values.update((ns, name) for name in self.entries[ns, checkpoint_id].values.values())
+        checkpoints.delete_values(tx, thread.id, self._stored_values - used_values)
+
+        used_messages: set[int] = set()
+        for refs in checkpoints.all_refs(tx, thread.id):
+            used_messages.update(numbers_in(message_ranges.decode(refs)))
+        checkpoints.keep_messages(tx, thread.id, used_messages)
+        checkpoints.renew_token(tx, thread)
+
+    def _newest_ids(self, count: int, since: int | None) -> dict[str, list[str]]:
+        """By namespace, newest first. The very newest is there however old it is."""
+        ids_by_namespace: dict[str, list[str]] = {}
+        for (ns, checkpoint_id), entry in reversed(self.entries.items()):
+            ids = ids_by_namespace.setdefault(ns, [])
+            is_recent = since is None or entry.saved.at >= since
+            if not ids or (is_recent and len(ids) < count):
+                ids.append(checkpoint_id)
+        return ids_by_namespace
+
+    def _is_finished_call(self, ns: str, *, latest_id: str, root_ids: set[str]) -> bool:
+        """Whether a namespace is one task's call of a subgraph, made from a checkpoint that is not kept."""
+        if private.TASK_SEPARATOR not in ns or not root_ids:
+            return False
+        called_from = self.entries[ns, latest_id].metadata.get("parents", {}).get(ROOT_NS)
+        return called_from is not None and called_from not in root_ids
+
+    def _with_ancestors(self, keys: set[Key]) -> set[Key]:
         kept = set(keys)
-        for ns, channel in self._deltas:
-            seen: set[Key] = set()
-            for key in [key for key in kept if key[0] == ns]:
-                while key in self.entries and key not in seen:
-                    seen.add(key)
-                    entry = self.entries[key]
-                    if (ns, entry.values.get(channel)) in self._stored:
-                        break
-                    key = ns, entry.saved.parent or ""
-            kept |= seen
+        for ns, channel in self._replayed_channels:
+            kept |= self._needed_to_replay(ns, channel, kept)
         return kept
+
+    def _needed_to_replay(self, ns: str, channel: str, kept: set[Key]) -> set[Key]:
+        """A DeltaChannel is replayed from ancestors' writes, back to the last checkpoint that holds its value."""
+        needed: set[Key] = set()
+        waiting = [(ns, checkpoint_id) for kept_ns, checkpoint_id in kept if kept_ns == ns]
+        while waiting:
+            key = waiting.pop()
+            if key in needed or key not in self.entries:
+                continue
+            needed.add(key)
+            entry = self.entries[key]
+            holds_value = (ns, entry.values.get(channel)) in self._stored_values
+            if entry.saved.parent and not holds_value:
+                waiting.append((ns, entry.saved.parent))
+        return needed

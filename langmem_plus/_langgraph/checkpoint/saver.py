@@ -1,19 +1,17 @@
 """`BaseCheckpointSaver` on our database: one object for sync and async callers, on any thread or loop."""
 
 import random
-import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
-    WRITES_IDX_MAP,
     BaseCheckpointSaver,
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
-    get_checkpoint_metadata,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -21,33 +19,38 @@ from ..._core import checks
 from ..._core.errors import InputError
 from ..._core.lru import Lru
 from ..._core.process import PerProcess, checkpoint_pool
-from ..._core.redact import is_secret_name, redact_secrets
 from ..._db import checkpoints
-from ..._db.base import Database
+from ..._db.base import Database, Tx
 from ..._db.checkpoints import Rows, Saved
-from .codec import Cache, Codec, Snapshot, dumps, loads
+from .. import private
+from .codec import ThreadCodec, dumps, loads
 from .importing import Importer
+from .known import ThreadCache
+from .metadata import safe_metadata
+from .place import Place
 from .pruning import History, value_name
-from .writing import write
+from .snapshot import Snapshot
+from .writing import ThreadWrite
 
-_ENGINE_KEYS = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
-_IMPORTED = ""  # What an imported thread is a copy of.
-_SECRET_WORD = re.compile(r"secret|password", re.IGNORECASE)
-_KEY_CHARS = 8  # Anything shorter under a name that ends in "key" is a label, like a project_key.
 _random = PerProcess(random.Random)  # An application's seed, or a fork, must not make two branches' versions collide.
+_VERSION_RANDOM_BITS = 53
 
 
 class Checkpointer(BaseCheckpointSaver[Any]):
+    """Saves LangGraph's threads in the memory's database, with each message stored once per thread."""
+
     def __init__(
         self, db: Database, serde: SerializerProtocol | None, cache_bytes: int, now: Callable[[], int]
     ) -> None:
         super().__init__(serde=serde)
+        private.warn_of_missing_stored_types()
         # LangGraph makes shallow copies with another serde, so all state is in objects that the copies share.
-        self._db, self._now = db, now
-        self._cache: PerProcess[Cache] = PerProcess(lambda: Lru(cache_bytes))
+        self._db = db
+        self._now = now
+        self._cache: PerProcess[ThreadCache] = PerProcess(lambda: Lru(cache_bytes))
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self._load(*_place(config), {})
+        return self._load(Place.of(config), metadata_filter={})
 
     def list(
         self,
@@ -57,19 +60,13 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        given = (config or {}).get("configurable", {})
-        name = None if given.get("thread_id") is None else str(given["thread_id"])
-        edge = (before or {}).get("configurable", {}).get("checkpoint_id")
-        room = None if limit is None else max(limit, 0)
-        with self._db.read(snapshot=False) as tx:
-            place = name, given.get("checkpoint_ns"), given.get("checkpoint_id") or None
-            keys = checkpoints.keys(tx, *place, edge, None if filter else room)
-        for key in keys:  # Each is read by itself, so a paused iterator holds nothing.
-            if room == 0:
-                return
-            if found := self._load(*key, filter or {}):
-                room = room and room - 1
-                yield found
+        if limit is not None:
+            limit = max(limit, 0)
+        # Metadata may be encrypted, so the database can't filter on it, nor then apply the limit.
+        places = self._find(config or {}, before=before or {}, limit=None if filter else limit)
+        # Each is read by itself, so a paused iterator holds nothing.
+        loaded = (self._load(place, metadata_filter=filter or {}) for place in places)
+        yield from islice((saved for saved in loaded if saved is not None), limit)
 
     def put(
         self,
@@ -78,35 +75,46 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        return self._put(config, checkpoint, metadata, new_versions, {})
+        return self._put(config, checkpoint, metadata, new_versions, inline_values={})
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        name, ns, checkpoint_id = _place(config)
+        thread_name, ns, checkpoint_id = Place.of(config)
         if checkpoint_id is None:
             raise InputError("put_writes needs a config with a checkpoint_id, as put returns.")
-        frozen = [(channel, Snapshot(value)) for channel, value in writes]
+        special_slots = private.special_write_slots()
+        writes_by_slot = {
+            special_slots.get(channel, index): (channel, Snapshot(value))
+            for index, (channel, value) in enumerate(writes)
+        }
 
-        def encode(codec: Codec) -> Sequence[Rows]:
-            slots = {WRITES_IDX_MAP.get(each[0], index): each for index, each in enumerate(frozen)}
-            rows = [
-                (ns, checkpoint_id, task_id, slot, task_path, channel, *codec.encode(value))
-                for slot, (channel, value) in slots.items()
-            ]
+        def encode(codec: ThreadCodec) -> Sequence[Rows]:
+            ordinary, special = [], []
+            for slot, (channel, snapshot) in writes_by_slot.items():
+                row = (ns, checkpoint_id, task_id, slot, task_path, channel, *codec.encode(snapshot))
+                if channel in special_slots:
+                    special.append(row)
+                else:
+                    ordinary.append(row)
             # A task's first ordinary write stands. Of errors, interrupts and resumes, the last does.
-            return [
-                Rows("writes", [row for row in rows if row[3] >= 0]),
-                Rows("writes", [row for row in rows if row[3] < 0], replace=True),
-            ]
+            return [Rows("writes", ordinary), Rows("writes", special, replace=True)]
 
-        write(self._db, self._cache.get(), self.serde, name, [checkpoint_id], encode)
+        ThreadWrite(
+            db=self._db,
+            cache=self._cache.get(),
+            serde=self.serde,
+            thread_name=thread_name,
+            ns=ns,
+            ancestor_ids=[checkpoint_id],
+            encode=encode,
+        ).commit()
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        runs = _names(run_ids, "run_ids")
+        runs = _id_list(run_ids, "run_ids")
         with self._db.write() as tx:
             for name in checkpoints.threads_of_runs(tx, runs):
                 if thread := checkpoints.find(tx, name, lock=True):
@@ -115,14 +123,16 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         checks.choice(strategy, "strategy", ("keep_latest", "delete"))
-        for name in _names(thread_ids, "thread_ids"):
+        for name in _id_list(thread_ids, "thread_ids"):
             with self._db.write() as tx:
                 thread = checkpoints.find(tx, name, lock=True)
-                if thread and strategy == "delete":
+                if thread is None:
+                    continue
+                if strategy == "delete":
                     checkpoints.delete(tx, thread)
-                elif thread:
+                else:
                     history = History(tx, thread, self.serde)
-                    history.keep(history.newest(1))
+                    history.keep(history.newest(count=1))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         target = str(target_thread_id)
@@ -133,7 +143,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             if checkpoints.find(tx, target):
                 raise InputError(f"Thread {target!r} already exists. Copy to a new id, or delete it first.")
             checkpoints.forget_dead(tx, target)
-            copy = checkpoints.create(tx, target, source.name)
+            copy = checkpoints.create(tx, target, copy_of=source.name)
             for table in checkpoints.TABLES:
                 checkpoints.insert(tx, table, copy.id, checkpoints.rows(tx, table, source.id))
 
@@ -154,9 +164,12 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         return len(importer.threads)
 
     def get_next_version(self, current: Any, channel: None) -> Any:
+        """A counter, and a random part that keeps the branches of a fork apart."""
+        chance = _random.get()
         if isinstance(current, int | float):  # An imported thread keeps its kind of version, so that they compare.
-            return int(current) + 1 + _random.get().random() / 2
-        return f"{int(current.split('.')[0]) + 1 if current else 1:032}.{_random.get().getrandbits(53):016}"
+            return int(current) + 1 + chance.random() / 2  # Halved, so that it never rounds up to the next counter.
+        counter = int(current.split(".")[0]) if current else 0
+        return f"{counter + 1:032}.{chance.getrandbits(_VERSION_RANDOM_BITS):016}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await checkpoint_pool.run(self.get_tuple, config)
@@ -200,37 +213,51 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         await checkpoint_pool.run(self.copy_thread, source_thread_id, target_thread_id)
 
     def _importer(self) -> Importer:
-        def admit(name: str, newest: str) -> None:
-            with self._db.write() as tx:
-                checkpoints.forget_dead(tx, name)
-                thread = checkpoints.find(tx, name) or checkpoints.create(tx, name, _IMPORTED)
-                if checkpoints.origin(tx, thread.id) != _IMPORTED and not checkpoints.exists(tx, thread.id, newest):
-                    raise InputError(
-                        f"Another thread named {name!r} is already here. Delete it, or leave it out by thread_ids=."
-                    )
+        return Importer(self._db, put=self._put, put_writes=self.put_writes)
 
-        return Importer(admit, self._put, self.put_writes)
+    def _find(self, config: RunnableConfig, *, before: RunnableConfig, limit: int | None) -> Iterator[Place]:
+        """Where the matching checkpoints are, newest first. What the config leaves out matches anything."""
+        wanted = config.get("configurable", {})
+        thread_id = wanted.get("thread_id")
+        with self._db.read(snapshot=False) as tx:
+            keys = checkpoints.keys(
+                tx,
+                name=None if thread_id is None else str(thread_id),
+                ns=wanted.get("checkpoint_ns"),
+                checkpoint_id=wanted.get("checkpoint_id") or None,
+                before_id=before.get("configurable", {}).get("checkpoint_id"),
+                limit=limit,
+            )
+        return map(Place._make, keys)
 
-    def _load(self, name: str, ns: str, wanted: str | None, filter: Mapping[str, Any]) -> CheckpointTuple | None:
+    def _load(self, place: Place, *, metadata_filter: Mapping[str, Any]) -> CheckpointTuple | None:
+        """The checkpoint at a place, or the namespace's latest if the place has no id."""
         with self._db.read() as tx:
-            thread = checkpoints.find(tx, name)
-            saved = checkpoints.get(tx, thread.id, ns, wanted) if thread else None
-            if thread is None or saved is None:
+            thread = checkpoints.find(tx, place.thread_name)
+            if thread is None:
+                return None
+            saved = checkpoints.get(tx, thread.id, place.ns, place.checkpoint_id)
+            if saved is None:
                 return None
             metadata = loads(self.serde, saved.meta_type, saved.meta)
-            if any(metadata.get(key) != value for key, value in filter.items()):
+            if any(metadata.get(key) != value for key, value in metadata_filter.items()):
                 return None
             checkpoint = loads(self.serde, saved.type, saved.body)
-            codec = Codec(tx, thread, self.serde, self._cache.get())
-            channels = {value_name(*each): each[0] for each in checkpoint["channel_versions"].items()}
-            stored = checkpoints.values(tx, thread.id, ns, tuple(channels))
-            values = {channel: codec.decode(stored[key]) for key, channel in channels.items() if key in stored}
+            codec = ThreadCodec(tx, thread, self.serde, self._cache.get())
+            values = _read_values(tx, codec, place.ns, checkpoint["channel_versions"])
             checkpoint["channel_values"] = values | checkpoint["channel_values"]
-            pending = checkpoints.writes(tx, thread.id, ns, saved.id)
-            writes = [(task, channel, codec.decode(value)) for task, channel, value in pending]
+            pending_writes = [
+                (task_id, channel, codec.decode(value))
+                for task_id, channel, value in checkpoints.writes(tx, thread.id, place.ns, saved.id)
+            ]
         codec.remember(saved.id)
-        parent = _config(name, ns, saved.parent) if saved.parent else None
-        return CheckpointTuple(_config(name, ns, saved.id), checkpoint, metadata, parent, writes)
+        return CheckpointTuple(
+            config=place.config_at(saved.id),
+            checkpoint=checkpoint,
+            metadata=metadata,
+            parent_config=place.config_at(saved.parent) if saved.parent else None,
+            pending_writes=pending_writes,
+        )
 
     def _put(
         self,
@@ -238,58 +265,83 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
-        inline: Mapping[str, Any],
+        *,
+        inline_values: Mapping[str, Any],
     ) -> RunnableConfig:
-        name, ns, parent = _place(config)
-        values, kept = checkpoint["channel_values"], _safe_metadata(config, metadata)
-        frozen = {value_name(c, version): Snapshot(values[c]) for c, version in new_versions.items() if c in values}
-        versions = checkpoint["channel_versions"]
-        inherited = {value_name(c, versions[c]): values[c] for c in (values.keys() & versions) - new_versions.keys()}
-        run_id = None if kept.get("run_id") is None else str(kept["run_id"])
-        body = dumps(self.serde, {**checkpoint, "channel_values": inline})
-        saved = Saved(checkpoint["id"], parent, run_id, self._now(), *dumps(self.serde, kept), *body)
+        """`inline_values` are stored within the checkpoint. The others have rows, which later checkpoints share."""
+        parent = Place.of(config)
+        stored_metadata = safe_metadata(config, metadata)
+        changed, inherited = _split_values(checkpoint, new_versions)
+        saved = self._checkpoint_row(checkpoint, stored_metadata, parent.checkpoint_id, inline_values)
 
-        def encode(codec: Codec) -> Sequence[Rows]:
-            mended = {key: Snapshot(inherited[key]) for key in codec.lacking(ns, parent, tuple(inherited))}
-            changed = [(ns, key, *codec.encode(value)) for key, value in (frozen | mended).items()]
-            return [Rows("channel_values", changed, replace=True), Rows("checkpoints", [(ns, *saved)], replace=True)]
+        def encode(codec: ThreadCodec) -> Sequence[Rows]:
+            pruned = codec.pruned_values(parent.ns, parent.checkpoint_id, tuple(inherited))
+            snapshots = changed | {name: Snapshot(inherited[name]) for name in pruned}
+            value_rows = [(parent.ns, name, *codec.encode(snapshot)) for name, snapshot in snapshots.items()]
+            return [
+                Rows("channel_values", value_rows, replace=True),
+                Rows("checkpoints", [(parent.ns, *saved)], replace=True),
+            ]
 
-        ancestors = [parent, *(kept.get("parents") or {}).values()]
-        write(self._db, self._cache.get(), self.serde, name, ancestors, encode, (ns, saved.id))
-        return _config(name, ns, saved.id)
+        outer_checkpoint_ids = (stored_metadata.get("parents") or {}).values()
+        ThreadWrite(
+            db=self._db,
+            cache=self._cache.get(),
+            serde=self.serde,
+            thread_name=parent.thread_name,
+            ns=parent.ns,
+            ancestor_ids=[parent.checkpoint_id, *outer_checkpoint_ids],
+            encode=encode,
+            checkpoint_id=saved.id,
+        ).commit()
+        return parent.config_at(saved.id)
+
+    def _checkpoint_row(
+        self, checkpoint: Checkpoint, metadata: dict[str, Any], parent_id: str | None, inline_values: Mapping[str, Any]
+    ) -> Saved:
+        body_type, body = dumps(self.serde, {**checkpoint, "channel_values": inline_values})
+        meta_type, meta = dumps(self.serde, metadata)
+        run_id = metadata.get("run_id")
+        return Saved(
+            id=checkpoint["id"],
+            parent=parent_id,
+            run_id=None if run_id is None else str(run_id),
+            at=self._now(),
+            meta_type=meta_type,
+            meta=meta,
+            type=body_type,
+            body=body,
+        )
 
 
-def _place(config: RunnableConfig) -> tuple[str, str, str | None]:
-    given = config.get("configurable", {})
-    if given.get("thread_id") is None:
-        raise InputError("A checkpointer needs a thread. Pass config={'configurable': {'thread_id': ...}}.")
-    return str(given["thread_id"]), given.get("checkpoint_ns") or "", given.get("checkpoint_id") or None
+def _read_values(tx: Tx, codec: ThreadCodec, ns: str, versions: ChannelVersions) -> dict[str, Any]:
+    """By channel. One that is empty has a version, but no row."""
+    channel_by_name = {value_name(channel, version): channel for channel, version in versions.items()}
+    stored = checkpoints.values(tx, codec.thread.id, ns, tuple(channel_by_name))
+    return {channel: codec.decode(stored[name]) for name, channel in channel_by_name.items() if name in stored}
 
 
-def _config(name: str, ns: str, checkpoint: str) -> RunnableConfig:
-    return {"configurable": {"thread_id": name, "checkpoint_ns": ns, "checkpoint_id": checkpoint}}
+def _split_values(checkpoint: Checkpoint, new_versions: ChannelVersions) -> tuple[dict[str, Snapshot], dict[str, Any]]:
+    """The values that changed in this step, and those taken over from the parent, each by its stored name."""
+    values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
+    changed = {
+        value_name(channel, version): Snapshot(values[channel])
+        for channel, version in new_versions.items()
+        if channel in values
+    }
+    unchanged_channels = (values.keys() & versions) - new_versions.keys()
+    inherited = {value_name(channel, versions[channel]): values[channel] for channel in unchanged_channels}
+    return changed, inherited
 
 
-def _names(ids: Sequence[str], what: str) -> Sequence[str]:
+def _id_list(ids: Sequence[str], parameter: str) -> Sequence[str]:
     if isinstance(ids, str):
-        raise InputError(f"{what} must be a list of ids, not one string. Pass [{ids!r}].")
-    return [str(each) for each in ids]
+        raise InputError(f"{parameter} must be a list of ids, not one string. Pass [{ids!r}].")
+    return list(map(str, ids))
 
 
 def _selections(thread_ids: Sequence[str] | None) -> Sequence[RunnableConfig | None]:
-    return (
-        [None] if thread_ids is None else [{"configurable": {"thread_id": n}} for n in _names(thread_ids, "thread_ids")]
-    )
-
-
-def _safe_metadata(config: RunnableConfig, metadata: CheckpointMetadata) -> dict[str, Any]:
-    """LangGraph copies every scalar of `configurable` into the metadata, API keys included."""
-    configurable = config.get("configurable", {})
-
-    def is_secret(key: str, value: object) -> bool:
-        long_key = key.lower().endswith("key") and len(str(value)) >= _KEY_CHARS
-        named = is_secret_name(key) or (key in configurable and (long_key or _SECRET_WORD.search(key)))
-        return isinstance(value, str) and bool(named or redact_secrets(value) != value)
-
-    merged = cast(dict[str, Any], get_checkpoint_metadata(config, metadata))
-    return {key: value for key, value in merged.items() if key in _ENGINE_KEYS or not is_secret(key, value)}
+    """The configs with which another saver lists these threads, or all of its threads."""
+    if thread_ids is None:
+        return [None]
+    return [{"configurable": {"thread_id": name}} for name in _id_list(thread_ids, "thread_ids")]

@@ -1,6 +1,7 @@
 """Adding rows to a thread, unless they descend from a thread that was deleted."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -8,76 +9,83 @@ from ..._core.trouble import log
 from ..._db import checkpoints
 from ..._db.base import Database, Tx
 from ..._db.checkpoints import Rows, Thread
-from .codec import Cache, Codec
+from .codec import ThreadCodec
+from .known import ThreadCache, cache_key
 
-Encode = Callable[[Codec], Sequence[Rows]]
 
+@dataclass(kw_only=True, slots=True)
+class ThreadWrite:
+    """One checkpoint, or one task's pending writes, on its way into a thread together with its new messages."""
 
-def write(
-    db: Database,
-    cache: Cache,
-    serde: SerializerProtocol,
-    name: str,
-    ancestors: Sequence[str | None],
-    encode: Encode,
-    checkpoint: tuple[str, str] | None = None,
-) -> None:
-    """Store what `encode` gives, with its new messages. `checkpoint` is the namespace and id of one among the rows."""
+    db: Database
+    cache: ThreadCache
+    serde: SerializerProtocol
+    thread_name: str
+    ns: str
+    ancestor_ids: Sequence[str | None]  # The checkpoints that the rows follow from.
+    encode: Callable[[ThreadCodec], Sequence[Rows]]  # Called again if a first try fails.
+    checkpoint_id: str | None = None  # If the rows hold a checkpoint.
 
-    def under_lock(tx: Tx) -> Codec | None:
-        thread = checkpoints.find(tx, name, lock=True)
-        if _is_dead(tx, name, thread, ancestors):
-            if checkpoint:
-                _refuse(tx, name, thread, *checkpoint)
+    def commit(self) -> None:
+        if self.db.is_remote and self._try_in_one_trip():
+            return
+        codec = self.db.write_together(self._write_under_lock)
+        if codec is not None:
+            codec.remember(self.checkpoint_id)
+
+    def _try_in_one_trip(self) -> bool:
+        """Write on the guess that the thread is as this process last saw it. False if it is not."""
+        known = self.cache.get(cache_key(self.thread_name, self.serde))
+        if known is None or known.thread.guarded:
+            return False
+        with known.writing:
+            with self.db.read(snapshot=False) as tx:  # A single statement needs no transaction around it.
+                codec = ThreadCodec(tx, known.thread, self.serde, self.cache)
+                groups = self.encode(codec)
+                written = checkpoints.append_if_unchanged(tx, codec.thread, codec.new_messages, groups)
+            if written:
+                codec.remember(self.checkpoint_id)
+        return written
+
+    def _write_under_lock(self, tx: Tx) -> ThreadCodec | None:
+        """None if the rows are dropped."""
+        thread = checkpoints.find(tx, self.thread_name, lock=True)
+        if self._descends_from_deleted(tx, thread):
+            if self.checkpoint_id is not None:
+                self._drop_checkpoint(tx, thread, self.checkpoint_id)
             return None
-        thread = thread or checkpoints.create(tx, name)
-        codec = Codec(tx, thread, serde, cache)
-        encoded = encode(codec)
-        for table, rows, replace in (Rows("messages", codec.new_messages), *encoded):
-            checkpoints.insert(tx, table, thread.id, rows, replace=replace)
+        if thread is None:
+            thread = checkpoints.create(tx, self.thread_name)
+        codec = ThreadCodec(tx, thread, self.serde, self.cache)
+        groups = self.encode(codec)
+        checkpoints.insert(tx, "messages", thread.id, codec.new_messages)
+        for group in groups:
+            checkpoints.insert(tx, group.table, thread.id, group.rows, replace=group.replace)
         return codec
 
-    saved = checkpoint[1] if checkpoint else None
-    if db.is_remote and _in_one_trip(db, cache, serde, name, encode, saved):
-        return
-    if codec := db.write_together(under_lock):
-        codec.remember(saved)
-
-
-def _in_one_trip(
-    db: Database, cache: Cache, serde: SerializerProtocol, name: str, encode: Encode, saved: str | None
-) -> bool:
-    """Write on the guess that the thread is as this process last saw it. False if it is not."""
-    known = cache.get((name, id(serde)))
-    if known is None or known.thread.guarded:
+    def _descends_from_deleted(self, tx: Tx, thread: Thread | None) -> bool:
+        """True for the writes of a run that was under way when its thread was deleted."""
+        if thread is not None and not thread.guarded:
+            return False
+        ancestor_ids = list(filter(None, self.ancestor_ids))
+        if not ancestor_ids:
+            return False
+        marks = checkpoints.dead(tx, self.thread_name)
+        for ancestor_id in ancestor_ids:
+            if not any(mark.covers(ancestor_id) for mark in marks):
+                continue
+            # An id may fall under a mark and yet be of the thread that now has the name.
+            if thread is None or not checkpoints.exists(tx, thread.id, ancestor_id):
+                return True
         return False
-    with known.writing:
-        with db.read(snapshot=False) as tx:
-            codec = Codec(tx, known.thread, serde, cache)
-            encoded = encode(codec)
-            written = checkpoints.append_if_unchanged(tx, codec.thread, codec.new_messages, encoded)
-        if written:
-            codec.remember(saved)
-    return written
 
-
-def _is_dead(tx: Tx, name: str, thread: Thread | None, ancestors: Sequence[str | None]) -> bool:
-    """Whether a write descends from a deleted thread, as those of a run that was under way at the time do."""
-    if (thread and not thread.guarded) or not any(ancestors):
-        return False
-    dead = checkpoints.dead(tx, name)
-    return any(
-        any(ancestor == mark if exact else ancestor <= mark for mark, exact in dead)
-        and not (thread and checkpoints.exists(tx, thread.id, ancestor))
-        for ancestor in ancestors
-        if ancestor
-    )
-
-
-def _refuse(tx: Tx, name: str, thread: Thread | None, ns: str, checkpoint: str) -> None:
-    log.info("Dropped a late checkpoint of the deleted thread %r.", name)
-    checkpoints.mark_dead(tx, name, checkpoint, exact=True)
-    if thread and checkpoints.get(tx, thread.id, "", None) is None:  # Only this checkpoint's early writes made it.
-        checkpoints.delete(tx, thread)
-    elif thread:
-        checkpoints.delete_checkpoints(tx, thread.id, [(ns, checkpoint)])
+    def _drop_checkpoint(self, tx: Tx, thread: Thread | None, checkpoint_id: str) -> None:
+        """Mark it, so that its descendants are dropped too, and remove the pending writes that came before it."""
+        log.info("Dropped a late checkpoint of the deleted thread %r.", self.thread_name)
+        checkpoints.mark_dead(tx, self.thread_name, checkpoint_id, exact=True)
+        if thread is None:
+            return
+        if checkpoints.get(tx, thread.id, checkpoints.ROOT_NS, None) is None:  # Only those writes made the thread.
+            checkpoints.delete(tx, thread)
+        else:
+            checkpoints.delete_checkpoints(tx, thread.id, [(self.ns, checkpoint_id)])

@@ -73,7 +73,8 @@ def test_a_message_with_more_than_plain_data(memory):
     for _ in range(3):
         graph.invoke({"messages": "hi"}, config("t"))
     reply = graph.get_state(config("t")).values["messages"][1]
-    assert (reply.additional_kwargs, reply.own) == ({"when": when}, 1)
+    assert reply.additional_kwargs == {"when": when}
+    assert reply.own == 1
 
 
 def test_caches_are_right_when_another_memory_writes(make):
@@ -137,7 +138,9 @@ def test_secrets_in_configurable_stay_out_of_the_metadata(memory):
 def test_an_encrypted_serde_hides_text_and_metadata(make, location):
     with make(serde=EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16)) as memory:
         echo(memory.checkpointer).invoke({"messages": "xylophone"}, config("t", "marimba"))
-    assert not any(b"xylophone" in data or b"marimba" in data for data in files(location).values())
+    stored = b"".join(files(location).values())
+    assert b"xylophone" not in stored
+    assert b"marimba" not in stored
     with pytest.raises(StorageError, match="serde="):
         make().checkpointer.get_tuple(config("t"))
 
@@ -288,7 +291,7 @@ def test_a_run_whose_parent_is_pruned_meanwhile_saves_a_whole_state(memory):
     meanwhile = []
     graph = echo(memory.checkpointer, lambda _: {"done": bool(meanwhile and not meanwhile.pop()())}, State)
     graph.invoke({"document": "first"}, config("t"))
-    [fork] = [each for each in graph.get_state_history(config("t")) if each.next == ("reply",)]
+    [fork] = [state for state in graph.get_state_history(config("t")) if state.next == ("reply",)]
     graph.invoke({"document": "second"}, config("t"))
     meanwhile.append(lambda: memory.checkpointer.prune(["t"]))
     graph.invoke(None, fork.config, durability="exit")

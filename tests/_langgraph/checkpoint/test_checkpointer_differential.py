@@ -61,7 +61,7 @@ def build(saver):
 def view(snapshot):
     # The input's writes are saved in the background under every durability, so an edit in place races with them.
     results = [None if task.name == START else task.result for task in snapshot.tasks]
-    tasks = [(task.name, [each.value for each in task.interrupts]) for task in snapshot.tasks], results
+    tasks = [(task.name, [asked.value for asked in task.interrupts]) for task in snapshot.tasks], results
     return snapshot.values, snapshot.next, snapshot.metadata["step"], snapshot.metadata.get("source"), tasks
 
 
@@ -77,7 +77,7 @@ def play(graph, seed, durability, prune=False):
         else:
             given = {"messages": [HumanMessage(chance.choice(verbs), id=str(step))]}
             if history and roll < 0.3 and prune is False:
-                where = chance.choice([each for each in history if not each.next]).config
+                where = chance.choice([state for state in history if not state.next]).config
                 if roll < 0.15:
                     where = graph.update_state(where, {"log": ["fork"]}, as_node="part")
         seen.append(
@@ -86,7 +86,7 @@ def play(graph, seed, durability, prune=False):
         if prune:
             graph.checkpointer.prune(["t"])
         seen.append(view(graph.get_state(THREAD)))
-    return seen if prune is not False else (seen, [view(each) for each in graph.get_state_history(THREAD)])
+    return seen if prune is not False else (seen, [view(state) for state in graph.get_state_history(THREAD)])
 
 
 class Pickling:
