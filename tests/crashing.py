@@ -39,7 +39,7 @@ def write_until_killed(folder, name, phase):
         begin("consolidation")
         ada.facts()
         if phase == "chroma":
-            while memory._use_cases.vectors.embed_next():
+            while memory._worker.vectors.embed_next():
                 pass
             begin("chroma")
             memory.flush()
@@ -73,20 +73,20 @@ def problems(folder, acknowledged):
     with Memory(folder, embeddings=HashEmbeddings(64), strict=True) as memory:
         memory.scope("gone").erase()
         memory.flush()
-        ada, use_cases = memory.scope("ada"), memory._use_cases
+        ada, worker = memory.scope("ada"), memory._worker
         sizes = Counter(episode.session for episode in ada.episodes())
         facts = Counter(fact.session for fact in ada.facts(attribute="likes") for _ in fact.message_ids)
-        with use_cases.db.read() as tx:
+        with worker.db.read() as tx:
             scope, token = tx.one("SELECT id, token FROM scopes")
             build = settings.get(tx, "chroma_build")
             vectors = tx.all("SELECT p.id, kind, vector FROM pieces p JOIN records ON seq = record")
         found = Counter(
             lost=sum(session not in sizes for session in acknowledged),
             torn_or_doubled=sum(size != MESSAGES or facts[session] != 1 for session, size in sizes.items()),
-            not_in_chroma=abs(len(vectors) - use_cases.chroma_sync.chroma.count(build)),
+            not_in_chroma=abs(len(vectors) - worker.chroma_sync.chroma.count(build)),
             # With no kill at all, Chroma's graph leaves about one in 5,000 of these near-alike vectors unreachable.
             not_found_by_chroma=sum(
-                piece not in use_cases.chroma_sync.query(scope, token, [kind], unpack([vector])[0], 10)
+                piece not in worker.chroma_sync.query(scope, token, [kind], unpack([vector])[0], 10)
                 for piece, kind, vector in vectors
             ),
         )

@@ -22,7 +22,12 @@ class Tx(ABC):
     def _execute(self, sql: str, params: Sequence[object]) -> Any: ...
 
     @abstractmethod
-    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        """Execute a statement once for each row of values."""
+
+    @abstractmethod
+    def run_verbatim(self, sql: str) -> None:
+        """Execute a statement that binds nothing, and so may have `?` or `%` in its literals."""
 
     def run(self, sql: str, *params: object) -> int:
         """Execute a statement and count the rows that it changed."""
@@ -33,10 +38,12 @@ class Tx(ABC):
         return rows
 
     def one(self, sql: str, *params: object) -> Any:
+        """The first row, or None."""
         rows = self.all(sql, *params)
         return rows[0] if rows else None
 
     def value(self, sql: str, *params: object) -> Any:
+        """The first column of the first row, or None."""
         row = self.one(sql, *params)
         return None if row is None else row[0]
 
@@ -83,6 +90,7 @@ class Database(ABC):
 
 
 def marks(count: int) -> str:
+    """Placeholders for this many values."""
     return ", ".join("?" * count)
 
 

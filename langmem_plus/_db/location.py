@@ -10,6 +10,8 @@ from .sqlite import Sqlite
 
 
 class Location(NamedTuple):
+    """A memory's two databases. `folder` is None on Postgres."""
+
     records: Database
     threads: Database
     folder: Path | None
@@ -41,21 +43,24 @@ def is_postgres(location: object) -> bool:
 
 def open_location(location: str | os.PathLike[str], *, create: bool = True) -> Location:
     if is_postgres(location):
-        return _open_postgres(str(location), create)
-    if not isinstance(location, str | os.PathLike) or not os.fspath(location) or "://" in os.fspath(location):
+        return _open_postgres(str(location), create=create)
+    path = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
+    if not path or "://" in path:
         raise InputError("The location must be a folder's path, such as './memory', or a postgresql:// URL.")
     if location == ":memory:":
         raise InputError("A memory is kept in a folder. For one that does not last, use Memory.temporary().")
-    return _open_folder(Path(location).expanduser(), create)
+    return _open_folder(Path(location).expanduser(), create=create)
 
 
-def _open_folder(folder: Path, create: bool) -> Location:
+def _open_folder(folder: Path, *, create: bool) -> Location:
     try:
         folder = folder.resolve()
-        databases = Sqlite(folder / "memory.sqlite3", "memory"), Sqlite(folder / "threads.sqlite3", "threads")
-        if not create and not databases[0].path.exists():
+        records = Sqlite(folder / "memory.sqlite3", "memory")
+        threads = Sqlite(folder / "threads.sqlite3", "threads")
+        if not create and not records.path.exists():
             raise StorageError(f"There is no memory in {folder}. Check the path.")
-        outdated = [database for database in databases if not database.is_current()]
+        # Both are checked before either is written, so that a foreign or newer file leaves the folder as it was.
+        outdated = [database for database in (records, threads) if not database.is_current()]
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK | os.X_OK):
             raise PermissionError(0, "it is not writable")
@@ -64,22 +69,24 @@ def _open_folder(folder: Path, create: bool) -> Location:
         raise StorageError(f"Can't keep a memory in {folder}: {reason}. Choose a folder that you can write.") from error
     for database in outdated:
         database.migrate()
-    return Location(*databases, folder, str(folder))
+    return Location(records=records, threads=threads, folder=folder, name=str(folder))
 
 
-def _open_postgres(url: str, create: bool) -> Location:
+def _open_postgres(url: str, *, create: bool) -> Location:
     try:
         from .postgres import Address, Postgres
     except ImportError as error:
         raise InputError("Postgres needs the postgres extra: install langmem-plus[postgres].") from error
 
     address = Address(url)
-    databases = Postgres(address, "memory"), Postgres(address, "threads")
-    location = Location(*databases, None, str(address))
+    records = Postgres(address, "memory")
+    threads = Postgres(address, "threads")
+    location = Location(records=records, threads=threads, folder=None, name=str(address))
     try:
-        if not create and not databases[0].exists():
+        if not create and not records.exists():
             raise StorageError(f"There is no memory in {address}. Check the URL.")
-        for database in [database for database in databases if not database.is_current()]:
+        outdated = [database for database in (records, threads) if not database.is_current()]
+        for database in outdated:
             database.migrate()
     except BaseException:
         location.close()

@@ -35,6 +35,7 @@ _DEFAULTS = {
     "tcp_user_timeout": "60000",
     "application_name": "langmem_plus",
 }
+_LOGIN = re.compile(r"[^:]*://[^:@/]*(?P<colon_and_password>:(?P<password>.*))@", re.DOTALL)
 _ESCAPE = "\ufdd0"  # Postgres text can't hold NUL, so it is stored behind this noncharacter.
 
 
@@ -47,12 +48,13 @@ class Address:
         self.schema = options.pop("schema", "langmem_plus")
         if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", self.schema):
             raise InputError("The URL's schema must be lower-case letters, digits and underscores.")
-        login = re.match(r"[^:]*://[^:@/]*(:(.*))@", url, re.DOTALL)
-        written = login[2] if login else ""
-        if re.search(r"[@/?#]", written) and not written.partition("/")[0].isdigit():
+        login = _LOGIN.match(url)
+        password = login["password"] if login else ""
+        is_port_and_path = password.partition("/")[0].isdigit()  # As in host:5432/name?user=a@b.
+        if re.search(r"[@/?#]", password) and not is_port_and_path:
             raise InputError("The URL's password has one of @ / ? #. Percent-encode it, as urllib.parse.quote does.")
-        self._secrets = [each for each in (written, unquote(written), options.get("password")) if each]
-        self._shown = base.replace(login[1], "", 1) if login else base
+        self._secrets = [secret for secret in (password, unquote(password), options.get("password")) if secret]
+        self._shown = base.replace(login["colon_and_password"], "", 1) if login else base
         self.url = f"{base}?{urlencode(_DEFAULTS | options, quote_via=quote)}"
 
     def __str__(self) -> str:
@@ -71,13 +73,17 @@ class Address:
 class _TextLoader(Loader):
     def load(self, data: Buffer) -> str:
         text = str(data, "utf-8")
-        return text.replace(f"{_ESCAPE}0", "\0").replace(f"{_ESCAPE}1", _ESCAPE) if _ESCAPE in text else text
+        if _ESCAPE not in text:
+            return text
+        return text.replace(f"{_ESCAPE}0", "\0").replace(f"{_ESCAPE}1", _ESCAPE)
 
 
 def _escaped(value: object) -> object:
     if isinstance(value, str):
         return value.replace(_ESCAPE, f"{_ESCAPE}1").replace("\0", f"{_ESCAPE}0")
-    return list(map(_escaped, value)) if isinstance(value, list) else value
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    return value
 
 
 @lru_cache(maxsize=1024)
@@ -94,10 +100,14 @@ class _Pool:
 
 
 class _PostgresTx(Tx):
+    """Takes a connection at its first statement. Without `begin`, each statement commits by itself."""
+
     postgres = True
 
     def __init__(self, database: "Postgres", begin: str | None) -> None:
-        self._database, self._begin, self._pool = database, begin, database._pool.get()
+        self._database = database
+        self._begin = begin
+        self._pool = database._pool.get()
         self._connection: Any = None
 
     def __enter__(self) -> Tx:
@@ -116,17 +126,20 @@ class _PostgresTx(Tx):
             error = error or failure
         finally:
             if connection is not None:
-                reusable = connection.info.transaction_status == TransactionStatus.IDLE and not self._database._closed
-                self._pool.idle.append(connection) if reusable else connection.close()
+                self._give_back(connection)
             self._pool.places.release()
         if isinstance(error, psycopg.Error | UnicodeEncodeError):
             raise self._database.address.error(error) from None
 
     def _execute(self, sql: str, params: Sequence[object]) -> Any:
-        statement, values = _translate(sql), list(map(_escaped, params))
+        statement = _translate(sql)
+        values = list(map(_escaped, params))
         if self._connection is None and not self._begin:
             return self._first(statement, values)
         return self._started().execute(statement, values)
+
+    def run_verbatim(self, sql: str) -> None:
+        self._started().execute(sql)
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         listed = list(rows)
@@ -138,6 +151,13 @@ class _PostgresTx(Tx):
     def stream(self, sql: str) -> Iterator[Any]:
         with self._started().cursor("langmem_plus") as cursor:
             yield from cursor.execute(sql)
+
+    def _give_back(self, connection: Any) -> None:
+        is_idle = connection.info.transaction_status == TransactionStatus.IDLE
+        if is_idle and not self._database._closed:
+            self._pool.idle.append(connection)
+        else:
+            connection.close()
 
     def _started(self) -> Any:
         if self._connection is None:
@@ -162,10 +182,14 @@ class _PostgresTx(Tx):
 
 
 class Postgres(Database):
+    """One part of a memory in a schema. The table `schema_versions` says how far each part is migrated."""
+
     is_remote = True
 
     def __init__(self, address: Address, part: migrations.Part) -> None:
-        self.address, self._part, self._closed = address, part, False
+        self.address = address
+        self._part = part
+        self._closed = False
         self._pool = PerProcess(_Pool)
         weakref.finalize(self, _close_all, self._pool)
 
@@ -184,8 +208,7 @@ class Postgres(Database):
             if not tx.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", self.address.schema):
                 tx.run(f'CREATE SCHEMA "{self.address.schema}"')
             tx.run("CREATE TABLE IF NOT EXISTS schema_versions (part TEXT PRIMARY KEY, version INT NOT NULL)")
-            for statement in migrations.statements(self._part, version, _TYPES):
-                tx.run(statement)
+            migrations.apply(tx, self._part, after=version, types=_TYPES)
             upsert = "ON CONFLICT (part) DO UPDATE SET version = excluded.version"
             tx.run(f"INSERT INTO schema_versions VALUES (?, ?) {upsert}", self._part, migrations.latest(self._part))
 
@@ -200,7 +223,8 @@ class Postgres(Database):
         key = f"{self.address.schema}/{name}"
         while True:  # A waiter holds no connection, or the holder could find the pool empty.
             with self.write() as tx:
-                if (taken := tx.value("SELECT pg_try_advisory_xact_lock(hashtextextended(?, 0))", key)) or not wait:
+                taken = tx.value("SELECT pg_try_advisory_xact_lock(hashtextextended(?, 0))", key)
+                if taken or not wait:
                     yield taken
                     return
             time.sleep(0.05)
@@ -215,11 +239,13 @@ class Postgres(Database):
 
     def _version(self, tx: Tx) -> int:
         tables = tx.column("SELECT tablename::text FROM pg_tables WHERE schemaname = ?", self.address.schema)
-        if tables and "schema_versions" not in tables:
+        if not tables:
+            return 0
+        if "schema_versions" not in tables:
             raise StorageError(
                 f"The schema {self.address.schema} at {self.address} is another program's. Add ?schema=a_new_name."
             )
-        version = int(tx.value("SELECT version FROM schema_versions WHERE part = ?", self._part) or 0) if tables else 0
+        version = int(tx.value("SELECT version FROM schema_versions WHERE part = ?", self._part) or 0)
         refuse_newer(version, migrations.latest(self._part), self.address)
         return version
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from .base import Tx
 
+_SELECT = "SELECT value FROM settings WHERE name = ?"
+
 
 def get(tx: Tx, name: str) -> Any:
-    stored = tx.value("SELECT value FROM settings WHERE name = ?", name)
-    return None if stored is None else json.loads(stored)
+    return _decoded(tx.value(_SELECT, name))
 
 
 def put(tx: Tx, name: str, value: object) -> None:
@@ -24,8 +25,8 @@ def put_first(tx: Tx, name: str, value: object) -> Any:
 
 def hold(tx: Tx, name: str) -> Any:
     """Read a value and keep others from changing it until this transaction ends."""
-    stored = tx.value("SELECT value FROM settings WHERE name = ?" + (" FOR SHARE" if tx.postgres else ""), name)
-    return None if stored is None else json.loads(stored)
+    sql = f"{_SELECT} FOR SHARE" if tx.postgres else _SELECT  # SQLite has one writer at a time anyway.
+    return _decoded(tx.value(sql, name))
 
 
 def remove(tx: Tx, name: str, *, if_value: object = None) -> None:
@@ -33,3 +34,7 @@ def remove(tx: Tx, name: str, *, if_value: object = None) -> None:
         tx.run("DELETE FROM settings WHERE name = ?", name)
     else:
         tx.run("DELETE FROM settings WHERE name = ? AND value = ?", name, json.dumps(if_value))
+
+
+def _decoded(stored: str | None) -> Any:
+    return None if stored is None else json.loads(stored)

@@ -20,11 +20,12 @@ from .._core.process import PerProcess
 from . import migrations
 from .base import Database, Tx, closed_error, refuse_newer, surrogate_error
 from .forks import forks
+from .sqlite_statistics import describe_indexes
 
 _APPLICATION_ID = 0x4C4D454D
 _PATIENCE = 300  # seconds that a writer waits for another; long enough for a purge of a very large file
 _IDLE_CONNECTIONS = 8
-_ROWS_PER_VALUE = {"scope": 10_000, "thread": 10_000, "ns": 1000, "session": 1000, "kind": 1000, "namespace": 100}
+_FAULTS_SHOWN = 5
 _WRITE = "BEGIN IMMEDIATE"
 T = TypeVar("T")
 _TYPES = {
@@ -52,8 +53,11 @@ def _translate(sql: str) -> str:
 
 
 class _SqliteTx(Tx):
+    """Holds a pooled connection while it is entered. Without `begin`, each statement commits by itself."""
+
     def __init__(self, database: "Sqlite", begin: str | None) -> None:
-        self._database, self._begin = database, begin
+        self._database = database
+        self._begin = begin
         self._writer = database._writer if begin is _WRITE else None
         self._connection: Any = None
 
@@ -87,8 +91,12 @@ class _SqliteTx(Tx):
 
     def _execute(self, sql: str, params: Sequence[object]) -> Any:
         if "??" in sql:
-            sql, params = _translate(sql), [json.dumps(p) if isinstance(p, list) else p for p in params]
+            sql = _translate(sql)
+            params = [json.dumps(param) if isinstance(param, list) else param for param in params]
         return self._connection.execute(sql, params)
+
+    def run_verbatim(self, sql: str) -> None:
+        self._connection.execute(sql)
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connection.executemany(sql, rows)
@@ -96,6 +104,8 @@ class _SqliteTx(Tx):
 
 @dataclass(slots=True)
 class _Queued:
+    """One thread's write, waiting to share a commit."""
+
     work: Callable[[Tx], object]
     done: bool = False
     result: object = None
@@ -103,6 +113,8 @@ class _Queued:
 
 
 class Sqlite(Database):
+    """One database file, with a few idle connections kept for reuse."""
+
     def __init__(self, path: Path, part: migrations.Part) -> None:
         self.path = path
         self._part = part
@@ -142,9 +154,8 @@ class Sqlite(Database):
             with self.read(snapshot=False) as tx:
                 tx.all("PRAGMA journal_mode = WAL")
             with self.write() as tx:
-                for statement in migrations.statements(self._part, tx.value("PRAGMA user_version"), _TYPES):
-                    tx.run(statement)
-                _describe_indexes(tx)
+                migrations.apply(tx, self._part, after=tx.value("PRAGMA user_version"), types=_TYPES)
+                describe_indexes(tx)
                 tx.run(f"PRAGMA application_id = {_APPLICATION_ID}")
                 tx.run(f"PRAGMA user_version = {migrations.latest(self._part)}")
         with forks:
@@ -171,16 +182,17 @@ class Sqlite(Database):
     def _commit_together(self, group: Sequence[_Queued]) -> None:
         try:
             with self.write() as tx:
-                for each in group:
-                    each.result = each.work(tx)
+                for queued in group:
+                    queued.result = queued.work(tx)
         except BaseException as error:  # noqa: BLE001 - raised again by whoever queued the work
-            for each in group:
-                if len(group) > 1 and isinstance(error, Exception):  # Each tries alone, and only the culprit fails.
-                    self._commit_together([each])
+            can_retry_alone = len(group) > 1 and isinstance(error, Exception)  # Then only the culprit fails.
+            for queued in group:
+                if can_retry_alone:
+                    self._commit_together([queued])
                 else:
-                    each.error = error
-        for each in group:
-            each.done = True
+                    queued.error = error
+        for queued in group:
+            queued.done = True
 
     @contextmanager
     def exclusive(self, name: str, *, wait: bool = True) -> Iterator[bool]:
@@ -216,8 +228,9 @@ class Sqlite(Database):
     def damage(self) -> list[str]:
         try:
             with self.read() as tx:
-                found = [line for line in tx.column("PRAGMA integrity_check(5)") if line != "ok"]
-                found += (f"a row of {table} has lost its owner" for table in tx.column("PRAGMA foreign_key_check")[:5])
+                found = [line for line in tx.column(f"PRAGMA integrity_check({_FAULTS_SHOWN})") if line != "ok"]
+                orphaned = tx.column("PRAGMA foreign_key_check")[:_FAULTS_SHOWN]
+                found += [f"a row of {table} has lost its owner" for table in orphaned]
         except StorageError as error:
             return [str(error)]
         return [f"{self.path.name}: {line}" for line in found]
@@ -275,34 +288,12 @@ class Sqlite(Database):
     def _translated(self, error: Exception) -> Exception:
         if isinstance(error, UnicodeEncodeError):
             return surrogate_error()
+        # An extended code, such as SQLITE_IOERR_WRITE, has the fix of its first two words.
         code = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CANTOPEN").split("_")[:2])
         return StorageError(f"Can't use {self.path}: {error}. {_FIXES.get(code, '')}".rstrip())
 
 
 def _close_all(idle: list[sqlite3.Connection]) -> None:
-    with suppress(IndexError):
+    with suppress(IndexError):  # Other threads may be taking connections too.
         while True:
             idle.pop().close()
-
-
-def _describe_indexes(tx: Tx) -> None:
-    """Give the planner fixed statistics. Without any it takes a scope to hold ten rows, and walks whole scopes."""
-    tx.run("ANALYZE sqlite_master")
-    tx.run("DELETE FROM sqlite_stat1")
-    for table in tx.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"):
-        for index, origin, partial in tx.all("SELECT name, origin, partial FROM pragma_index_list(?)", table):
-            sizes = [5_000_000 if partial else 100_000_000]
-            for column in tx.column("SELECT name FROM pragma_index_info(?) ORDER BY seqno", index):
-                sizes.append(
-                    max(
-                        min(_ROWS_PER_VALUE.get(column, 2), sizes[-1] // (1000 if partial and len(sizes) == 1 else 10)),
-                        1,
-                    )
-                )
-            clustered = origin == "pk" and tx.value("SELECT 1 FROM sqlite_master WHERE name = ?", index) is None
-            tx.run(
-                "INSERT INTO sqlite_stat1 VALUES (?, ?, ?)",
-                table,
-                table if clustered else index,
-                " ".join(map(str, sizes)),
-            )

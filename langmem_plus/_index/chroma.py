@@ -15,6 +15,8 @@ _QUERY_TIMEOUT = 5
 
 
 class Entries(NamedTuple):
+    """What to write to one collection: for each piece its id, its scope's token and its vector."""
+
     collection: str
     pieces: list[int]
     scopes: list[str]
@@ -55,12 +57,17 @@ class Collections:
         for name, pieces, scopes, vectors in entries:
             metadata = [{"scope": scope} for scope in scopes]
             self._collections[name].upsert(list(map(str, pieces)), embeddings=vectors, metadatas=metadata)
-        for collection in self._collections.values() if gone else ():
-            collection.delete(list(map(str, gone)))
+        if gone:
+            for collection in self._collections.values():
+                collection.delete(list(map(str, gone)))
 
     def query(self, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]:
         search = {"query_embeddings": [vector], "n_results": count, "where": {"scope": scope}, "include": []}
-        return [int(piece) for name in collections for piece in self._collections[name].query(**search)["ids"][0]]
+        found: list[int] = []
+        for name in collections:
+            [ids] = self._collections[name].query(**search)["ids"]
+            found += map(int, ids)
+        return found
 
     def count(self) -> int:
         return sum(collection.count() for collection in self._collections.values())
@@ -83,8 +90,7 @@ class ServerChroma:
     def is_current(self, build: str) -> bool:
         with self._errors():
             found = within(_SERVER_TIMEOUT, self._builds)
-        memory = build.partition("-")[0]
-        if any(other.partition("-")[0] != memory for other in found.values()):
+        if any(_memory_of(other) != _memory_of(build) for other in found.values()):
             raise StorageError(
                 "Chroma's 'episodic' or 'semantic' collection belongs to another memory or program. "
                 "Pass a client for a Chroma database of this memory's own, or delete those collections."
@@ -117,8 +123,13 @@ class ServerChroma:
         self._open.reset()
 
     def _builds(self) -> dict[str, str]:
-        found = self._client.get().list_collections()
-        return {each.name: (each.metadata or {}).get("build", "") for each in found if each.name in COLLECTIONS}
+        """The build that each of our collections on the server belongs to."""
+        builds = {}
+        for collection in self._client.get().list_collections():
+            if collection.name in COLLECTIONS:
+                metadata = collection.metadata or {}
+                builds[collection.name] = metadata.get("build", "")
+        return builds
 
     def _collections(self, build: str) -> Collections:
         opened = self._open.get()
@@ -139,6 +150,11 @@ class ServerChroma:
             raise StorageError(
                 f"Chroma failed ({type(error).__name__}). Check that its server is up; exact search serves meanwhile."
             ) from None
+
+
+def _memory_of(build: str) -> str:
+    """A build's name starts with the id of its memory."""
+    return build.partition("-")[0]
 
 
 def _connect(url: str) -> Any:

@@ -1,22 +1,26 @@
 """Keeping Chroma in step with the database, through the outbox."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 from .._core.errors import StorageError
 from .._core.rows import new_id
 from .._db import pieces, settings
 from .._db.base import Database
-from .._db.pieces import Change
-from .chroma import COLLECTIONS, Chroma, Entries, collection_of
+from .._db.pieces import Change, Indexed
+from .chroma import Chroma, Entries, collection_of
 from .embedded import EmbeddedChroma
 from .pieces import Floats, unpack
 
 BATCH = 1000
+_TOO_FAR_BEHIND = 2 * BATCH  # With more of a scope's pieces in the outbox, Chroma is of no help to a search.
 _REST_SECONDS = 5
 
 
 class ChromaSync:
+    """Feeds Chroma and asks it. `suspect` is set when a query fails, so that the worker checks the index."""
+
     def __init__(self, db: Database, chroma: Chroma | None, embedded: EmbeddedChroma | None) -> None:
         """`embedded` is the folder's own Chroma, which a purge must clear even if this process does not use it."""
         self._embedded = embedded
@@ -40,22 +44,18 @@ class ChromaSync:
             with self._db.read() as tx:
                 changes = pieces.outbox(tx, BATCH)
             if changes:
-                self.chroma.apply(build, *_sorted(changes))
+                _send(self.chroma, build, changes)
                 with self._db.write() as tx:
                     pieces.clear_outbox(tx, [change.id for change in changes])
             self._resting_until = 0
             return len(changes)
 
     def catch_up(self) -> None:
-        for second_try in (False, True):  # Damage often shows only on use, and the second try rebuilds.
-            try:
-                while self.drain(wait=True) == BATCH:
-                    pass
-            except StorageError:
-                if second_try:
-                    raise
-            else:
-                return
+        """Apply the whole outbox."""
+        try:
+            self._drain_all()
+        except StorageError:
+            self._drain_all()  # Damage often shows only on use, and the second try rebuilds.
 
     def rebuild(self) -> None:
         """Empty Chroma and queue every vector again. Nothing is embedded again."""
@@ -75,19 +75,27 @@ class ChromaSync:
         if self.chroma and not self.chroma.embedded:
             self.catch_up()
 
-    def query(self, scope: int, token: str, kinds: Sequence[str], vector: Floats, count: int) -> list[int] | None:
+    def query(self, scope_id: int, token: str, kinds: Sequence[str], vector: Floats, count: int) -> list[int] | None:
         """Ids of pieces near the vector, and of those that Chroma has yet to get. None if it can't serve just now."""
         if self.chroma is None or time.monotonic() < self._resting_until:
             return None
         with self._db.read() as tx:
-            build, waiting = settings.get(tx, "chroma_build"), pieces.outbox_of(tx, scope)
-        if build is None or len(waiting) > 2 * BATCH:
+            build = settings.get(tx, "chroma_build")
+            waiting = pieces.outbox_of(tx, scope_id)
+        if build is None or len(waiting) > _TOO_FAR_BEHIND:
             return None
+        collections = sorted({collection_of(kind) for kind in kinds})
         try:
-            return [*self.chroma.query(build, token, sorted(set(map(collection_of, kinds))), vector, count), *waiting]
+            near = self.chroma.query(build, token, collections, vector, count)
         except StorageError:
-            self.suspect, self._resting_until = True, time.monotonic() + _REST_SECONDS
+            self.suspect = True
+            self._resting_until = time.monotonic() + _REST_SECONDS
             raise
+        return [*near, *waiting]
+
+    def _drain_all(self) -> None:
+        while self.drain(wait=True) == BATCH:
+            pass
 
     def _memory_id(self) -> str:
         with self._db.write() as tx:
@@ -102,11 +110,23 @@ class ChromaSync:
         return build
 
 
-def _sorted(changes: Sequence[Change]) -> tuple[list[Entries], list[int]]:
-    latest = {change.piece: change for change in changes}.values()
-    entries = []
-    for collection in COLLECTIONS:
-        if found := [each for each in latest if each.vector and collection_of(each.kind or "") == collection]:
-            ids, tokens = [each.piece for each in found], [each.token or "" for each in found]
-            entries.append(Entries(collection, ids, tokens, unpack([each.vector or b"" for each in found])))
-    return entries, [change.piece for change in latest if not change.vector]
+def _send(chroma: Chroma, build: str, changes: Sequence[Change]) -> None:
+    latest = {change.piece: change.indexed for change in changes}
+    by_collection: dict[str, list[Indexed]] = defaultdict(list)
+    gone = []
+    for piece_id, indexed in latest.items():
+        if indexed is None:
+            gone.append(piece_id)
+        else:
+            by_collection[collection_of(indexed.kind)].append(indexed)
+    entries = [_entries(collection, members) for collection, members in by_collection.items()]
+    chroma.apply(build, entries, gone)
+
+
+def _entries(collection: str, members: Sequence[Indexed]) -> Entries:
+    return Entries(
+        collection=collection,
+        pieces=[piece.id for piece in members],
+        scopes=[piece.token for piece in members],
+        vectors=unpack([piece.vector for piece in members]),
+    )

@@ -1,6 +1,6 @@
 """Embedded Chroma, run in a helper process.
 
-Chroma's embedded use_cases hangs after a fork, can crash on files damaged by a kill, and writes uninitialised heap to
+Chroma's embedded engine hangs after a fork, can crash on files damaged by a kill, and writes uninitialised heap to
 disk. So it runs apart, in a process that never sees text. The file `state` in its folder names the build and the last
 write. It is absent during a write, so a kill leaves a folder that is discarded unopened.
 """
@@ -14,8 +14,9 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 
@@ -25,7 +26,31 @@ from .._core.rows import new_id
 from .chroma import Entries
 from .pieces import Floats
 
+EMPTY = "empty"  # In the state file, in place of the last write of a build that has had none.
 _TIMEOUT = 120
+_TRIES = 3  # A helper also ends on purpose: when idle, and before it touches a new build.
+_RELEASE_WAIT = 5
+_BROKEN_EXCHANGE = (OSError, EOFError, pickle.PickleError, ValueError)
+
+
+class Request(NamedTuple):
+    """`operation` is a method of `Collections`, or "close"."""
+
+    path: Path
+    build: str
+    operation: str
+    args: tuple[object, ...] = ()
+
+
+class Status(Enum):
+    DONE = auto()
+    FAILED = auto()
+    HELPER_DIED = auto()
+
+
+class Reply(NamedTuple):
+    status: Status
+    result: Any = None  # Or the reason for a failure.
 
 
 class Folder:
@@ -43,8 +68,10 @@ class Folder:
             state = (self.path / "state").read_text("ascii")
         except (OSError, ValueError):
             return None
-        intact = state == f"{build} empty" or (self.path / "chroma.sqlite3").exists()
-        return state if intact and state.startswith(f"{build} ") else None
+        if not state.startswith(f"{build} "):
+            return None
+        intact = state == f"{build} {EMPTY}" or (self.path / "chroma.sqlite3").exists()
+        return state if intact else None
 
     def mark_unsound(self) -> None:
         (self.path / "state").unlink(missing_ok=True)
@@ -62,6 +89,8 @@ class Folder:
 
 
 class EmbeddedChroma:
+    """The Chroma in a memory's folder, as the application's process sees it."""
+
     embedded = True
 
     def __init__(self, path: Path) -> None:
@@ -77,7 +106,7 @@ class EmbeddedChroma:
                 self._folder.remove()
                 if build:
                     self._folder.path.mkdir(0o700)
-                    self._folder.mark_sound(build, "empty")
+                    self._folder.mark_sound(build, EMPTY)
         except OSError as error:
             raise StorageError(f"Can't rebuild {self._folder.path}: {error.strerror}. Check the disk.") from error
 
@@ -94,13 +123,14 @@ class EmbeddedChroma:
         _helper.get().release(self._folder.path)
 
     def _call(self, build: str, operation: str, *args: object) -> Any:
-        succeeded, result = _helper.get().call((self._folder.path, build, operation, args))
-        if succeeded is None:
+        path = self._folder.path
+        reply = _helper.get().call(Request(path=path, build=build, operation=operation, args=args))
+        if reply.status is Status.HELPER_DIED:
             with suppress(OSError):
                 self._folder.mark_unsound()
-        if not succeeded:
-            raise StorageError(f"Chroma's index in {self._folder.path} can't be used ({result}). It will be rebuilt.")
-        return result
+        if reply.status is not Status.DONE:
+            raise StorageError(f"Chroma's index in {path} can't be used ({reply.result}). It will be rebuilt.")
+        return reply.result
 
 
 class _Helper:
@@ -111,19 +141,19 @@ class _Helper:
         self._process: subprocess.Popen[bytes] | None = None
         self._paths: set[Path] = set()
 
-    def call(self, request: tuple[Path, str, str, object]) -> tuple[bool | None, Any]:
-        """Whether it succeeded, None if the helper died of it, and the result or the reason."""
+    def call(self, request: Request) -> Reply:
         with self._lock:
-            for _ in range(3):  # A helper also ends on purpose: when idle, and before it touches a new build.
-                with suppress(OSError, EOFError, pickle.PickleError, ValueError):
+            for _ in range(_TRIES):
+                with suppress(*_BROKEN_EXCHANGE):
                     return self._exchange(request)
                 self.stop()
-            return None, "its process ended"
+            return Reply(Status.HELPER_DIED, "its process ended")
 
     def release(self, path: Path) -> None:
-        if path in self._paths and self._lock.acquire(timeout=5):
-            with suppress(OSError, EOFError, pickle.PickleError, ValueError):
-                self._exchange((path, "", "close", ()))
+        """Have the helper close a folder's files."""
+        if path in self._paths and self._lock.acquire(timeout=_RELEASE_WAIT):
+            with suppress(*_BROKEN_EXCHANGE):
+                self._exchange(Request(path=path, build="", operation="close"))
             self._paths.discard(path)
             self._lock.release()
 
@@ -132,10 +162,10 @@ class _Helper:
         self._paths.clear()
         if process is not None:
             process.kill()
-            with suppress(OSError), process:
+            with suppress(OSError), process:  # Leaving the block closes its pipes and reaps it.
                 pass
 
-    def _exchange(self, request: tuple[Path, str, str, object]) -> tuple[bool | None, Any]:
+    def _exchange(self, request: Request) -> Reply:
         self._process = self._process or subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.embedded_helper"],
             stdin=subprocess.PIPE,
@@ -145,15 +175,15 @@ class _Helper:
             cwd=Path(__file__).parent,  # Chroma reads settings from a .env in the working folder.
             start_new_session=True,  # Ctrl-C is for the application.
         )
-        self._paths.add(request[0])
+        self._paths.add(request.path)
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None and replies is not None
 
-        def talk() -> tuple[bool | None, Any]:
+        def talk() -> Reply:
             pickle.dump(request, requests)
             requests.flush()
-            succeeded, result = pickle.load(replies)
-            return succeeded, result
+            reply: Reply = pickle.load(replies)
+            return reply
 
         try:
             return within(_TIMEOUT, talk)

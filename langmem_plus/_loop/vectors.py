@@ -1,19 +1,24 @@
 """Embedding queries and stored pieces with the one embedder that the data was made with."""
 
 import logging
+import math
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from .._core.embedder_profile import Profile
 from .._core.errors import EmbedderMismatchError, ModelError
 from .._core.process import PerProcess
 from .._core.text import digest
-from .._db import pieces, scopes, settings
+from .._db import pieces, records, scopes, settings
 from .._db.base import Database, Tx
+from .._db.codecs.embedder_profile import EMBEDDER_PROFILE
 from .._db.pieces import Unembedded
+from .._index.analyser import embedded_text
 from .._index.pieces import Floats, pack
-from .._models.embedder import Embedder, Profile
+from .._models.embedder import Embedder
 
 log = logging.getLogger("langmem_plus")
 
@@ -22,10 +27,19 @@ _QUERY_CHARS = 1500
 _REST_SECONDS = 30
 
 
+class Embedded(NamedTuple):
+    """Packed vectors by their text, and the edition that they belong to. A refused text has none."""
+
+    vectors: dict[str, bytes]
+    edition: str
+
+
 class Vectors:
+    """The memory's embedder: checked against the stored profile, and rested while it is down."""
+
     def __init__(self, db: Database, embedder: Embedder | None, *, strict: bool) -> None:
         self.embedder = embedder
-        self.profile: Profile | None = None
+        self.profile: Profile | None = None  # None until the embedder has been checked, at its first use.
         self._db = db
         self._strict = strict
         self._edition = ""
@@ -33,97 +47,125 @@ class Vectors:
         self._resting_until = 0.0
         self._batch_lock = PerProcess(threading.Lock)
 
+    @property
+    def edition(self) -> str:
+        """The setting "edition" as it was when the embedder was checked. It means nothing while `profile` is None."""
+        return self._edition
+
     def check_name(self) -> None:
         """Refuse another embedder at once where its name gives it away. Otherwise its first vector will."""
-        with self._db.read(snapshot=False) as tx:
-            stored = settings.get(tx, "embedder")
-        if self.embedder and stored and Profile(*stored).name != self.embedder.name:
-            try:
-                self._prepare(self.embedder)
-            except ModelError as error:
-                raise _mismatch(Profile(*stored), self.embedder) from error
+        if self.embedder is None:
+            return
+        stored = self._stored_profile()
+        if stored is None or stored.name == self.embedder.name:
+            return
+        try:
+            self._prepare(self.embedder)
+        except ModelError as error:
+            raise _mismatch(stored, self.embedder) from error
 
     def verify(self) -> None:
         """Before a write: record which embedder this is, or refuse it if the data was made by another."""
-        if self.embedder and time.monotonic() >= self._resting_until:
+        if embedder := self._awake_embedder():
             try:
-                self._prepare(self.embedder)
+                self._prepare(embedder)
             except ModelError as error:
                 self.degrade(error)
 
-    def is_current(self, tx: Tx, *, hold: bool = False) -> bool:
+    def is_current(self, tx: Tx) -> bool:
         """False once another process has moved the memory to a new embedder."""
-        return self.profile is None or (settings.hold if hold else settings.get)(tx, "edition") == self._edition
+        return self.profile is None or settings.get(tx, "edition") == self._edition
+
+    def hold_edition(self, tx: Tx, embedded: Embedded) -> None:
+        """Before storing vectors: keep the memory from moving to a new embedder, or raise if it has."""
+        if self.embedder is None or not embedded.vectors:
+            return
+        if settings.hold(tx, "edition") != embedded.edition:
+            raise _mismatch(EMBEDDER_PROFILE.from_json(settings.get(tx, "embedder")), self.embedder)
 
     def query(self, text: str) -> Floats | None:
         """The query's vector, or None if search has to do with keywords."""
-        if self.embedder is None or time.monotonic() < self._resting_until:
+        embedder = self._awake_embedder()
+        if embedder is None:
             return None
         if len(text) > _QUERY_CHARS:
-            text = f"{text[: _QUERY_CHARS // 2]} {text[-_QUERY_CHARS // 2 :]}"
+            half = _QUERY_CHARS // 2
+            text = f"{text[:half]} {text[-half:]}"
         try:
-            profile = self._prepare(self.embedder)
-            vector = self.embedder.query(text)
-            if len(vector) != len(profile.fingerprint):
-                raise _mismatch(profile, self.embedder)
+            profile = self._prepare(embedder)
+            vector = embedder.query(text)
         except ModelError as error:
             self.degrade(error)
             return None
+        if len(vector) != len(profile.fingerprint):
+            raise _mismatch(profile, embedder)
         self._failing = False
         return vector
 
     def embed_now(self, piece_ids: Sequence[int]) -> None:
         """Embed pieces that a request needs, if the embedder is up."""
-        if self.embedder is None or time.monotonic() < self._resting_until:
+        embedder = self._awake_embedder()
+        if embedder is None:
             return
         with self._db.read() as tx:
-            batch = pieces.unembedded(tx, len(piece_ids), piece_ids)
+            texts = _texts_of(tx, pieces.unembedded(tx, len(piece_ids), piece_ids))
+        if not texts:
+            return
         try:
-            self._embed(self.embedder, batch)
+            self._store(texts, self._embed(embedder, list(texts.values())))
         except ModelError as error:
             self.degrade(error)
 
     def embed_next(self) -> int:
-        """Embed one batch of the backlog and count it. A text that the embedder refuses holds up no other."""
+        """Embed one batch of the backlog and count it."""
         if self.embedder is None:
             return 0
         with self._batch_lock.get():
             with self._db.read() as tx:
-                batch = pieces.unembedded(tx, _BATCH)
-            try:
-                self._embed(self.embedder, batch)
-            except ModelError as error:
-                if self.profile is None or isinstance(error.__cause__, TimeoutError):
-                    raise
-                self.embedder.fingerprint()  # Raises if the embedder is down, and the texts are not to blame.
-                self._embed_singly(self.embedder, batch)
-            return len(batch)
+                texts = _texts_of(tx, pieces.unembedded(tx, _BATCH))
+            if texts:
+                self._store(texts, self.embed_texts(list(texts.values())))
+            return len(texts)
+
+    def embed_texts(self, texts: Sequence[str]) -> Embedded:
+        """Vectors for the texts, if there is an embedder. One that it refuses holds up no other.
+
+        Raises ModelError if the embedder is down.
+        """
+        embedder = self.embedder
+        if embedder is None or not texts:
+            return Embedded(vectors={}, edition=self._edition)
+        self._prepare(embedder)
+        embedded = Embedded(vectors={}, edition=self._edition)
+        for first in range(0, len(texts), _BATCH):
+            embedded.vectors.update(self._embed_accepted(embedder, texts[first : first + _BATCH]))
+        return embedded
 
     def change(self, embedder: Embedder) -> None:
         """Move to another embedder and drop the old vectors, unless the memory already uses it."""
         with self._batch_lock.get():
-            with self._db.read(snapshot=False) as tx:
-                stored = settings.get(tx, "embedder")
-            if stored is None or not embedder.matches(Profile(*stored)):
-                profile = embedder.profile()
+            stored = self._stored_profile()
+            if stored is None or not embedder.matches(stored):
+                written = EMBEDDER_PROFILE.to_json(embedder.profile())
                 with self._db.write() as tx:
-                    settings.put(tx, "embedder", profile)
-                    settings.put(tx, "edition", digest(profile))
+                    settings.put(tx, "embedder", written)
+                    settings.put(tx, "edition", digest(written))
                     settings.remove(tx, "chroma_build")
                     pieces.clear_vectors(tx)
-            self.embedder, self.profile, self._resting_until = embedder, None, 0
+            self.embedder = embedder
+            self.profile = None
+            self._resting_until = 0
 
     def degrade(self, error: ModelError) -> None:
+        """Go on by keyword, or raise in a strict memory."""
         if self._strict:
             raise error
         self.note_failure(error)
 
     def note_failure(self, error: ModelError) -> None:
         """Warn once per outage, and keep requests from waiting on a hung embedder or a missing download again."""
-        if self.embedder and self.embedder.is_local and not self._strict:
-            self._resting_until = float("inf")
-        elif isinstance(error.__cause__, TimeoutError) and not self._strict:
-            self._resting_until = time.monotonic() + _REST_SECONDS
+        if not self._strict:
+            self._rest(error)
         if not self._failing:
             self._failing = True
             log.warning("%s. Searching by keyword for now; nothing is lost, and it will be embedded later.", error)
@@ -134,48 +176,98 @@ class Vectors:
             self.embedder.fingerprint()
             self._resting_until = 0
 
-    def _prepare(self, embedder: Embedder) -> Profile:
-        if self.profile is None:
-            with self._db.read(snapshot=False) as tx:
-                stored = settings.get(tx, "embedder")
-            if stored and not embedder.matches(Profile(*stored)):
-                raise _mismatch(Profile(*stored), embedder)
-            if not stored:
-                mine = embedder.profile()
-                with self._db.write() as tx:
-                    stored = settings.put_first(tx, "embedder", mine)
-                    settings.put_first(tx, "edition", digest(stored))
-                if stored != list(mine):
-                    return self._prepare(embedder)
-            self._edition, self.profile = digest(stored), Profile(*stored)
-        return self.profile
+    def _rest(self, error: ModelError) -> None:
+        if self.embedder and self.embedder.is_local:
+            self._resting_until = math.inf  # Until the worker's `retry` has fetched the model.
+        elif _timed_out(error):
+            self._resting_until = time.monotonic() + _REST_SECONDS
 
-    def _embed(self, embedder: Embedder, batch: Sequence[Unembedded]) -> None:
-        if not batch:
-            return
+    def _awake_embedder(self) -> Embedder | None:
+        """The embedder, if a request may wait for it."""
+        return None if time.monotonic() < self._resting_until else self.embedder
+
+    def _stored_profile(self) -> Profile | None:
+        with self._db.read(snapshot=False) as tx:
+            stored = settings.get(tx, "embedder")
+        return EMBEDDER_PROFILE.from_json(stored) if stored else None
+
+    def _prepare(self, embedder: Embedder) -> Profile:
+        """Check the embedder against the stored profile, once. A new memory takes this embedder's."""
+        if self.profile is not None:
+            return self.profile
+        with self._db.read(snapshot=False) as tx:
+            stored = settings.get(tx, "embedder")
+        own = None
+        if not stored:
+            own = EMBEDDER_PROFILE.to_json(embedder.profile())
+            with self._db.write() as tx:
+                stored = settings.put_first(tx, "embedder", own)  # Another process may have come first.
+                settings.put_first(tx, "edition", digest(stored))
+        profile = EMBEDDER_PROFILE.from_json(stored)
+        if stored != own and not embedder.matches(profile):
+            raise _mismatch(profile, embedder)
+        self._edition = digest(stored)
+        self.profile = profile
+        return profile
+
+    def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Embedded:
         profile = self._prepare(embedder)
-        matrix = embedder.documents([piece.text for piece in batch])
+        edition = self._edition
+        matrix = embedder.documents(texts)
         if matrix.shape[1] != len(profile.fingerprint):
             raise _mismatch(profile, embedder)
-        by_scope = defaultdict(list)
-        for piece, vector in zip(batch, matrix, strict=True):
-            by_scope[piece.scope].append((piece, pack(vector)))
-        with self._db.write() as tx:
-            if not self.is_current(tx, hold=True):
-                raise _mismatch(Profile(*settings.get(tx, "embedder")), embedder)
-            for scope in sorted(by_scope):
-                if head := scopes.lock_id(tx, scope):
-                    pieces.set_vectors(tx, head, by_scope[scope])
-        self._failing, self._resting_until = False, 0
+        self._failing = False
+        self._resting_until = 0
+        return Embedded(vectors=dict(zip(texts, map(pack, matrix), strict=True)), edition=edition)
 
-    def _embed_singly(self, embedder: Embedder, batch: Sequence[Unembedded]) -> None:
-        for piece in batch:
+    def _embed_accepted(self, embedder: Embedder, texts: Sequence[str]) -> dict[str, bytes]:
+        """Try the texts together, and if that fails one by one."""
+        try:
+            return self._embed(embedder, texts).vectors
+        except ModelError as error:
+            if _timed_out(error):
+                raise
+            embedder.fingerprint()  # Raises if the embedder is down, and the texts are not to blame.
+        vectors: dict[str, bytes] = {}
+        for text in texts:
             try:
-                self._embed(embedder, [piece])
+                vectors |= self._embed(embedder, [text]).vectors
             except ModelError:
                 embedder.fingerprint()
-                with self._db.write() as tx:
-                    pieces.note_failure(tx, [piece.id])
+        return vectors
+
+    def _store(self, texts: dict[Unembedded, str], embedded: Embedded) -> None:
+        """Give the pieces their vectors, and count a failure against those that have none."""
+        by_scope = defaultdict(list)
+        refused = []
+        for piece, text in texts.items():
+            if text in embedded.vectors:
+                by_scope[piece.scope_id].append((piece, embedded.vectors[text]))
+            else:
+                refused.append(piece.id)
+        if by_scope:
+            with self._db.write() as tx:
+                self.hold_edition(tx, embedded)
+                for scope_id in sorted(by_scope):  # Locks are always taken in this order.
+                    if scope := scopes.lock_id(tx, scope_id):
+                        pieces.set_vectors(tx, scope, by_scope[scope_id])
+        if refused:
+            with self._db.write() as tx:
+                pieces.note_failure(tx, refused)
+
+
+def _texts_of(tx: Tx, batch: Sequence[Unembedded]) -> dict[Unembedded, str]:
+    seqs_by_scope = defaultdict(set)
+    for waiting in batch:
+        seqs_by_scope[waiting.scope_id].add(waiting.record)
+    rows = {}
+    for scope_id, seqs in seqs_by_scope.items():
+        rows.update(records.by_seqs(tx, scope_id, seqs))
+    return {waiting: embedded_text(rows[waiting.record], waiting.span, version=waiting.analyser) for waiting in batch}
+
+
+def _timed_out(error: ModelError) -> bool:
+    return isinstance(error.__cause__, TimeoutError)
 
 
 def _mismatch(stored: Profile, embedder: Embedder) -> EmbedderMismatchError:

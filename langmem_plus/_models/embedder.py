@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
+from .._core.embedder_profile import Profile
 from .._core.errors import InputError, ModelError
 from .._core.lru import Lru
 from .._core.process import PerProcess, within
@@ -15,10 +16,17 @@ from .._core.redact import redact_secrets
 from .._core.text import digest
 from .minilm import LocalEmbeddings
 
+__all__ = ["Embedder", "Floats", "Profile", "describe"]
+
 Floats = NDArray[np.float32]
 
 _ASKED_BYTES = 2**19
 _BATCH_PATIENCE = 6  # A batch of documents gets this many times a query's timeout.
+_REPEATABLE_COSINE = 0.98  # Of two vectors that one embedder gives for one text.
+_SAME_EMBEDDER_COSINE = 0.95
+_LEAST_SPREAD = 0.02
+_ERROR_CHARS = 300
+_ECHO_CHARS = 16
 _NAMING = ("model", "model_name", "model_id", "deployment", "dimensions", "dims", "size")
 # Each request bears on its own statement and on no other. They show where an embedder puts "unrelated" and "related".
 _PROBES = (
@@ -33,21 +41,9 @@ _PROBES = (
 )
 
 
-class Profile(NamedTuple):
-    """What is stored of an embedder: how to know it again, and how to read its similarities."""
-
-    name: str
-    fingerprint: list[float]
-    repeatable: bool
-    unrelated: float
-    spread: float
-
-    def similarity(self, cosines: Floats) -> Floats:
-        """Cosines on a scale that all embedders share: about 0 if unrelated, and 1 for a typical related pair."""
-        return (cosines - np.float32(self.unrelated)) / np.float32(self.spread)
-
-
 class Embedder:
+    """What `embeddings=` names. Whatever goes wrong in a call to it is a ModelError."""
+
     def __init__(self, embeddings: object, timeout: float) -> None:
         self._embeddings = _resolve(embeddings)
         self._timeout = timeout
@@ -59,12 +55,14 @@ class Embedder:
         self.name = f"{type(self._embeddings).__name__}({details})"
 
     def documents(self, texts: Sequence[str]) -> Floats:
-        known = [self._asked.get().get(digest(text)) if self.is_local else None for text in texts]
-        rest = [text for text, vector in zip(texts, known, strict=True) if vector is None]
-        fresh = iter(
-            self._embed(rest, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE) if rest else ()
-        )
-        return np.array([next(fresh) if vector is None else vector for vector in known], np.float32)
+        vectors = [self._recent_query(text) for text in texts]
+        missing = [position for position, vector in enumerate(vectors) if vector is None]
+        if missing:
+            unknown = [texts[position] for position in missing]
+            fresh = self._embed(unknown, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE)
+            for position, vector in zip(missing, fresh, strict=True):
+                vectors[position] = vector
+        return np.array(vectors, np.float32)
 
     def query(self, text: str) -> Floats:
         vector: Floats = self._embed([text], lambda texts: [self._embeddings.embed_query(texts[0])], self._timeout)[0]
@@ -73,6 +71,7 @@ class Embedder:
         return vector
 
     def fingerprint(self) -> Floats:
+        """The vector of a fixed text. It also serves to see whether the embedder is up."""
         vector: Floats = self._embed([_PROBES[0][0]], self._embeddings.embed_documents, self._timeout)[0]
         return vector
 
@@ -81,16 +80,28 @@ class Embedder:
         statements = self.documents([statement for statement, _ in _PROBES])
         cosines = np.array([self.query(request) for _, request in _PROBES]) @ statements.T
         unrelated = cosines[~np.eye(len(_PROBES), dtype=bool)]
-        spread = max(cosines.diagonal().mean() - unrelated.mean(), 4 * unrelated.std(), 0.02)
-        repeatable = bool(fingerprint @ statements[0] > 0.98)
-        return Profile(self.name, fingerprint.round(4).tolist(), repeatable, float(unrelated.mean()), float(spread))
+        # An embedder that can't tell the probes apart must not have its noise read as relatedness.
+        spread = max(cosines.diagonal().mean() - unrelated.mean(), 4 * unrelated.std(), _LEAST_SPREAD)
+        repeatable = bool(fingerprint @ statements[0] > _REPEATABLE_COSINE)
+        return Profile(
+            name=self.name,
+            fingerprint=fingerprint.round(4).tolist(),
+            repeatable=repeatable,
+            unrelated=float(unrelated.mean()),
+            spread=float(spread),
+        )
 
     def matches(self, profile: Profile) -> bool:
         """Whether this makes the same vectors as the embedder profiled, whatever either is called."""
         fingerprint = self.fingerprint()
         if len(fingerprint) != len(profile.fingerprint):
             return False
-        return bool(fingerprint @ profile.fingerprint > 0.95) if profile.repeatable else self.name == profile.name
+        if not profile.repeatable:
+            return self.name == profile.name
+        return bool(fingerprint @ profile.fingerprint > _SAME_EMBEDDER_COSINE)
+
+    def _recent_query(self, text: str) -> Floats | None:
+        return self._asked.get().get(digest(text)) if self.is_local else None
 
     def _embed(self, texts: Sequence[str], embed: Callable[[list[str]], Any], timeout: float) -> Floats:
         try:
@@ -99,7 +110,8 @@ class Embedder:
             vectors = np.array(within(timeout, lambda: embed(list(texts))), np.float32)
         except Exception as error:
             raise ModelError(f"The embedder {self.name} failed: {describe(error, texts)}") from error
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+        one_for_each = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size > 0
+        if not one_for_each or not np.isfinite(vectors).all():
             raise ModelError(f"The embedder {self.name} did not return one vector of finite numbers for each text.")
         unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return unit
@@ -107,10 +119,12 @@ class Embedder:
 
 def describe(error: BaseException, texts: Sequence[str]) -> str:
     """A foreign error in a form fit for logs: its message is left out if it repeats any of what was sent."""
-    message = redact_secrets(str(error))[:300]
-    echoes = (message[start : start + 16] for start in range(0, len(message) - 15, 2))
+    message = redact_secrets(str(error))[:_ERROR_CHARS]
     sent = "\n".join(texts)
-    if any(echo in sent for echo in echoes) or any(text in message for text in texts if len(text) > 3):
+    starts = range(0, len(message) - _ECHO_CHARS + 1, 2)
+    repeats_a_part = any(message[start : start + _ECHO_CHARS] in sent for start in starts)
+    repeats_a_text = any(text in message for text in texts if len(text) > 3)
+    if repeats_a_part or repeats_a_text:
         return type(error).__name__
     return f"{type(error).__name__}: {message}"
 

@@ -14,9 +14,12 @@ from .._core.errors import InputError
 from .._core.process import PerProcess
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-_TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx"
+_TOKENIZER = "tokenizer.json"
+_WEIGHTS = "onnx/model_quantized.onnx"
 _MAX_TOKENS = 512
+_MAX_CHARS = 10 * _MAX_TOKENS  # More than fits, so that a huge text is not tokenized in vain.
 _BACKLOG = 48
+_LOG_ERRORS_ONLY = 3
 
 
 class LocalEmbeddings(Embeddings):
@@ -49,8 +52,10 @@ class LocalEmbeddings(Embeddings):
     def _vector(self, text: str) -> Any:
         # One text a run: quantisation is scaled per run, so in a batch a text's vector depends on its neighbours.
         tokenizer, session = _load(self._folder)
-        ids = tokenizer.encode(text[: _MAX_TOKENS * 10]).ids
-        batch = np.array([ids if len(ids) <= _MAX_TOKENS else [*ids[: _MAX_TOKENS - 1], ids[-1]]], np.int64)
+        ids = tokenizer.encode(text[:_MAX_CHARS]).ids
+        if len(ids) > _MAX_TOKENS:
+            ids = [*ids[: _MAX_TOKENS - 1], ids[-1]]  # The last token marks the end.
+        batch = np.array([ids], np.int64)
         feed = {"input_ids": batch, "attention_mask": np.ones_like(batch), "token_type_ids": np.zeros_like(batch)}
         pooled = session.run(None, feed)[0][0].mean(axis=0)
         return pooled / np.linalg.norm(pooled)
@@ -91,5 +96,5 @@ def _session(path: Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Requests run side by side instead.
-    options.log_severity_level = 3
+    options.log_severity_level = _LOG_ERRORS_ONLY
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

@@ -13,6 +13,7 @@ from langchain.agents import create_agent
 from populated import everything, lived_in
 
 from langmem_plus import LangMemError, Memory, Policy, StorageError
+from langmem_plus._runtime.doctor import Doctor
 from langmem_plus.testing import HashEmbeddings, ScriptedModel
 
 MAIN = "from langmem_plus._cli import main; main()"
@@ -83,7 +84,8 @@ def test_the_worker_runs_apart_from_the_application(url, tmp_path):
             finally:
                 worker.terminate()
             assert servers.PASSWORD not in worker.stderr.read()
-    assert (worker.returncode, unused.requests) == (0, [])
+    assert worker.returncode == 0
+    assert unused.requests == []
 
 
 def test_two_memories_cannot_share_chroma_s_collections(postgres, url, chroma_url):
@@ -115,7 +117,8 @@ def load(memory):
             yield acknowledged, errors
         finally:
             stop.set()
-    [each.result() for each in running]
+    for future in running:
+        future.result()
     memory.flush()
     assert set(acknowledged) <= {(name, text) for name in "abcd" for text in texts(memory.scope(name).episodes())}
 
@@ -148,5 +151,8 @@ def test_chroma_restarts_under_load(url, chroma_server, chroma_url, caplog):
             finally:
                 chroma_server.start()
             twenty_more(acknowledged)
-        assert (errors, "Searching exactly" in caplog.text) == ([], True)
-        assert all(check.ok for check in memory._use_cases.doctor.examine())
+        assert errors == []
+        assert "Searching exactly" in caplog.text
+        worker = memory._worker
+        doctor = Doctor(db=worker.db, threads_db=worker.db, chroma_sync=worker.chroma_sync)
+        assert all(check.ok for check in doctor.examine())

@@ -23,7 +23,8 @@ def test_kill_9_in_each_phase(location):
     acknowledged = [name for phase in crashing.PHASES for name in crashing.kill_once(location, phase, phase, chance)]
     problems, checked = crashing.problems(location, acknowledged)
     assert problems.pop("not_found_by_chroma", 0) <= checked // 100
-    assert (problems, checked > 3 * crashing.MESSAGES) == ({}, True)
+    assert problems == {}
+    assert checked > 3 * crashing.MESSAGES
 
 
 def test_a_server_that_forks_after_the_memory_was_used(location):
@@ -56,7 +57,8 @@ def test_a_server_that_forks_after_the_memory_was_used(location):
         print([os.wait()[1] for _ in range(3)], len(ada.episodes()))
     """
     done = python(code, location)
-    assert (done.stdout, done.stderr) == ("[0, 0, 0] 88\n", "")
+    assert done.stdout == "[0, 0, 0] 88\n"
+    assert done.stderr == ""
 
 
 @pytest.mark.folder
