@@ -1,69 +1,96 @@
 """The SQL of deleting: what records leave behind in other tables, and the queue of purges."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from .._core.thread_work import ThreadWork
 from .._core.times import real_now
 from .base import Tx
+from .codecs.thread_work import THREAD_WORK
 
 
 class Erasure(NamedTuple):
+    """A deletion whose purge is still to come, and what it has yet to do to the threads."""
+
     id: int
-    requested: int
-    threads: str | None
+    work: ThreadWork
 
 
-def request(tx: Tx, threads: str | None) -> int:
-    return int(tx.value("INSERT INTO erasures (requested, threads) VALUES (?, ?) RETURNING id", real_now(), threads))
+class EventText(NamedTuple):
+    seq: int
+    record_id: str | None
+    text: str
+
+
+class RunningSummary(NamedTuple):
+    id: int
+    session: str
+    text: str
+
+
+def request(tx: Tx, work: ThreadWork) -> Erasure:
+    """Queue a purge. It keeps the deleted text only if there are threads to take it out of."""
+    stored = None if work.is_empty else THREAD_WORK.encode(work)
+    erasure_id = tx.value("INSERT INTO erasures (requested, threads) VALUES (?, ?) RETURNING id", real_now(), stored)
+    return Erasure(id=erasure_id, work=work)
 
 
 def pending(tx: Tx) -> list[Erasure]:
-    return [Erasure(*row) for row in tx.all("SELECT id, requested, threads FROM erasures ORDER BY id")]
+    return [
+        Erasure(id=erasure_id, work=THREAD_WORK.decode(stored) if stored else ThreadWork())
+        for erasure_id, stored in tx.all("SELECT id, threads FROM erasures ORDER BY id")
+    ]
 
 
 def oldest(tx: Tx) -> int | None:
+    """When the purge that has waited longest was requested."""
     requested: int | None = tx.value("SELECT min(requested) FROM erasures")
     return requested
 
 
-def threads_done(tx: Tx, erasure: int) -> None:
-    tx.run("UPDATE erasures SET threads = NULL WHERE id = ?", erasure)
+def threads_done(tx: Tx, erasure_id: int) -> None:
+    tx.run("UPDATE erasures SET threads = NULL WHERE id = ?", erasure_id)
 
 
 def done(tx: Tx, ids: Sequence[int]) -> None:
     tx.run("DELETE FROM erasures WHERE id IN ??", list(ids))
 
 
-def delete_scope(tx: Tx, scope: int) -> None:
-    tx.run("DELETE FROM scopes WHERE id = ?", scope)
+def delete_scope(tx: Tx, scope_id: int) -> None:
+    tx.run("DELETE FROM scopes WHERE id = ?", scope_id)
 
 
-def delete_session(tx: Tx, scope: int, name: str) -> int:
-    """Delete a session with its job, running summaries and logs, and count its logged injections."""
-    tx.run("DELETE FROM sessions WHERE scope = ? AND name = ?", scope, name)
-    tx.run("DELETE FROM events WHERE scope = ? AND session = ?", scope, name)
-    return tx.run("DELETE FROM injections WHERE scope = ? AND session = ?", scope, name)
+def delete_session(tx: Tx, scope_id: int, name: str) -> None:
+    """Its job and its running summaries go with it."""
+    tx.run("DELETE FROM sessions WHERE scope = ? AND name = ?", scope_id, name)
 
 
-def event_texts(tx: Tx, scope: int) -> list[tuple[int, str | None, str]]:
-    return tx.all("SELECT seq, record_id, text FROM events WHERE scope = ?", scope)
+def clear_log(tx: Tx, log: Literal["injections", "events"], scope_id: int, session: str | None = None) -> int:
+    """Delete a scope's entries, or those of one of its sessions, and count them."""
+    if session is None:
+        return tx.run(f"DELETE FROM {log} WHERE scope = ?", scope_id)
+    return tx.run(f"DELETE FROM {log} WHERE scope = ? AND session = ?", scope_id, session)
+
+
+def event_texts(tx: Tx, scope_id: int) -> list[EventText]:
+    return [EventText(*row) for row in tx.all("SELECT seq, record_id, text FROM events WHERE scope = ?", scope_id)]
 
 
 def delete_events(tx: Tx, seqs: Sequence[int]) -> None:
     tx.run("DELETE FROM events WHERE seq IN ??", list(seqs))
 
 
-def running_summaries(tx: Tx, scope: int) -> list[tuple[int, str, str]]:
+def running_summaries(tx: Tx, scope_id: int) -> list[RunningSummary]:
     sql = "SELECT w.id, s.name, w.summary FROM windows w JOIN sessions s ON s.id = w.session WHERE s.scope = ?"
-    return tx.all(sql, scope)
+    return [RunningSummary(*row) for row in tx.all(sql, scope_id)]
 
 
 def delete_running_summaries(tx: Tx, ids: Sequence[int]) -> None:
     tx.run("DELETE FROM windows WHERE id IN ??", list(ids))
 
 
-def clear_open_calls(tx: Tx, scope: int) -> None:
-    tx.run("UPDATE sessions SET open_calls = NULL WHERE scope = ? AND open_calls IS NOT NULL", scope)
+def clear_open_calls(tx: Tx, scope_id: int) -> None:
+    tx.run("UPDATE sessions SET open_calls = NULL WHERE scope = ? AND open_calls IS NOT NULL", scope_id)
 
 
 def clear_readers_briefs(tx: Tx, token: str) -> None:
@@ -71,7 +98,7 @@ def clear_readers_briefs(tx: Tx, token: str) -> None:
     tx.run("UPDATE sessions SET brief = NULL WHERE brief LIKE ?", f"%{token}%")
 
 
-def scopes_due(tx: Tx, now: int, said_before: int, faded_before: int) -> list[int]:
+def scopes_due(tx: Tx, *, now: int, said_before: int, faded_before: int) -> list[int]:
     """The scopes on which a lifetime may have work to do."""
     return tx.column(
         "SELECT DISTINCT scope FROM records WHERE expires_at <= ? OR (kind <> 'fact' AND at <= ?) "

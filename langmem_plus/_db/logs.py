@@ -1,14 +1,20 @@
 """The injection log and the event log."""
 
-import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._core.records import Considered, Event, Injection
 from .._core.times import moment
 from .base import Tx, marks
+from .codecs.considered import CONSIDERED
 
-INJECTED = ("brief", "kept")
+# The verdicts of the records that reached the model: in the standing block, and in the block for the message.
+IN_BRIEF, IN_HITS = "brief", "kept"
+INJECTED = (IN_BRIEF, IN_HITS)
+
+_INJECTION_COLUMNS = (
+    "seq, id, scope, at, session, run, message_id, procedures, stamp, shared, query, brief_text, hits_text, considered"
+)
 
 
 class InjectionRow(NamedTuple):
@@ -31,54 +37,94 @@ class InjectionRow(NamedTuple):
 
     @property
     def records(self) -> list[Considered]:
-        return [Considered(*item) for item in json.loads(self.considered)]
+        return CONSIDERED.decode(self.considered)
 
     def public(self) -> Injection:
         records = self.records
         return Injection(
-            self.id,
-            moment(self.at),
-            self.session,
-            self.run,
-            self.message_id,
-            self.query,
-            self.brief_text,
-            self.hits_text,
-            [item for item in records if item.verdict in INJECTED],
-            [item for item in records if item.verdict not in INJECTED],
-            self.procedures,
+            id=self.id,
+            at=moment(self.at),
+            session=self.session,
+            run=self.run,
+            message_id=self.message_id,
+            query=self.query,
+            brief_text=self.brief_text,
+            hits_text=self.hits_text,
+            kept=[item for item in records if item.verdict in INJECTED],
+            dropped=[item for item in records if item.verdict not in INJECTED],
+            procedures=self.procedures,
         )
 
 
 def encode(records: Iterable[Considered]) -> str:
-    return json.dumps([(item.id, item.verdict, item.score, item.parts) for item in records], separators=(",", ":"))
+    """The value of `InjectionRow.considered`."""
+    return CONSIDERED.encode(list(records))
 
 
 def _entries(tx: Tx, condition: str, *params: object) -> list[InjectionRow]:
-    sql = f"SELECT {', '.join(InjectionRow._fields)} FROM injections WHERE {condition}"
-    return [InjectionRow._make(row) for row in tx.all(sql, *params)]
+    rows = tx.all(f"SELECT {_INJECTION_COLUMNS} FROM injections WHERE {condition}", *params)
+    return [_entry(row) for row in rows]
+
+
+def _entry(row: Sequence[Any]) -> InjectionRow:
+    column = dict(zip(_INJECTION_COLUMNS.split(", "), row, strict=True))
+    return InjectionRow(
+        seq=column["seq"],
+        id=column["id"],
+        scope=column["scope"],
+        at=column["at"],
+        session=column["session"],
+        run=column["run"],
+        message_id=column["message_id"],
+        procedures=column["procedures"],
+        stamp=column["stamp"],
+        shared=column["shared"],
+        query=column["query"],
+        brief_text=column["brief_text"],
+        hits_text=column["hits_text"],
+        considered=column["considered"],
+    )
+
+
+def _insert_sql(table: str, values: dict[str, object]) -> str:
+    return f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(len(values))})"
 
 
 def add_injection(tx: Tx, entry: InjectionRow) -> InjectionRow:
-    sql = f"INSERT INTO injections ({', '.join(InjectionRow._fields[:-1])}) VALUES ({marks(len(entry) - 1)}) RETURNING seq"
-    return entry._replace(seq=tx.value(sql, *entry[:-1]))
+    values: dict[str, object] = {
+        "id": entry.id,
+        "scope": entry.scope,
+        "at": entry.at,
+        "session": entry.session,
+        "run": entry.run,
+        "message_id": entry.message_id,
+        "procedures": entry.procedures,
+        "stamp": entry.stamp,
+        "shared": entry.shared,
+        "query": entry.query,
+        "brief_text": entry.brief_text,
+        "hits_text": entry.hits_text,
+        "considered": entry.considered,
+    }
+    seq = tx.value(f"{_insert_sql('injections', values)} RETURNING seq", *values.values())
+    return entry._replace(seq=seq)
 
 
-def injections(tx: Tx, scope: int, session: str | None = None) -> list[InjectionRow]:
+def injections(tx: Tx, scope_id: int, session: str | None = None) -> list[InjectionRow]:
     if session is None:
-        return _entries(tx, "scope = ? ORDER BY seq", scope)
-    return _entries(tx, "scope = ? AND session = ? ORDER BY seq", scope, session)
+        return _entries(tx, "scope = ? ORDER BY seq", scope_id)
+    return _entries(tx, "scope = ? AND session = ? ORDER BY seq", scope_id, session)
 
 
-def latest_injections(tx: Tx, scope: int, session: str, limit: int) -> list[InjectionRow]:
-    return _entries(tx, "scope = ? AND session = ? ORDER BY seq DESC LIMIT ?", scope, session, limit)
+def latest_injections(tx: Tx, scope_id: int, session: str, limit: int) -> list[InjectionRow]:
+    return _entries(tx, "scope = ? AND session = ? ORDER BY seq DESC LIMIT ?", scope_id, session, limit)
 
 
-def injection_for(tx: Tx, scope: int, any_id: str) -> InjectionRow | None:
+def injection_for(tx: Tx, scope_id: int, any_id: str) -> InjectionRow | None:
     """The latest injection with this id, or made for this user message, or seen by this answer."""
     answered = "EXISTS (SELECT 1 FROM answers WHERE injection = injections.seq AND message_id = ?)"
-    condition = f"scope = ? AND (id = ? OR message_id = ? OR {answered}) ORDER BY seq DESC LIMIT 1"
-    found = _entries(tx, condition, scope, any_id, any_id, any_id)
+    condition = f"scope = ? AND (? IN (id, message_id) OR {answered}) ORDER BY seq DESC LIMIT 1"
+    found = _entries(tx, condition, scope_id, any_id, any_id)
     return found[0] if found else None
 
 
@@ -88,18 +134,15 @@ def readers_of(tx: Tx, token: str) -> list[InjectionRow]:
 
 
 def rewrite_injection(tx: Tx, entry: InjectionRow) -> None:
+    texts = entry.query, entry.brief_text, entry.hits_text
     sql = "UPDATE injections SET query = ?, brief_text = ?, hits_text = ?, stamp = ? WHERE seq = ?"
-    tx.run(sql, entry.query, entry.brief_text, entry.hits_text, entry.stamp, entry.seq)
-
-
-def clear(tx: Tx, scope: int) -> int:
-    """Empty both logs, and count the injections."""
-    tx.run("DELETE FROM events WHERE scope = ?", scope)
-    return tx.run("DELETE FROM injections WHERE scope = ?", scope)
+    tx.run(sql, *texts, entry.stamp, entry.seq)
 
 
 def link_answers(tx: Tx, injection: int, message_ids: Iterable[str]) -> None:
-    sql = "INSERT INTO answers SELECT seq, ? FROM injections WHERE seq = ? ON CONFLICT DO NOTHING"
+    sql = (
+        "INSERT INTO answers (injection, message_id) SELECT seq, ? FROM injections WHERE seq = ? ON CONFLICT DO NOTHING"
+    )
     tx.many(sql, [(message_id, injection) for message_id in message_ids])
 
 
@@ -112,32 +155,62 @@ def mark_counted(tx: Tx, seqs: Sequence[int]) -> None:
 
 
 def add_event(
-    tx: Tx, scope: int, at: int, action: str, reason: str, session: str | None, record_id: str | None, text: str = ""
+    tx: Tx,
+    scope_id: int,
+    at: int,
+    action: str,
+    reason: str,
+    session: str | None = None,
+    record_id: str | None = None,
+    text: str = "",
 ) -> None:
-    sql = "INSERT INTO events (scope, at, action, reason, session, record_id, text) VALUES (?, ?, ?, ?, ?, ?, ?)"
-    tx.run(sql, scope, at, action, reason, session, record_id, text)
+    values: dict[str, object] = {
+        "scope": scope_id,
+        "at": at,
+        "action": action,
+        "reason": reason,
+        "session": session,
+        "record_id": record_id,
+        "text": text,
+    }
+    tx.run(_insert_sql("events", values), *values.values())
 
 
-def events(tx: Tx, scope: int) -> list[Event]:
+def events(tx: Tx, scope_id: int) -> list[Event]:
     sql = "SELECT at, action, reason, session, record_id, text FROM events WHERE scope = ? ORDER BY seq"
-    return [Event(moment(at), *rest) for at, *rest in tx.all(sql, scope)]
+    return [
+        Event(at=moment(at), action=action, reason=reason, session=session, record_id=record_id, text=text)
+        for at, action, reason, session, record_id, text in tx.all(sql, scope_id)
+    ]
 
 
-def trim(tx: Tx, scope: int, keep: int) -> None:
+def trim(tx: Tx, scope_id: int, keep: int) -> None:
     """Keep the newest entries of both logs."""
     for table in ("injections", "events"):
         edge = f"SELECT seq FROM {table} WHERE scope = ? ORDER BY seq DESC LIMIT 1 OFFSET ?"
-        tx.run(f"DELETE FROM {table} WHERE scope = ? AND seq <= ({edge})", scope, scope, keep)
+        tx.run(f"DELETE FROM {table} WHERE scope = ? AND seq <= ({edge})", scope_id, scope_id, keep)
 
 
 def answers(tx: Tx, injection: int) -> list[str]:
     return tx.column("SELECT message_id FROM answers WHERE injection = ?", injection)
 
 
+class Feedback(NamedTuple):
+    """A person's verdict on a record: whether it helped in an injection, or, where that is "", whether it is right."""
+
+    record: int
+    injection: str
+    good: int
+
+
 def add_feedback(tx: Tx, record: int, injection: str, good: bool) -> None:
-    sql = "INSERT INTO feedback VALUES (?, ?, ?) ON CONFLICT (record, injection) DO UPDATE SET good = excluded.good"
+    sql = (
+        "INSERT INTO feedback (record, injection, good) VALUES (?, ?, ?) "
+        "ON CONFLICT (record, injection) DO UPDATE SET good = excluded.good"
+    )
     tx.run(sql, record, injection, int(good))
 
 
-def feedback(tx: Tx, scope: int) -> list[tuple[int, str, int]]:
-    return tx.all("SELECT record, injection, good FROM feedback JOIN records ON seq = record WHERE scope = ?", scope)
+def feedback(tx: Tx, scope_id: int) -> list[Feedback]:
+    sql = "SELECT record, injection, good FROM feedback JOIN records ON seq = record WHERE scope = ?"
+    return [Feedback(*row) for row in tx.all(sql, scope_id)]

@@ -1,52 +1,50 @@
 """Reading an export back in: whole or not at all, and a second time changes nothing."""
 
-import base64
-import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any
 
 from .._core import checks
-from .._core import labels as names
 from .._core.clock import AppClock
 from .._core.errors import InputError
 from .._core.namespaces import namespace_of
 from .._core.policy import Policy
 from .._core.records import Imported
-from .._core.rows import Citation, RecordRow
+from .._core.rows import RecordRow
 from .._core.times import micros, real_now
-from .._db import checkpoints, items, jobs, logs, records, scopes
+from .._db import checkpoints, items, jobs, logs, places, records, scopes, thread_rows
 from .._db.base import Database, Tx
-from .._db.items import Stored
-from .._db.logs import InjectionRow
+from .._db.places import Duty
 from .._db.scopes import ScopeRow
 from .._extraction.base import Extractor
 from .._loop.capture import tombstones
 from .._loop.consolidate.ledger import HELD, Ledger
 from .._loop.indexing import store
 from .._loop.wakeup import Wakeup
-from .export import FORMAT, TIMES, VERSION, Line
+from . import export_lines
+from .export_lines import FORMAT, Header, Line, SessionLine, ThreadLine
 from .files import json_values, open_text
 
-T = TypeVar("T")
+_NumberedLines = Iterator[tuple[int, Any]]
+_JUST_AFTER = 0.5  # Added to a seq, it gives a `turn` between that record and the next.
 
 
 def header_of(path: Path) -> Line | None:
     """None if the file is not an export."""
     with open_text(path) as text:
-        first = next(json_values(text), (0, None))[1]
+        _, first = next(json_values(text), (0, None))
     return first if isinstance(first, dict) and first.get("format") == FORMAT else None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Restorer:
+    """Adds an export to the scope that it names, beside whatever that already holds."""
+
     db: Database
     threads_db: Database
     policy: Policy
@@ -55,22 +53,20 @@ class Restorer:
     extractor: Extractor
 
     def restore(self, source: Any) -> Imported:
-        with _lines(source) as lines:
-            header = next(lines, (1, None))[1]
-            if not isinstance(header, Mapping) or header.get("format") != FORMAT:
-                raise InputError("line 1 is not the header of a langmem_plus export.")
-            if header.get("version") != VERSION:
-                raise InputError(f"this export has version {header.get('version')!r}. Upgrade langmem-plus to read it.")
-            labels = names.as_labels(header.get("scope"))
+        with _numbered_lines(source) as lines:
+            _, first = next(lines, (1, None))
+            header = Header.read(first)
             with self.db.write() as tx, self.threads_db.write() as threads_tx:
-                restorer = _Restorer(self, tx, threads_tx, scopes.lock(tx, labels))
-                restorer.read(lines)
+                scope = scopes.lock(tx, header.labels)
+                restoring = _Restoring(tx, threads_tx, scope, has_model=self.extractor.uses_model)
+                _read_body(header, lines, restoring)
+                restoring.finish(Ledger(tx, scope, self.policy, self.clock.now()))
         self.wakeup.records_changed()
-        return Imported(labels, len(restorer.seqs), len(restorer.new), 0)
+        return Imported(scope=header.labels, read=len(restoring.seqs), added=len(restoring.added), model_calls=0)
 
 
 @contextmanager
-def _lines(source: Any) -> Iterator[Iterator[tuple[int, Any]]]:
+def _numbered_lines(source: Any) -> Iterator[_NumberedLines]:
     if isinstance(source, str | os.PathLike):
         with open_text(Path(source)) as text:
             yield json_values(text)
@@ -80,153 +76,205 @@ def _lines(source: Any) -> Iterator[Iterator[tuple[int, Any]]]:
         raise InputError("Pass what Scope.export() returned, or the path of a file of it.")
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind, config={"allow_inf_nan": False})
+def _read_body(header: Header, lines: _NumberedLines, restoring: "_Restoring") -> None:
+    number = 1
+    for count, (number, written) in enumerate(lines):
+        with _blaming_line(number):
+            line = header.upgrade(written)
+            if line["type"] == "end":
+                if line["lines"] != count or next(lines, None) is not None:
+                    raise InputError(f"the export says it has {line['lines']} lines here. Some were added or lost.")
+                return
+            read = _READERS[checks.choice(line["type"], "type", list(_READERS))]
+            read(restoring, line)
+    raise InputError(f"line {number}: the export has no last line, so it was cut short. Export it again.")
 
 
-def _typed(kind: type[T], line: Line, **known: object) -> T:
-    fields = {k: micros(v, k) if k in TIMES and v is not None else v for k, v in line.items() if k in kind._fields}  # type: ignore[attr-defined]
-    checked: T = _adapter(cast(Any, kind)).validate_python(fields | known)
-    return checked
+@contextmanager
+def _blaming_line(number: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"line {number}: {error}") from error
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"line {number} is damaged ({type(error).__name__}: {error}).") from error
 
 
-class _Restorer:
-    def __init__(self, restorer: "Restorer", tx: Tx, threads_tx: Tx, head: ScopeRow) -> None:
-        self.seqs: dict[int, int] = {}  # From the export's order of capture to ours.
-        self.new: set[int] = set()
-        self._restorer, self._tx, self._threads_tx, self._head = restorer, tx, threads_tx, head
-        self._facts: list[RecordRow] = []
-        self._last = 0
-        self._messages: dict[str | None, list[tuple[int, int]]] = {}
-        self._bound: set[str] = set()
-        self._threads: dict[str, int | None] = {}
-        self._injections = {entry.id for entry in logs.injections(tx, head.id)}
-        self._events = {
-            (micros(e.at), e.action, e.reason, e.session, e.record_id, e.text) for e in logs.events(tx, head.id)
-        }
+class _Restoring:
+    """One restore under way, with a method for each type of line. What the scope already holds is not added again."""
 
-    def read(self, lines: Iterator[tuple[int, Any]]) -> None:
-        number = 1
-        for count, (number, line) in zip(itertools.count(), lines):
-            try:
-                if line["type"] == "end":
-                    if line["lines"] != count or next(lines, None) is not None:
-                        raise InputError(f"the export says it has {line['lines']} lines here. Some were added or lost.")
-                    return self._finish()
-                kinds = ("record", "source", "session", "injection", "event", "feedback", "item", "thread")
-                getattr(self, f"_{checks.choice(line['type'], 'type', kinds)}")(line)
-            except InputError as error:
-                raise InputError(f"line {number}: {error}") from error
-            except ValidationError as error:
-                problem = error.errors()[0]
-                raise InputError(f"line {number}: {problem['loc'][0]}: {problem['msg']}.") from error
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                raise InputError(f"line {number} is damaged ({type(error).__name__}: {error}).") from error
-        raise InputError(f"line {number}: the export has no last line, so it was cut short. Export it again.")
+    def __init__(self, tx: Tx, threads_tx: Tx, scope: ScopeRow, *, has_model: bool) -> None:
+        self._tx = tx
+        self._threads_tx = threads_tx
+        self._scope = scope
+        self._has_model = has_model
+        self.seqs: dict[int, int] = {}  # From each record's seq in the export to its seq here.
+        self.added: set[int] = set()  # The seqs, here, of the records that are new.
+        self._last_added = 0
+        self._added_facts: list[RecordRow] = []  # Their `turn` is still the export's.
+        self._added_messages: dict[str | None, list[int]] = defaultdict(list)  # The export's seqs, by session.
+        self._bound_threads: set[str] = set()
+        self._thread_ids: dict[str, int | None] = {}
+        self._known_injections = {entry.id for entry in logs.injections(tx, scope.id)}
+        self._known_events = set(logs.events(tx, scope.id))
 
-    def _record(self, line: Line) -> None:
-        tx, head = self._tx, self._head
-        row = _typed(RecordRow, line, scope=head.id)
+    def record(self, line: Line) -> None:
+        row = export_lines.RECORD.read(line, scope=self._scope.id)
         if row.data is not None and not isinstance(json.loads(row.data), dict):
             raise InputError("data must hold a JSON object.")
-        twins = records.by_ids(tx, head.id, [row.id])
-        if row.kind == "episode" and not twins:
-            same = records.by_message_ids(tx, head.id, row.session or "", [row.message_id or ""])
-            twins = [each for each in same if each.digest == row.digest and each.seq not in self.new]
-        elif row.kind == "summary" and row.session and not twins:
-            twins = list(filter(None, [records.summary_of(tx, head.id, row.session)]))
-        if twins:
-            self.seqs[row.seq] = twins[0].seq
-            return
-        stored = store(tx, head, row._replace(turn=row.turn and self._last + 0.5))  # Until its message is known.
-        tombstones.lift(tx, head.labels, stored)
-        self.seqs[row.seq] = self._last = stored.seq
-        self.new.add(stored.seq)
-        if row.kind == "episode":
-            self._messages.setdefault(row.session, []).append((row.seq, stored.seq))
-        self._facts += [stored._replace(turn=row.turn)] if row.kind == "fact" else []
+        twin = self._twin_of(row)
+        self.seqs[row.seq] = twin.seq if twin else self._add_record(row)
 
-    def _source(self, line: Line) -> None:
-        citation = _typed(Citation, line)
-        if self.seqs[citation.record] in self.new:
+    def source(self, line: Line) -> None:
+        citation = export_lines.SOURCE.read(line)
+        record = self.seqs[citation.record]
+        if record in self.added:
             episode = None if citation.episode is None else self.seqs[citation.episode]
-            records.add_citations(self._tx, [citation._replace(record=self.seqs[citation.record], episode=episode)])
+            records.add_citations(self._tx, [citation._replace(record=record, episode=episode)])
 
-    def _session(self, line: Line) -> None:
-        tx, head, name = self._tx, self._head, names.name(line["name"], "A session's name")
-        known = scopes.find_session(tx, head.id, name)
-        session = scopes.open_session(tx, head, name, thread=bool(line["thread"]))
-        self._bound.update([name] if line["thread"] else [])
-        if known is None:
-            read = (ours for theirs, ours in self._messages.get(name, ()) if theirs <= line["watermark"])
-            scopes.update_session(tx, session.id, watermark=max(read, default=0), open_calls=line["open_calls"])
-            for marker, summary in line["windows"].items():
-                scopes.add_window(tx, session.id, marker, str(summary), len(line["windows"]))
-        watermark = (scopes.find_session(tx, head.id, name) or session).watermark
-        if records.episodes_after(tx, head.id, name, watermark, 1):
-            needs_model = bool(line["needs_model"]) and self._restorer.extractor.uses_model
-            jobs.enqueue(tx, head.id, session.id, real_now(), needs_model=needs_model, urgent=False)
+    def session(self, line: Line) -> None:
+        tx, scope = self._tx, self._scope
+        exported = SessionLine.read(line)
+        is_new = scopes.find_session(tx, scope.id, exported.name) is None
+        session = scopes.open_session(tx, scope, exported.name, thread=bool(exported.thread))
+        if exported.thread:
+            self._bound_threads.add(exported.name)
+        watermark = self._fill_session(session.id, exported) if is_new else session.watermark
+        has_unread = records.episodes_after(tx, scope.id, exported.name, watermark, 1)
+        if has_unread:
+            needs_model = bool(exported.needs_model) and self._has_model
+            jobs.enqueue(tx, scope.id, session.id, real_now(), needs_model=needs_model, urgent=False)
 
-    def _injection(self, line: Line) -> None:
-        entry = _typed(InjectionRow, line, scope=self._head.id, stamp="")
-        if entry.public().id not in self._injections:
-            logs.link_answers(self._tx, logs.add_injection(self._tx, entry).seq, map(str, line["answers"]))
+    def injection(self, line: Line) -> None:
+        # With no stamp, the entry is never given to a model again.
+        entry = export_lines.INJECTION.read(line, scope=self._scope.id, stamp="")
+        entry.public()  # A damaged list of records fails here, and not whenever the log is read.
+        if entry.id not in self._known_injections:
+            added = logs.add_injection(self._tx, entry)
+            logs.link_answers(self._tx, added.seq, map(str, line["answers"]))
 
-    def _event(self, line: Line) -> None:
-        event = (
-            micros(line["at"]),
-            str(line["action"]),
-            str(line["reason"]),
-            line["session"],
-            line["record_id"],
-            str(line["text"]),
-        )
-        if event not in self._events:
-            logs.add_event(self._tx, self._head.id, *event)
+    def event(self, line: Line) -> None:
+        event = export_lines.read_event(line)
+        if event not in self._known_events:
+            logs.add_event(
+                self._tx,
+                self._scope.id,
+                at=micros(event.at),
+                action=event.action,
+                reason=event.reason,
+                session=event.session,
+                record_id=event.record_id,
+                text=event.text,
+            )
 
-    def _feedback(self, line: Line) -> None:
-        if self.seqs[line["record"]] in self.new:
-            logs.add_feedback(self._tx, self.seqs[line["record"]], str(line["injection"]), bool(line["good"]))
+    def feedback(self, line: Line) -> None:
+        feedback = export_lines.FEEDBACK.read(line)
+        record = self.seqs[feedback.record]
+        if record in self.added:
+            logs.add_feedback(self._tx, record, feedback.injection, bool(feedback.good))
 
-    def _item(self, line: Line) -> None:
-        item = _typed(Stored, line, namespace=items.path(namespace_of(self._head.labels)))
+    def item(self, line: Line) -> None:
+        item = export_lines.ITEM.read(line, namespace=items.path(namespace_of(self._scope.labels)))
         if isinstance(json.loads(item.value), dict) and not items.get(self._tx, item.namespace, item.key, item.updated):
             items.put(self._tx, item)
 
-    def _thread(self, line: Line) -> None:
-        tx, name, table = (
-            self._threads_tx,
-            line["name"],
-            checks.choice(line["table"], "table", list(checkpoints.TABLES)),
-        )
-        if name not in self._bound or len(line["row"]) != len(checkpoints.TABLES[table][0].split(",")):
+    def thread(self, line: Line) -> None:
+        exported = ThreadLine.read(line)
+        if exported.name not in self._bound_threads:
             raise InputError("this row belongs to no thread of the scope.")
-        if name not in self._threads:  # A thread that is here already may have gone on since, and stays as it is.
-            checkpoints.forget_dead(tx, name)
-            self._threads[name] = None if checkpoints.find(tx, name) else checkpoints.create(tx, name).id
-        if thread := self._threads[name]:
-            row = [base64.b64decode(c["base64"], validate=True) if isinstance(c, dict) else c for c in line["row"]]
-            checkpoints.insert(tx, table, thread, [row])
-            if table == "blanked":
-                checkpoints.add_blanked(tx, thread, map(str, row))
+        if exported.name not in self._thread_ids:
+            self._thread_ids[exported.name] = self._create_thread(exported.name)
+        thread_id = self._thread_ids[exported.name]
+        if thread_id is not None:
+            _THREAD_WRITERS[exported.table](self._threads_tx, thread_id, exported)
 
-    def _finish(self) -> None:
-        """Place each fact by the message that last confirmed it. Where the scope held a rival, the later one stands."""
-        tx, head = self._tx, self._head
-        for fact in self._facts:
-            if fact.turn and int(fact.turn) in self.seqs:
-                records.update(tx, head, fact, turn=self.seqs[int(fact.turn)] + fact.turn % 1)
-            slot = (
-                records.facts_on(tx, head.id, fact.entity or "", [fact.attribute])
-                if fact.single and fact.attribute
-                else []
-            )
-            held = sorted(
-                (each for each in slot if each.single and each.state in HELD), key=lambda each: each.confirmed_at or 0
-            )
-            for old in held[:-1]:
-                Ledger(tx, head, self._restorer.policy, self._restorer.clock.now()).end(
-                    old, "superseded", held[-1].valid_from or 0, "restored beside a later value"
-                )
-        scopes.renew_brief(tx, head)
+    def finish(self, ledger: Ledger) -> None:
+        """Do what needs all the records to be there."""
+        for fact in self._added_facts:
+            self._place_by_its_message(fact)
+            if fact.single and fact.attribute:
+                self._supersede_rivals(ledger, fact.entity or "", fact.attribute)
+        scopes.renew_brief(self._tx, self._scope)
+
+    def _twin_of(self, row: RecordRow) -> RecordRow | None:
+        """The record here that stands for this one, though it may have another id."""
+        tx, scope_id = self._tx, self._scope.id
+        if same_id := records.by_ids(tx, scope_id, [row.id]):
+            return same_id[0]
+        if row.kind == "episode":
+            versions = records.by_message_ids(tx, scope_id, row.session or "", [row.message_id or ""])
+            held_before = (version for version in versions if version.seq not in self.added)
+            return next((version for version in held_before if version.digest == row.digest), None)
+        if row.kind == "summary" and row.session:
+            return records.summary_of(tx, scope_id, row.session)
+        return None
+
+    def _add_record(self, row: RecordRow) -> int:
+        """Store a record, and return its seq here."""
+        turn = self._last_added + _JUST_AFTER if row.turn else row.turn  # Until its message is known.
+        stored = store(self._tx, self._scope, row._replace(turn=turn))
+        tombstones.lift(self._tx, self._scope.labels, stored)
+        self._last_added = stored.seq
+        self.added.add(stored.seq)
+        if row.kind == "episode":
+            self._added_messages[row.session].append(row.seq)
+        elif row.kind == "fact":
+            self._added_facts.append(stored._replace(turn=row.turn))
+        return stored.seq
+
+    def _fill_session(self, session_id: int, exported: SessionLine) -> int:
+        """Give a new session the exported one's state, and return its watermark."""
+        consolidated = [self.seqs[seq] for seq in self._added_messages[exported.name] if seq <= exported.watermark]
+        watermark = max(consolidated, default=0)
+        scopes.update_session(self._tx, session_id, watermark=watermark, open_calls=exported.open_calls)
+        for marker, summary in exported.running_summaries.items():
+            scopes.add_window(self._tx, session_id, marker, summary, len(exported.running_summaries))
+        return watermark
+
+    def _create_thread(self, name: str) -> int | None:
+        """None if the thread is here already. It may have gone on since the export, and stays as it is."""
+        checkpoints.forget_dead(self._threads_tx, name)
+        if checkpoints.find(self._threads_tx, name):
+            return None
+        return checkpoints.create(self._threads_tx, name).id
+
+    def _place_by_its_message(self, fact: RecordRow) -> None:
+        """A fact's `turn` is the seq of the message that last confirmed it, plus a fraction that keeps its order."""
+        if fact.turn and int(fact.turn) in self.seqs:
+            records.update(self._tx, self._scope, fact, turn=self.seqs[int(fact.turn)] + fact.turn % 1)
+
+    def _supersede_rivals(self, ledger: Ledger, entity: str, attribute: str) -> None:
+        """Where the scope held another value for a one-valued attribute, the one confirmed later stands."""
+        facts = records.facts_on(self._tx, self._scope.id, entity, [attribute])
+        held = [fact for fact in facts if fact.single and fact.state in HELD]
+        held.sort(key=lambda fact: fact.confirmed_at or 0)
+        for earlier in held[:-1]:
+            ledger.end(earlier, "superseded", held[-1].valid_from or 0, "restored beside a later value")
+
+
+def _write_row(tx: Tx, thread_id: int, exported: ThreadLine) -> None:
+    thread_rows.write(tx, exported.table, thread_id, [exported.row])
+
+
+def _write_blanked(tx: Tx, thread_id: int, exported: ThreadLine) -> None:
+    checkpoints.add_blanked(tx, thread_id, [str(exported.row["message_id"])])
+
+
+_THREAD_WRITERS = places.in_order(
+    "threads", Duty.RESTORE, dict.fromkeys(export_lines.THREAD_COLUMNS, _write_row) | {"blanked": _write_blanked}
+)
+# For each place, the type of its lines and what reads one.
+_PLACE_READERS = places.in_order(
+    "memory",
+    Duty.RESTORE,
+    {
+        "records": ("record", _Restoring.record),
+        "sources": ("source", _Restoring.source),
+        "sessions": ("session", _Restoring.session),
+        "injections": ("injection", _Restoring.injection),
+        "events": ("event", _Restoring.event),
+        "feedback": ("feedback", _Restoring.feedback),
+        "items": ("item", _Restoring.item),
+    },
+)
+_READERS: dict[str, Callable[[_Restoring, Line], None]] = dict(_PLACE_READERS.values(), thread=_Restoring.thread)

@@ -4,14 +4,14 @@ import copy
 import dataclasses
 import json
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
-from ..._core.blocks import RECALLED
+from ..._core.blocks import holds_recalled
 from ..._core.deleted_text import MARK, DeletedText
 from ..._core.terms import terms
 from ..._core.text import sentences
@@ -19,7 +19,7 @@ from ..._loop.capture.messages import MEMORY_TOOLS, spoken
 
 T = TypeVar("T")
 _DERIVED_CHANNELS = ("__interrupt__", "structured_response")  # Made from a tool call, and of no use to later turns.
-_EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")
+_EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")  # How a line of an extractive summary begins.
 
 
 def blank(message: BaseMessage) -> BaseMessage:
@@ -28,113 +28,158 @@ def blank(message: BaseMessage) -> BaseMessage:
         return message
     changes: dict[str, Any] = {"content": MARK, "additional_kwargs": {}, "response_metadata": {}}
     if isinstance(message, AIMessage):
-        changes |= {"tool_calls": [{**call, "args": {}} for call in message.tool_calls], "invalid_tool_calls": []}
-        changes |= {"tool_call_chunks": []} if hasattr(message, "tool_call_chunks") else {}
+        changes["tool_calls"] = [{**call, "args": {}} for call in message.tool_calls]
+        changes["invalid_tool_calls"] = []
+        if hasattr(message, "tool_call_chunks"):
+            changes["tool_call_chunks"] = []
     if isinstance(message, ToolMessage):
         changes["artifact"] = None
     return message.model_copy(update=changes)
 
 
 class Scrubber:
-    """Each method returns the very object it was given if there is nothing to take out of it."""
+    """Takes deleted text, and the messages with these `ids`, out of one thread's values.
+
+    Each method returns the very object it was given if there is nothing to take out of it.
+    """
 
     def __init__(self, ids: Container[str | None], deleted_text: DeletedText, blanked: Sequence[BaseMessage]) -> None:
-        # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
-        raw = [text for message in blanked for text in _strings(message) if text != MARK]
         self._ids = ids
-        self._traces = DeletedText(
-            sorted({*deleted_text.texts, *raw}, key=len, reverse=True), deleted_text.values, deleted_text.summaries
-        )
-        self._arguments = [call["args"] for each in blanked for call in getattr(each, "tool_calls", ()) if call["args"]]
-        blocks = (block for each in blanked if isinstance(each.content, list) for block in each.content)
-        self._attachments = [block for block in blocks if isinstance(block, dict) and "text" not in block]
-        told = [each for each in blanked if each.type == "human"] or blanked
-        self._words = {term for each in told for term in terms(spoken(each))} - set(terms(f"user {MARK}"))
-        self._loosely = False
+        # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
+        as_passed = {text for message in blanked for text in _texts(message)} - {MARK}
+        texts = sorted({*deleted_text.texts, *as_passed}, key=len, reverse=True)
+        self._deleted = dataclasses.replace(deleted_text, texts=texts)
+        self._arguments = [call["args"] for message in blanked for call in _tool_calls(message) if call["args"]]
+        self._attachments = [block for message in blanked for block in _attachments(message)]
+        self._words = _words_told(blanked)
 
     def channel(self, name: str, value: Any, *, of_exchange: bool) -> Any:
-        """A channel that is prose, such as a running summary, also loses the lines that name a forgotten value."""
+        """A channel's value. `of_exchange` says that it was first saved during a forgotten exchange."""
         if isinstance(value, str) and " " in value:
-            text = self._traces.without_lines(self._traces.without_copies(value))
-            return _same_or(value, (self._without_echoes(text) if "summary" in name.lower() else text) or MARK)
-        self._loosely = of_exchange and name in _DERIVED_CHANNELS
-        try:
-            return self.value(value)
-        finally:
-            self._loosely = False
+            return _same_or(value, self._prose(name, value) or MARK)
+        return self.value(value, derived=of_exchange and name in _DERIVED_CHANNELS)
 
-    def _without_echoes(self, summary: str) -> str:
-        """A model's summary words things anew, so each sentence goes that shares a word with what was forgotten."""
-
-        def kept(line: str) -> str:
-            if _EXCERPT.match(line) or self._words.isdisjoint(terms(line)):
-                return line
-            return " ".join(each for each in sentences(line) if self._words.isdisjoint(terms(each)))
-
-        return "\n".join(map(kept, summary.split("\n"))).strip() if self._words else summary
-
-    def value(self, value: Any) -> Any:
+    def value(self, value: Any, *, derived: bool = False) -> Any:
+        """Any value. In one `derived` from a forgotten exchange, a string goes if it so much as names a value."""
         if isinstance(value, str):
-            if self._loosely and self._traces.names_value(value):
-                return MARK
-            text = self._traces.without_lines(value) if f"<{RECALLED}>" in value else value
-            return _same_or(value, self._traces.without_copies(text))
+            return self._string(value, derived=derived)
         if isinstance(value, BaseMessage):
-            return self._message(value)
+            return self._message(value, derived=derived)
         if isinstance(value, dict):
-            if value in self._arguments:
-                return {}
-            if value in self._attachments:
-                return {"type": "text", "text": MARK}
-            scrubbed = {key: self.value(item) for key, item in value.items()}
-            return value if _unchanged(value.values(), scrubbed.values()) else scrubbed
+            return self._dict(value, derived=derived)
         if isinstance(value, list | tuple | set | frozenset):
-            items = [self.value(item) for item in value]
-            return value if _unchanged(value, items) else getattr(type(value), "_make", type(value))(items)
-        return self._object(value)
+            return self._collection(value, derived=derived)
+        return self._object(value, derived=derived)
 
-    def _message(self, message: BaseMessage) -> BaseMessage:
-        asked = [call["args"] for call in getattr(message, "tool_calls", ()) if call["name"] in MEMORY_TOOLS]
-        if any(self.value(call["args"]) is not call["args"] for call in getattr(message, "tool_calls", ())):
+    def _prose(self, channel: str, text: str) -> str:
+        """Prose, such as a running summary, also loses the lines that name a forgotten value."""
+        if holds_recalled(text):
+            text = self._deleted.without_copies(self._deleted.without_blocks(text))
+        else:
+            text = self._deleted.without_lines(self._deleted.without_copies(text))
+        if self._words and "summary" in channel.lower():
+            text = "\n".join(map(self._without_echoes, text.split("\n"))).strip()
+        return text
+
+    def _without_echoes(self, line: str) -> str:
+        """A model's summary words things anew, so each sentence goes that shares a word with what was forgotten."""
+        if _EXCERPT.match(line) or self._words.isdisjoint(terms(line)):
+            return line
+        return " ".join(sentence for sentence in sentences(line) if self._words.isdisjoint(terms(sentence)))
+
+    def _string(self, text: str, *, derived: bool) -> str:
+        if derived and self._deleted.names_value(text):
+            return MARK
+        return _same_or(text, self._deleted.without_copies(self._deleted.without_blocks(text)))
+
+    def _dict(self, value: dict[Any, Any], *, derived: bool) -> dict[Any, Any]:
+        if value in self._arguments:
+            return {}
+        if value in self._attachments:
+            return {"type": "text", "text": MARK}
+        scrubbed = {key: self.value(item, derived=derived) for key, item in value.items()}
+        return value if _unchanged(value.values(), scrubbed.values()) else scrubbed
+
+    def _collection(self, value: Any, *, derived: bool) -> Any:
+        scrubbed = [self.value(item, derived=derived) for item in value]
+        if _unchanged(value, scrubbed):
+            return value
+        rebuild = getattr(type(value), "_make", type(value))  # A named tuple has `_make`.
+        return rebuild(scrubbed)
+
+    def _object(self, value: Any, *, derived: bool) -> Any:
+        old = {name: getattr(value, name) for name in _field_names(value)}
+        new = {name: self.value(item, derived=derived) for name, item in old.items()}
+        if _unchanged(old.values(), new.values()):
+            return value
+        scrubbed = copy.copy(value)
+        for name, item in new.items():
+            object.__setattr__(scrubbed, name, item)  # It may be frozen.
+        return scrubbed
+
+    def _message(self, message: BaseMessage, *, derived: bool) -> BaseMessage:
+        if self._is_forgotten(message) or self._calls_tell(message, derived=derived):
             return _same_or(message, blank(message))
-        unnamed = message.id is None and spoken(message) in self._traces.texts
-        if (
-            message.id in self._ids
-            or unnamed
-            or (asked and self._traces.names_value(json.dumps(asked, ensure_ascii=False)))
-        ):
-            return _same_or(message, blank(message))
-        if message.type == "tool" and f"<{RECALLED}>" in message.text:
-            return _same_or(message, message.model_copy(update={"content": self._traces.without_lines(message.text)}))
-        if message.type == "tool" and message.name in MEMORY_TOOLS and self._traces.found_in(message.text):
+        if message.type != "tool":
+            return message
+        if holds_recalled(message.text):
+            return _same_or(message, message.model_copy(update={"content": self._deleted.without_blocks(message.text)}))
+        if message.name in MEMORY_TOOLS and self._deleted.found_in(message.text):
             return _same_or(message, blank(message))
         return message
 
-    def _object(self, value: Any) -> Any:
-        if isinstance(value, BaseModel):
-            names = list(type(value).model_fields)
-        elif isinstance(value, Send | Interrupt):
-            names = ["arg" if isinstance(value, Send) else "value"]
-        else:
-            names = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-        old = [getattr(value, name) for name in names]
-        new = [self.value(item) for item in old]
-        if _unchanged(old, new):
-            return value
-        value = copy.copy(value)
-        for name, item in zip(names, new, strict=True):
-            object.__setattr__(value, name, item)
-        return value
+    def _is_forgotten(self, message: BaseMessage) -> bool:
+        if message.id is None:  # As it was passed in, before the graph gave it an id.
+            return spoken(message) in self._deleted.texts
+        return message.id in self._ids
+
+    def _calls_tell(self, message: BaseMessage, *, derived: bool) -> bool:
+        """Whether the message passes deleted text to a tool, or names a deleted value to one of ours."""
+        calls = _tool_calls(message)
+        if any(self.value(call["args"], derived=derived) is not call["args"] for call in calls):
+            return True
+        to_memory = [call["args"] for call in calls if call["name"] in MEMORY_TOOLS]
+        return bool(to_memory) and self._deleted.names_value(json.dumps(to_memory, ensure_ascii=False))
 
 
-def _strings(message: BaseMessage) -> list[str]:
+def _tool_calls(message: BaseMessage) -> Sequence[Any]:
+    return getattr(message, "tool_calls", ())
+
+
+def _texts(message: BaseMessage) -> list[str]:
     blocks = [message.content] if isinstance(message.content, str) else message.content
-    return [text for block in blocks if (text := block if isinstance(block, str) else block.get("text"))]
+    texts = (block if isinstance(block, str) else block.get("text") for block in blocks)
+    return [text for text in texts if text]
+
+
+def _attachments(message: BaseMessage) -> list[dict[Any, Any]]:
+    if isinstance(message.content, str):
+        return []
+    return [block for block in message.content if isinstance(block, dict) and "text" not in block]
+
+
+def _words_told(blanked: Sequence[BaseMessage]) -> set[str]:
+    """The words of what the user said, or of all the messages if none is the user's, less any summary's own words."""
+    told = [message for message in blanked if message.type == "human"] or blanked
+    return {term for message in told for term in terms(spoken(message))} - set(terms(f"user {MARK}"))
+
+
+def _field_names(value: Any) -> list[str]:
+    """The attributes in which an object can carry text."""
+    if isinstance(value, BaseModel):
+        return list(type(value).model_fields)
+    if isinstance(value, Send):
+        return ["arg"]
+    if isinstance(value, Interrupt):
+        return ["value"]
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return []
 
 
 def _same_or(old: T, new: T) -> T:
     return old if new == old else new
 
 
-def _unchanged(old: Any, new: Any) -> bool:
+def _unchanged(old: Iterable[Any], new: Iterable[Any]) -> bool:
     return all(one is other for one, other in zip(old, new, strict=True))

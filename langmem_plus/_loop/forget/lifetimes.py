@@ -5,6 +5,8 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
+from typing import NamedTuple
 
 from ..._core.attributes import LASTING
 from ..._core.clock import AppClock
@@ -22,10 +24,50 @@ from ..indexing import rewrite
 from ..wakeup import Wakeup
 from . import profile_note
 from .removal import Removal
+from .sweep import Cause
 from .threads import LazyThreads
 
 _MONTH = 30 * DAY
 _LONG_AGO = -(2**62)
+
+
+class _Change(StrEnum):
+    """The keys of `Maintenance.changes`."""
+
+    RECORDS_EXPIRED = "records expired"
+    TOOL_OUTPUTS_DELETED = "tool outputs deleted"
+    MESSAGES_ARCHIVED = "messages archived"
+    MESSAGES_DELETED = "messages deleted"
+    SUMMARIES_FOLDED = "summaries folded"
+    SUMMARIES_DELETED = "summaries deleted"
+    FACTS_FADED = "facts faded"
+    FACTS_DORMANT = "facts dormant"
+    FACTS_DELETED = "facts deleted"
+    ITEMS_EXPIRED = "store items expired"
+    CHECKPOINTS_DELETED = "checkpoints deleted"
+
+
+# Fading would fill the log daily, and a fact that goes dormant gets an event of its own.
+_NOT_LOGGED = (_Change.FACTS_FADED, _Change.FACTS_DORMANT, _Change.FACTS_DELETED)
+
+
+class _Cutoffs(NamedTuple):
+    """For each sort of record, the time up to which it has outlived its lifetime."""
+
+    tool_outputs: int
+    messages: int
+    summaries: int
+
+    @classmethod
+    def of(cls, policy: Policy, now: int) -> "_Cutoffs":
+        def cutoff(lifetime: timedelta | None) -> int:
+            return _LONG_AGO if lifetime is None else now - span(lifetime)
+
+        return cls(
+            tool_outputs=cutoff(policy.tool_output_lifetime),
+            messages=cutoff(policy.message_lifetime),
+            summaries=cutoff(policy.summary_lifetime),
+        )
 
 
 class _DryRun(Exception):
@@ -34,6 +76,8 @@ class _DryRun(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Lifetimes:
+    """Applies the policy's lifetimes to records, store items and checkpoints."""
+
     db: Database
     threads: LazyThreads
     policy: Policy
@@ -42,42 +86,59 @@ class Lifetimes:
     queue: JobQueue
 
     def maintain(self, dry_run: bool) -> Maintenance:
-        policy, now, changes = self.policy, self.clock.now(), Counter[str]()
-        edges = [
-            _edge(now, each) for each in (policy.tool_output_lifetime, policy.message_lifetime, policy.summary_lifetime)
-        ]
-        with self.db.read(snapshot=False) as tx:
-            due = [scopes.by_id(tx, scope) for scope in erasures.scopes_due(tx, now, max(edges), now - DAY)]
-        for found in filter(None, due):
-            self.queue.consolidate_pending(found.labels)
-            with suppress(_DryRun), self.db.write() as tx:
-                if head := scopes.lock_id(tx, found.id):
-                    changes += _Ageing(self, tx, head, *edges).run()
-                if dry_run:
-                    raise _DryRun
-        with self.db.write() as tx:
-            expired = items.expired(tx, now)
-            changes["store items expired"] = len(expired) if dry_run else items.delete_ids(tx, expired)
-            if not dry_run:
+        now = self.clock.now()
+        changes = Counter[_Change]()
+        for scope in self._scopes_due(now):
+            changes += self._age_scope(scope, now, dry_run=dry_run)
+        changes[_Change.ITEMS_EXPIRED] = self._expire_items(now, dry_run=dry_run)
+        if not dry_run:
+            with self.db.write() as tx:
                 settings.put(tx, "maintained", real_now())
-        if policy.max_checkpoints or policy.checkpoint_lifetime:
-            since = now - span(policy.checkpoint_lifetime) if policy.checkpoint_lifetime else None
-            try:
-                changes["checkpoints deleted"] = self.threads().retain(policy.max_checkpoints, since, dry_run=dry_run)
-            except UnreadableError as error:
-                log.warning("Checkpoints were not pruned: %s", error)
+        changes[_Change.CHECKPOINTS_DELETED] = self._prune_checkpoints(now, dry_run=dry_run)
         self.wakeup.records_changed()
-        return Maintenance(dry_run, dict(sorted((+changes).items())))
+        return Maintenance(dry_run, {change.value: count for change, count in sorted(changes.items()) if count})
 
     def is_due(self) -> bool:
         if self.policy.maintain_every is None:
             return False
         with self.db.read(snapshot=False) as tx:
             last = settings.get(tx, "maintained")
-        if last is None:
+        if last is None:  # A new memory's first period starts now.
             with self.db.write() as tx:
                 last = settings.put_first(tx, "maintained", real_now())
         return bool(real_now() - last >= span(self.policy.maintain_every))
+
+    def _scopes_due(self, now: int) -> list[ScopeRow]:
+        said_before = max(_Cutoffs.of(self.policy, now))
+        with self.db.read(snapshot=False) as tx:
+            scope_ids = erasures.scopes_due(tx, now=now, said_before=said_before, faded_before=now - DAY)
+            return [scope for scope_id in scope_ids if (scope := scopes.by_id(tx, scope_id))]
+
+    def _age_scope(self, scope: ScopeRow, now: int, *, dry_run: bool) -> Counter[_Change]:
+        self.queue.consolidate_pending(scope.labels)
+        changes = Counter[_Change]()
+        with suppress(_DryRun), self.db.write() as tx:
+            if locked := scopes.lock_id(tx, scope.id):
+                changes = _Ageing(tx, locked, self.policy, now).run()
+            if dry_run:
+                raise _DryRun
+        return changes
+
+    def _expire_items(self, now: int, *, dry_run: bool) -> int:
+        with self.db.write() as tx:
+            expired = items.expired(tx, now)
+            return len(expired) if dry_run else items.delete_ids(tx, expired)
+
+    def _prune_checkpoints(self, now: int, *, dry_run: bool) -> int:
+        count, lifetime = self.policy.max_checkpoints, self.policy.checkpoint_lifetime
+        if not count and not lifetime:
+            return 0
+        since = now - span(lifetime) if lifetime else None
+        try:
+            return self.threads().retain(count, since, dry_run=dry_run)
+        except UnreadableError as error:
+            log.warning("Checkpoints were not pruned: %s", error)
+            return 0
 
 
 def fades(fact: RecordRow, policy: Policy) -> bool:
@@ -85,90 +146,104 @@ def fades(fact: RecordRow, policy: Policy) -> bool:
     return not lasting and fact.importance < policy.important_from
 
 
-def _edge(now: int, lifetime: timedelta | None) -> int:
-    return _LONG_AGO if lifetime is None else now - span(lifetime)
-
-
 class _Ageing:
-    def __init__(
-        self, lifetimes: "Lifetimes", tx: Tx, head: ScopeRow, tools: int, messages: int, summaries: int
-    ) -> None:
-        self._lifetimes, self._policy, self._now, self._tx, self._head = (
-            lifetimes,
-            lifetimes.policy,
-            lifetimes.clock.now(),
-            tx,
-            head,
-        )
-        self._tools, self._messages, self._summaries = tools, messages, summaries
-        self._changes = Counter[str]()
-        self._doomed: list[RecordRow] = []
-        self._folded: list[RecordRow] = []
+    """One pass over one scope's records, in the caller's transaction."""
 
-    def run(self) -> Counter[str]:
-        tx, head = self._tx, self._head
-        watermarks = {session.name: session.watermark for session in scopes.sessions(tx, head.id)}
-        for row in records.ageing(tx, head.id, self._now, max(self._tools, self._messages, self._summaries)):
+    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int) -> None:
+        self._tx = tx
+        self._scope = scope
+        self._policy = policy
+        self._now = now
+        self._cutoffs = _Cutoffs.of(policy, now)
+        self._watermarks = {session.name: session.watermark for session in scopes.sessions(tx, scope.id)}
+        self._changes = Counter[_Change]()
+        self._to_delete: list[RecordRow] = []
+        self._to_fold: list[RecordRow] = []
+
+    def run(self) -> Counter[_Change]:
+        age = {"episode": self._age_message, "summary": self._age_summary, "fact": self._age_fact}
+        for row in records.ageing(self._tx, self._scope.id, self._now, max(self._cutoffs)):
             if row.expired(self._now):
-                self._delete(row, "records expired")
-            elif row.kind == "episode":
-                self._age_message(row, summarised=row.seq <= watermarks.get(row.session or "", 0))
-            elif row.kind == "summary":
-                self._age_summary(row)
+                self._delete(row, _Change.RECORDS_EXPIRED)
             else:
-                self._age_fact(row)
-        if self._folded:
-            profile_note.fold(tx, head, self._folded)
-        if self._doomed:
-            removal = Removal(tx, head, self._lifetimes.policy, self._lifetimes.clock.now())
-            removal.take_alone(self._doomed)
-            removal.finish(derived=False, expired=True)
-        elif self._folded or self._changes["tool outputs deleted"]:
-            scopes.renew_epoch(tx, head)
-        for change, count in (+self._changes).items():
-            if not change.startswith("facts"):
-                logs.add_event(tx, head.id, self._now, "maintained", f"{change}: {count}", None, None)
-        logs.trim(tx, head.id, self._policy.max_log_entries)
+                age[row.kind](row)
+        self._fold_and_delete()
+        for change, count in self._changes.items():
+            if change not in _NOT_LOGGED:
+                self._log(action="maintained", reason=f"{change}: {count}")
+        logs.trim(self._tx, self._scope.id, self._policy.max_log_entries)
         return self._changes
 
-    def _delete(self, row: RecordRow, change: str) -> None:
-        self._doomed.append(row)
+    def _fold_and_delete(self) -> None:
+        if self._to_fold:
+            profile_note.fold(self._tx, self._scope, self._to_fold)
+        if self._to_delete:
+            removal = Removal(self._tx, self._scope, self._policy, self._now)
+            removal.take(self._to_delete)
+            removal.finish(Cause.LIFETIME)  # This raises the epoch too.
+        elif self._to_fold or self._changes[_Change.TOOL_OUTPUTS_DELETED]:
+            scopes.renew_epoch(self._tx, self._scope)
+
+    def _delete(self, row: RecordRow, change: _Change) -> None:
+        self._to_delete.append(row)
         self._changes[change] += 1
 
-    def _age_message(self, row: RecordRow, *, summarised: bool) -> None:
-        old = row.at <= self._messages and summarised
-        if old and self._policy.old_messages == "delete":
-            return self._delete(row, "messages deleted")
-        if row.source == "tool" and row.at <= self._tools and not row.details.get("output_deleted"):
-            data = json.dumps(row.details | {"output_deleted": True}, ensure_ascii=False)
-            row = rewrite(self._tx, self._head, row, f"{row.speaker or 'action'}: {row.outcome}", data=data)
-            self._changes["tool outputs deleted"] += 1
-        if old and row.state == "live":
-            records.update(self._tx, self._head, row, state="archived")
-            self._changes["messages archived"] += 1
-        return None
+    def _log(self, *, action: str, reason: str, record_id: str | None = None) -> None:
+        logs.add_event(self._tx, self._scope.id, at=self._now, action=action, reason=reason, record_id=record_id)
 
-    def _age_summary(self, row: RecordRow) -> None:
-        if row.session is None or row.at > self._summaries or row.importance >= self._policy.important_from:
+    def _age_message(self, message: RecordRow) -> None:
+        summarised = message.seq <= self._watermarks.get(message.session or "", 0)
+        retires = summarised and message.at <= self._cutoffs.messages
+        if retires and self._policy.old_messages == "delete":
+            self._delete(message, _Change.MESSAGES_DELETED)
+            return
+        if message.source == "tool":
+            message = self._age_tool_output(message)
+        if retires and message.state == "live":
+            records.update(self._tx, self._scope, message, state="archived")
+            self._changes[_Change.MESSAGES_ARCHIVED] += 1
+
+    def _age_tool_output(self, action: RecordRow) -> RecordRow:
+        """An old output goes. That the call was made, with what and how it ended, stays."""
+        if action.at > self._cutoffs.tool_outputs or action.details.get("output_deleted"):
+            return action
+        self._changes[_Change.TOOL_OUTPUTS_DELETED] += 1
+        data = json.dumps(action.details | {"output_deleted": True}, ensure_ascii=False)
+        return rewrite(self._tx, self._scope, action, f"{action.speaker or 'action'}: {action.outcome}", data=data)
+
+    def _age_summary(self, summary: RecordRow) -> None:
+        is_profile_note = summary.session is None
+        is_important = summary.importance >= self._policy.important_from
+        if is_profile_note or is_important or summary.at > self._cutoffs.summaries:
             return
         if self._policy.old_summaries == "delete":
-            self._delete(row, "summaries deleted")
-        elif row.state == "live":
-            self._folded.append(records.update(self._tx, self._head, row, state="archived"))
-            self._changes["summaries folded"] += 1
+            self._delete(summary, _Change.SUMMARIES_DELETED)
+        elif summary.state == "live":
+            self._to_fold.append(records.update(self._tx, self._scope, summary, state="archived"))
+            self._changes[_Change.SUMMARIES_FOLDED] += 1
 
-    def _age_fact(self, row: RecordRow) -> None:
-        policy, elapsed = self._policy, self._now - (row.faded_at or row.confirmed_at or row.at)
-        if row.state != "live" or elapsed < DAY or not fades(row, policy) or not policy.monthly_decay:
+    def _age_fact(self, fact: RecordRow) -> None:
+        confidence = self._faded_confidence(fact)
+        if confidence is None:
+            return
+        if confidence >= self._policy.dormant_below:
+            records.update(self._tx, self._scope, fact, confidence=confidence, faded_at=self._now)
+            self._changes[_Change.FACTS_FADED] += 1
+            return
+        self._log(action="faded", reason=f"confidence {confidence:.2f}", record_id=fact.id)
+        if self._policy.dormant_facts == "delete":
+            self._to_delete += records.versions(self._tx, fact)
+            self._delete(fact, _Change.FACTS_DELETED)
+        else:
+            records.update(self._tx, self._scope, fact, confidence=confidence, faded_at=self._now, state="dormant")
+            self._changes[_Change.FACTS_DORMANT] += 1
+
+    def _faded_confidence(self, fact: RecordRow) -> float | None:
+        """The fact's confidence as of now, or None if it does not fade or did so within the last day."""
+        decay = self._policy.monthly_decay
+        if not decay or fact.state != "live" or not fades(fact, self._policy):
             return None
-        confidence = (row.confidence or 0) * (1 - policy.monthly_decay) ** (elapsed / _MONTH)
-        dormant = confidence < policy.dormant_below
-        if dormant:
-            logs.add_event(self._tx, self._head.id, self._now, "faded", f"confidence {confidence:.2f}", None, row.id)
-        if dormant and policy.dormant_facts == "delete":
-            self._doomed += (each for each in records.versions(self._tx, row) if each.id != row.id)
-            return self._delete(row, "facts deleted")
-        state = "dormant" if dormant else "live"
-        records.update(self._tx, self._head, row, confidence=confidence, faded_at=self._now, state=state)
-        self._changes["facts dormant" if dormant else "facts faded"] += 1
-        return None
+        elapsed = self._now - (fact.faded_at or fact.confirmed_at or fact.at)
+        if elapsed < DAY:
+            return None
+        return float((fact.confidence or 0) * (1 - decay) ** (elapsed / _MONTH))

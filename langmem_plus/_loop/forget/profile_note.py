@@ -1,6 +1,6 @@
 """The scope's profile note: one summary, of no session, into which old sessions' summaries are folded.
 
-Its sources hold each session's line, so a session can be taken out of it again.
+Its citations hold each session's line, so a session can be taken out of it again. Callers raise the scope's epoch.
 """
 
 from collections.abc import Container, Sequence
@@ -19,40 +19,59 @@ _LINE_CHARS = 240
 _LINES = 40
 
 
-def fold(tx: Tx, head: ScopeRow, summaries: Sequence[RecordRow]) -> None:
-    note, citations = _read(tx, head)
-    folded = {row.session for row in summaries}
-    new = [
-        Citation(0, None, clip(one_line(row.text), _LINE_CHARS), row.source, None, row.session, None, row.at, "folded")
-        for row in summaries
-    ]
-    _write(tx, head, note, [*(citation for citation in citations if citation.session not in folded), *new])
+def fold(tx: Tx, scope: ScopeRow, summaries: Sequence[RecordRow]) -> None:
+    """Give each of these summaries a line in the note, in place of any that its session had."""
+    note = _find(tx, scope)
+    lines = records.citations_of(tx, [note.seq]) if note else []
+    sessions = {summary.session for summary in summaries}
+    kept = [line for line in lines if line.session not in sessions]
+    _replace(tx, scope, note, [*kept, *map(_line, summaries)])
 
 
-def forget(tx: Tx, head: ScopeRow, sessions: Container[str | None], deleted_text: DeletedText) -> None:
-    note, citations = _read(tx, head)
-    left = [
-        citation
-        for citation in citations
-        if citation.session not in sessions and not deleted_text.names_value(citation.quote)
-    ]
-    if left != citations:
-        _write(tx, head, note, left)
+def forget(tx: Tx, scope: ScopeRow, sessions: Container[str | None], deleted_text: DeletedText) -> str | None:
+    """Drop the lines of these sessions, and those that name a deleted value. Returns the note's id if it changed."""
+    note = _find(tx, scope)
+    if note is None:
+        return None
+    lines = records.citations_of(tx, [note.seq])
+    kept = [line for line in lines if line.session not in sessions and not deleted_text.names_value(line.quote)]
+    if kept == lines:
+        return None
+    _replace(tx, scope, note, kept)
+    return note.id
 
 
-def _read(tx: Tx, head: ScopeRow) -> tuple[RecordRow | None, list[Citation]]:
-    note = next((row for row in records.summaries(tx, head.id) if row.session is None), None)
-    return note, records.citations_of(tx, [note.seq]) if note else []
+def _find(tx: Tx, scope: ScopeRow) -> RecordRow | None:
+    return next((summary for summary in records.summaries(tx, scope.id) if summary.session is None), None)
 
 
-def _write(tx: Tx, head: ScopeRow, old: RecordRow | None, citations: list[Citation]) -> None:
-    """The caller raises the scope's epoch."""
+def _line(summary: RecordRow) -> Citation:
+    return Citation(
+        record=0,  # The note's, once it is stored.
+        episode=None,
+        quote=clip(one_line(summary.text), _LINE_CHARS),
+        source=summary.source,
+        speaker=None,
+        session=summary.session,
+        message_id=None,
+        at=summary.at,
+        extractor="folded",
+    )
+
+
+def _replace(tx: Tx, scope: ScopeRow, old: RecordRow | None, lines: list[Citation]) -> None:
     if old:
-        records.delete(tx, head, [old.seq])
-    if citations := sorted(citations, key=lambda citation: citation.at)[-_LINES:]:
-        text = "\n".join(f"{moment(citation.at):%Y-%m-%d}: {citation.quote}" for citation in citations)
-        source = min((citation.source for citation in citations), key=trust)
-        note = store(
-            tx, head, RecordRow(old.id if old else record_id(), head.id, "summary", text, source, citations[-1].at)
-        )
-        records.add_citations(tx, (citation._replace(record=note.seq) for citation in citations))
+        records.delete(tx, scope, [old.seq])
+    if not lines:
+        return
+    lines = sorted(lines, key=lambda line: line.at)[-_LINES:]
+    note = RecordRow(
+        id=old.id if old else record_id(),
+        scope=scope.id,
+        kind="summary",
+        text="\n".join(f"{moment(line.at):%Y-%m-%d}: {line.quote}" for line in lines),
+        source=min((line.source for line in lines), key=trust),
+        at=lines[-1].at,
+    )
+    note = store(tx, scope, note)
+    records.add_citations(tx, (line._replace(record=note.seq) for line in lines))

@@ -1,59 +1,70 @@
 """Removing deleted bytes from the files. SQLite and Chroma both keep them until their files are written anew."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..._core.errors import UnreadableError
 from ..._core.records import Receipt
 from ..._db import erasures, scopes
 from ..._db.base import Database
+from ..._db.erasures import Erasure
 from ..._index.chroma_sync import ChromaSync
 from ..wakeup import Wakeup
-from .threads import LazyThreads, ThreadWork
+from .threads import LazyThreads
 
 
 @dataclass(frozen=True, kw_only=True)
 class Purger:
+    """Finishes deletions: first in the threads, and then in the files."""
+
     db: Database
     threads_db: Database
     threads: LazyThreads
     wakeup: Wakeup
     chroma_sync: ChromaSync
 
-    def apply_to_threads(self, erasure: int, work: ThreadWork) -> Counter[str]:
-        if work.encode() is None:
+    def apply_to_threads(self, erasure: Erasure) -> Counter[str]:
+        """Do a deletion's work on its threads and on their copies, and count what went."""
+        work = erasure.work
+        if work.is_empty:
             return Counter()
         threads = self.threads()
-        family = threads.with_copies([*work.delete, *work.scrub])
+        originals = threads.with_copies([*work.delete, *work.scrub])
         with self.db.read() as tx:  # A thread that has been bound since is a new one, or another scope's copy.
-            bound = {name for name in family if scopes.thread_owner(tx, name) is not None}
-        delete = [name for name, original in family.items() if original in work.delete and name not in bound]
-        scrub = {name: work.scrub[original] for name, original in family.items() if original in work.scrub}
+            bound = {name for name in originals if scopes.thread_owner(tx, name) is not None}
+        delete = [name for name, original in originals.items() if original in work.delete and name not in bound]
+        scrub = {name: work.scrub[original] for name, original in originals.items() if original in work.scrub}
         removed = threads.apply(replace(work, delete=delete, scrub=scrub))
         with self.db.write() as tx:
-            erasures.threads_done(tx, erasure)
+            erasures.threads_done(tx, erasure.id)
         return removed
 
     def purge(self, *, wait: bool = True) -> bool:
-        """Purge every deletion so far, and say whether that is done. Each step can be repeated, so a crash only delays."""
-        with self.db.exclusive("purge", wait=wait) as mine:
+        """Purge every deletion so far, and say whether that is done. Each step can be repeated after a crash."""
+        with self.db.exclusive("purge", wait=wait) as has_lock:
+            if not has_lock:
+                return False
             with self.db.read(snapshot=False) as tx:
-                pending = erasures.pending(tx) if mine else []
-            done = []
-            for erasure in pending:
-                with suppress(UnreadableError):
-                    if erasure.threads:
-                        self.apply_to_threads(erasure.id, ThreadWork.decode(erasure.threads))
-                    done.append(erasure.id)
-            if done:
-                self.chroma_sync.purge()
-                for database in (self.db, self.threads_db):
-                    database.compact()
-                with self.db.write() as tx:
-                    erasures.done(tx, done)
-                self.wakeup.records_changed()
-            return mine and len(done) == len(pending)
+                pending = erasures.pending(tx)
+            ready = [erasure.id for erasure in pending if self._finish_threads(erasure)]
+            if ready:
+                self._rewrite_files(ready)
+            return len(ready) == len(pending)
+
+    def _finish_threads(self, erasure: Erasure) -> bool:
+        try:
+            self.apply_to_threads(erasure)
+        except UnreadableError:
+            return False  # It stays queued for a process that has the threads' serde.
+        return True
+
+    def _rewrite_files(self, erasure_ids: list[int]) -> None:
+        self.chroma_sync.purge()
+        self.db.compact()
+        self.threads_db.compact()
+        with self.db.write() as tx:
+            erasures.done(tx, erasure_ids)
+        self.wakeup.records_changed()
 
     def purged(self, receipt: Receipt) -> Receipt:
         """For a tool, which has no worker to leave the purge to."""

@@ -1,208 +1,176 @@
-"""Deleting records from one scope, with all that was derived from them. It runs in the caller's transaction."""
+"""Choosing the records that a deletion takes from one scope. It runs in the caller's transaction."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from ..._core.deleted_text import MARK, DeletedText
-from ..._core.namespaces import namespace_of
+from ..._core.deleted_text import DeletedText
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow
 from ..._core.terms import mentions
 from ..._core.text import normalise
-from ..._db import erasures, items, logs, records, scopes
+from ..._db import records
 from ..._db.base import Tx
-from ..._db.logs import InjectionRow
 from ..._db.scopes import ScopeRow
-from ..._extraction.english import rules
-from ..._extraction.guards import supports
-from ..capture import tombstones
-from ..consolidate import summary
-from ..consolidate.ledger import Ledger
+from ..._extraction.base import Extractor
 from ..indexing import rewrite
-from . import profile_note
+from .sweep import Cause, Sweep
 
-_NOT_EVIDENCE = ("rollback", "resolve")
-_PENDING = 5000
+_NOT_EVIDENCE = ("rollback", "resolve")  # These citations note a decision about a fact, and don't state it.
+_UNREAD_LIMIT = 5000
 
 
 class Removal:
-    def __init__(self, tx: Tx, head: ScopeRow, policy: Policy, now: int) -> None:
-        self.removed = Counter[str]()
-        self.gone: dict[int, RecordRow] = {}
-        self.deleted_text = DeletedText()
-        self.messages: dict[str, set[str]] = {}  # The ids to blank in each thread.
-        self.readers: set[str] = set()  # Other scopes' threads that were given something of this one.
-        self._policy, self._now, self._tx, self._head = policy, now, tx, head
+    """The `take` methods gather records, with those that stand or fall with them, and `finish` deletes them."""
+
+    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int) -> None:
+        self._tx = tx
+        self._scope = scope
+        self._policy = policy
+        self._now = now
+        self._taken: dict[int, RecordRow] = {}  # By seq.
+        self._message_ids: dict[str, set[str]] = {}  # The messages to blank in each thread.
         self._quotes: list[str] = []
+        self._whole_session: str | None = None
 
-    def take_fact(self, fact: RecordRow) -> None:
+    def take(self, rows: Iterable[RecordRow]) -> None:
+        """These records and no others."""
+        for row in rows:
+            self._taken.setdefault(row.seq, row)
+            if row.kind == "episode":
+                self._blank_in_thread(row)
+
+    def take_fact(self, fact: RecordRow, extractor: Extractor) -> None:
         """A fact, its earlier versions, and the exchanges that they came from. Other facts from those stand."""
-        tx, versions = self._tx, records.versions(self._tx, fact)
-        if fact.state in ("superseded", "disputed") or (fact.state == "retracted" and fact != versions[-1]):
-            versions = [each for each in versions[: versions.index(fact) + 1] if each.state == "superseded"] + [fact]
-        citations = records.citations_of(tx, [each.seq for each in versions])
-        self._take(versions)
-        self._quotes += (citation.quote for citation in citations)
-        self._blank(citation for citation in citations if citation.episode is None)
-        sources = [
-            *records.by_seqs(
-                tx, self._head.id, [citation.episode for citation in citations if citation.episode]
-            ).values()
-        ]
-        # A message that a job has yet to read would bring the fact back.
-        unread = records.unconsolidated(tx, self._head.id, _PENDING)
-        sources += (row for row in unread if any(_states(row, each) for each in versions))
-        for message in sources:
-            self._take(records.exchange(tx, message))
-        self._cut_quotes()
+        versions = self._versions_that_go(fact)
+        citations = records.citations_of(self._tx, [version.seq for version in versions])
+        self.take(versions)
+        for citation in citations:
+            self._quotes.append(citation.quote)
+            if citation.episode is None:  # The message has expired here, but its thread may still hold it.
+                self._blank_in_thread(citation)
+        cited_seqs = [citation.episode for citation in citations if citation.episode]
+        cited = records.by_seqs(self._tx, self._scope.id, cited_seqs).values()
+        for message in (*cited, *self._unread_stating(versions, extractor)):
+            self.take(records.exchange(self._tx, message))
+        self._cut_quotes_of_standing_facts()
 
-    def take_messages(self, messages: Sequence[RecordRow], cites: Callable[[Citation], bool] = lambda _: False) -> None:
-        """Messages, and the facts that have no other source. `cites` picks out links whose message has expired."""
-        tx = self._tx
-        self._take(messages)
-        facts = {fact.seq: fact for fact in records.facts(tx, self._head.id)}
-        by_fact: dict[int, list[Citation]] = {}
-        for citation in records.citations_of(tx, facts):
-            by_fact.setdefault(citation.record, []).append(citation)
-        for seq, citations in by_fact.items():
-            left = [citation for citation in citations if citation.episode not in self.gone and not cites(citation)]
-            if len(left) == len(citations):
+    def take_message(self, message: RecordRow) -> None:
+        """A message in all its versions, and the tool calls whose arguments copied it."""
+        versions = records.by_message_ids(self._tx, self._scope.id, message.session or "", [message.message_id or ""])
+        said = DeletedText(texts=[version.text for version in versions])
+        calls = [row for row in records.exchange(self._tx, message) if row.data and said.copies(row.data)]
+        self._take_with_their_facts([*versions, *calls], cites=lambda _: False)
+
+    def take_session(self, name: str) -> None:
+        self._whole_session = name
+        self._message_ids.setdefault(name, set())
+        rows = records.of_session(self._tx, self._scope.id, name)
+        self._take_with_their_facts(rows, cites=lambda citation: citation.session == name)
+
+    def take_speaker(self, speaker: str) -> None:
+        """All that a tool or a person said."""
+        messages = records.from_speaker(self._tx, self._scope.id, speaker)
+        self._take_with_their_facts(messages, cites=lambda citation: citation.speaker == speaker)
+
+    def finish(self, cause: Cause) -> Sweep:
+        """Delete what was taken, from every place. The result says what went."""
+        texts = [row.text for row in self._taken.values()] + [quote for quote in self._quotes if quote]
+        values = self._taken_values()
+        stale_summaries = self._stale_summaries(values) if cause is Cause.REQUEST else []
+        self.take(stale_summaries)
+        rows = list(self._taken.values())
+        deleted_text = DeletedText(
+            texts=sorted(dict.fromkeys(texts), key=len, reverse=True),
+            values=values,
+            summaries=any(row.kind == "summary" for row in rows),
+        )
+        sweep = Sweep(
+            tx=self._tx,
+            scope=self._scope,
+            policy=self._policy,
+            now=self._now,
+            cause=cause,
+            rows=rows,
+            deleted_text=deleted_text,
+            message_ids=self._message_ids,
+            stale_summaries=stale_summaries,
+            whole_session=self._whole_session,
+        )
+        if rows or self._message_ids or cause is Cause.ERASURE:  # Otherwise the scope's caches can stand.
+            sweep.run()
+        return sweep
+
+    def _blank_in_thread(self, message: RecordRow | Citation) -> None:
+        if message.session and message.message_id:
+            self._message_ids.setdefault(message.session, set()).add(message.message_id)
+
+    def _taken_values(self) -> list[str]:
+        return [_value_of(row) for row in self._taken.values() if row.kind == "fact"]
+
+    def _versions_that_go(self, fact: RecordRow) -> list[RecordRow]:
+        """The current version takes all others with it. Any other takes only those that were superseded before it."""
+        versions = records.versions(self._tx, fact)
+        stated_again = fact.state == "retracted" and fact != versions[-1]
+        if fact.state not in ("superseded", "disputed") and not stated_again:
+            return versions
+        earlier = versions[: versions.index(fact)]
+        return [*(version for version in earlier if version.state == "superseded"), fact]
+
+    def _unread_stating(self, facts: Sequence[RecordRow], extractor: Extractor) -> list[RecordRow]:
+        """Messages that would bring one of these facts back when their job reads them."""
+        unread = records.unconsolidated(self._tx, self._scope.id, _UNREAD_LIMIT)
+        return [message for message in unread if any(_states(message, fact, extractor) for fact in facts)]
+
+    def _take_with_their_facts(self, messages: Sequence[RecordRow], *, cites: Callable[[Citation], bool]) -> None:
+        """Messages, and the facts that have no other source. `cites` picks out citations of expired messages."""
+        self.take(messages)
+        for fact, citations in self._standing_facts():
+            lost = [citation for citation in citations if citation.episode in self._taken or cites(citation)]
+            for citation in lost:
+                self._blank_in_thread(citation)
+            if lost:
+                self._keep_if_backed(fact, [citation for citation in citations if citation not in lost])
+
+    def _keep_if_backed(self, fact: RecordRow, citations: list[Citation]) -> None:
+        if all(citation.extractor in _NOT_EVIDENCE for citation in citations):
+            self.take([fact])
+            return
+        records.replace_citations(self._tx, fact.seq, citations)
+        records.update(self._tx, self._scope, fact, session=citations[0].session, speaker=citations[0].speaker)
+
+    def _standing_facts(self) -> list[tuple[RecordRow, list[Citation]]]:
+        """Each fact that has not been taken, with its citations."""
+        facts = {fact.seq: fact for fact in records.facts(self._tx, self._scope.id) if fact.seq not in self._taken}
+        citations: dict[int, list[Citation]] = defaultdict(list)
+        for citation in records.citations_of(self._tx, facts):
+            citations[citation.record].append(citation)
+        return [(facts[seq], cited) for seq, cited in citations.items()]
+
+    def _cut_quotes_of_standing_facts(self) -> None:
+        """A fact that came from the same message as a forgotten one stays, but must not repeat it."""
+        deleted_text = DeletedText(texts=self._quotes, values=self._taken_values())
+        for fact, citations in self._standing_facts():
+            if not any(map(self._cites_taken_message, citations)):
                 continue
-            self._blank(citation for citation in citations if citation not in left)
-            if all(citation.extractor in _NOT_EVIDENCE for citation in left):
-                self._take([facts[seq]])
-            else:
-                records.replace_citations(tx, seq, left)
-                records.update(tx, self._head, facts[seq], session=left[0].session, speaker=left[0].speaker)
-
-    def take_alone(self, rows: Iterable[RecordRow]) -> None:
-        self._take(rows)
-
-    def finish(self, *, derived: bool = True, expired: bool = False) -> None:
-        """Delete what was taken. Without `derived`, as when a lifetime ends, summaries stand as they are."""
-        tx, head = self._tx, self._head
-        values = [row.value or row.text for row in self.gone.values() if row.kind == "fact"]
-        stale = self._stale_summaries(DeletedText(values=values)) if derived else []
-        asked = [row for row in self.gone.values() if row.kind == "summary"]
-        texts = dict.fromkeys([*(row.text for row in self.gone.values()), *filter(None, self._quotes)])
-        self._take(stale)
-        rows = list(self.gone.values())
-        self.deleted_text = DeletedText(sorted(texts, key=len, reverse=True), values, bool(stale or asked))
-        tombstones.bury(tx, head.labels, rows, expired=expired)
-        self.removed["vectors"] += records.delete(tx, head, list(self.gone))
-        self.removed.update({"fact": "facts", "episode": "episodes"}.get(row.kind, "summaries") for row in rows)
-        scopes.renew_epoch(tx, head)
-        for fact in (row for row in rows if row.kind == "fact"):
-            Ledger(tx, head, self._policy, self._now).settle(fact)
-        self._scrub_logs()
-        self._scrub_store()
-        if derived:
-            self._scrub_sessions()
-            profile_note.forget(
-                tx, head, {row.session for row in rows if row.kind == "summary"} | set(self.messages), self.deleted_text
-            )
-            for old in stale:
-                self._summarise_again(old.session or "")
-
-    def _take(self, rows: Iterable[RecordRow]) -> None:
-        rows = [row for row in rows if row.seq not in self.gone]
-        self.gone.update((row.seq, row) for row in rows)
-        self._blank(row for row in rows if row.kind == "episode")
-
-    def _blank(self, sources: Iterable[RecordRow | Citation]) -> None:
-        for each in sources:
-            if each.session and each.message_id:
-                self.messages.setdefault(each.session, set()).add(each.message_id)
-
-    def _cut_quotes(self) -> None:
-        tx, taken = self._tx, [row for row in self.gone.values() if row.kind == "fact"]
-        deleted_text = DeletedText(self._quotes, [fact.value or fact.text for fact in taken])
-        standing = {fact.seq: fact for fact in records.facts(tx, self._head.id) if fact.seq not in self.gone}
-        shared = (
-            citation
-            for citation in records.citations_of(tx, standing)
-            if citation.message_id in self.messages.get(citation.session or "", ())
-        )
-        for fact in {standing[citation.record] for citation in shared}:
-            value = fact.value or fact.text
-            citations = records.citations_of(tx, [fact.seq])
-            records.replace_citations(
-                tx,
-                fact.seq,
-                [citation._replace(quote=_cut(citation.quote, value, deleted_text)) for citation in citations],
-            )
+            value = _value_of(fact)
+            cut = [citation._replace(quote=_cut(citation.quote, value, deleted_text)) for citation in citations]
+            records.replace_citations(self._tx, fact.seq, cut)
             if deleted_text.names_value(fact.text) and not deleted_text.names_value(value):
-                rewrite(tx, self._head, fact, value)
+                rewrite(self._tx, self._scope, fact, value)
 
-    def _stale_summaries(self, deleted_text: DeletedText) -> list[RecordRow]:
-        return [
-            row
-            for row in records.summaries(self._tx, self._head.id)
-            if row.session
-            and row.seq not in self.gone
-            and (row.session in self.messages or deleted_text.names_value(row.text))
-        ]
+    def _cites_taken_message(self, citation: Citation) -> bool:
+        return citation.message_id in self._message_ids.get(citation.session or "", ())
 
-    def _summarise_again(self, name: str) -> None:
-        tx, head = self._tx, self._head
-        session = scopes.find_session(tx, head.id, name)
-        left = [row for row in records.episodes(tx, head.id, name) if session and row.seq <= session.watermark]
-        if left:
-            facts = [fact for fact in records.facts(tx, head.id) if fact.session == name]
-            text = self.deleted_text.without_lines(summary.extract(None, left, facts)) or summary.extract(
-                None, [], facts
-            )
-            summary.save(tx, head, name, text, left, "extractive")
-
-    def _scrub_logs(self) -> None:
-        tx, ids = self._tx, {row.id for row in self.gone.values()}
-        for entry in (*logs.injections(tx, self._head.id), *logs.readers_of(tx, self._head.token)):
-            own = entry.scope == self._head.id
-            asked = own and (
-                entry.message_id in self.messages.get(entry.session, ()) or self.deleted_text.found_in(entry.query)
-            )
-            if (scrubbed := scrub_entry(entry, ids, self.deleted_text if own else DeletedText(), asked)) != entry:
-                logs.rewrite_injection(tx, scrubbed)
-                self.removed["injections"] += 1
-                self.readers.update([] if own else [entry.session])
-        erasures.clear_readers_briefs(tx, self._head.token)
-        events = erasures.event_texts(tx, self._head.id)
-        erasures.delete_events(
-            tx, [seq for seq, about, text in events if about in ids or (text and self.deleted_text.found_in(text))]
-        )
-
-    def _scrub_store(self) -> None:
-        ids = {row.id for row in self.gone.values()}
-        stored = items.in_namespace(self._tx, items.path(namespace_of(self._head.labels)))
-        gone = [
-            each.id
-            for each in stored
-            if each.record_id in ids or (not each.promoted and self.deleted_text.found_in(each.value))
-        ]
-        self.removed["store items"] += items.delete_ids(self._tx, gone)
-
-    def _scrub_sessions(self) -> None:
-        running = erasures.running_summaries(self._tx, self._head.id)
-        stale = [
-            window for window, name, text in running if name in self.messages or self.deleted_text.names_value(text)
-        ]
-        erasures.delete_running_summaries(self._tx, stale)
-        erasures.clear_open_calls(self._tx, self._head.id)
+    def _stale_summaries(self, values: list[str]) -> list[RecordRow]:
+        """Summaries of the sessions that lose a message, and those that name a deleted value."""
+        deleted_text = DeletedText(values=values)
+        summaries = records.summaries(self._tx, self._scope.id)
+        standing = [row for row in summaries if row.session and row.seq not in self._taken]
+        return [row for row in standing if row.session in self._message_ids or deleted_text.names_value(row.text)]
 
 
-def scrub_entry(entry: InjectionRow, ids: set[str], deleted_text: DeletedText, asked: bool) -> InjectionRow:
-    """A logged injection without the query, if `asked`, and without any block that held a deleted record."""
-    held = {item.verdict for item in entry.records if item.id in ids}
-
-    def block(text: str, verdict: str) -> str:
-        return MARK if verdict in held or deleted_text.without_lines(text) != text else text
-
-    changed = entry._replace(
-        query=MARK if asked else entry.query,
-        brief_text=block(entry.brief_text, "brief"),
-        hits_text=block(entry.hits_text, "kept"),
-    )
-    return entry if changed == entry else changed._replace(stamp="")  # With no stamp it is never given out again.
+def _value_of(fact: RecordRow) -> str:
+    return fact.value or fact.text
 
 
 def _cut(quote: str, value: str, deleted_text: DeletedText) -> str:
@@ -210,14 +178,16 @@ def _cut(quote: str, value: str, deleted_text: DeletedText) -> str:
     if not deleted_text.found_in(quote):
         return quote
     start = quote.lower().find(value.lower())
-    return quote[start : start + len(value)] if start >= 0 and normalise(value) in normalise(quote) else value
+    if start < 0 or normalise(value) not in normalise(quote):
+        return value
+    return quote[start : start + len(value)]
 
 
-def _states(message: RecordRow, fact: RecordRow) -> bool:
+def _states(message: RecordRow, fact: RecordRow, extractor: Extractor) -> bool:
     """Whether a message says this fact, and not just its value in another sense."""
-    if not mentions(message.text, fact.value or fact.text):
+    if not mentions(message.text, _value_of(fact)):
         return False
-    return supports(message.text, fact.text) or any(
-        claim.attribute == fact.attribute and mentions(claim.text, fact.value or "")
-        for claim in rules.extract(message.text)
-    )
+    if extractor.supports(message.text, fact.text):
+        return True
+    claims = extractor.first_look(message.text).claims
+    return any(claim.attribute == fact.attribute and mentions(claim.text, fact.value or "") for claim in claims)

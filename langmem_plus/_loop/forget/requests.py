@@ -6,203 +6,228 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._core.clock import AppClock
-from ..._core.deleted_text import DeletedText
 from ..._core.errors import InputError, LangMemError, StorageError, UnreadableError
 from ..._core.labels import Labels
-from ..._core.namespaces import ROOT, namespace_of
+from ..._core.namespaces import ROOT
 from ..._core.policy import Policy
 from ..._core.records import Receipt
-from ..._db import erasures, items, jobs, logs, records, scopes
+from ..._core.thread_work import ThreadWork
+from ..._db import erasures, items, records, scopes
 from ..._db.base import Database, Tx
+from ..._db.erasures import Erasure
 from ..._db.scopes import ScopeRow
+from ..._extraction.base import Extractor
 from ..consolidate.queue import JobQueue
 from ..wakeup import Wakeup
 from .purge import Purger
 from .removal import Removal
-from .threads import LazyThreads, ThreadWork
+from .sweep import Cause, Sweep
+from .threads import LazyThreads
 
 _PARAPHRASES = "Other messages that repeat or paraphrase it. forget_session() or erase() takes those too."
 _OWN_SAVER = "Threads kept in a checkpointer of your own: {}. Pass it as checkpointer= to forget_session() or erase()."
 _UNREADABLE = "Checkpoints that this process can't read. A process that has their serde= will finish the deletion."
+_THREADS_NAMED = 20
 
 
 class _Request:
-    """One deletion, which may span scopes, and its receipt."""
+    """One deletion, which may span scopes: what it has removed so far, and what it still owes to the threads."""
 
-    def __init__(self, deletion: "Deletion", saver: Any = None) -> None:
+    def __init__(self, saver: Any = None) -> None:
         if saver is not None and not hasattr(saver, "delete_thread"):
             raise InputError(f"checkpointer= takes a LangGraph checkpointer, not a {type(saver).__name__}.")
-        self.deletion, self.saver = deletion, saver
+        self.saver = saver  # The caller's own checkpointer.
         self.removed = Counter[str]()
         self.unreached: list[str] = []
-        self._erasures: list[tuple[int, ThreadWork]] = []
-        self._touched: set[str] = set()
+        self.erasures: list[Erasure] = []
+        self.affected_threads: set[str] = set()  # Those that are known to hold what was deleted.
 
-    def own_threads(self, labels: Labels, only: str | None = None) -> list[str]:
-        """The scope's threads, after deleting them from the caller's checkpointer.
-
-        A session that was only recorded may share its name with someone else's thread, so its messages must match.
-        """
-        threads = self.deletion.threads()
-        with self.deletion.db.read() as tx:
-            head = scopes.find(tx, labels)
-            sessions = [each for each in scopes.sessions(tx, head.id) if only in (None, each.name)] if head else []
-            unbound = [each.name for each in sessions if scopes.thread_owner(tx, each.name) is None]
-        ours = threads.with_copies(unbound)
-        names = [each.name for each in sessions if each.thread]
-        for name in (name for name in unbound if head and (self.saver is not None or name in ours)):
-            with self.deletion.db.read(snapshot=False) as tx:
-                said = [(row.message_id or "", row.text) for row in records.episodes(tx, head.id if head else 0, name)]
-            if threads.holds(name, said) or (self.saver is not None and threads.holds(name, said, self.saver)):
-                names.append(name)
-        for name in names if self.saver is not None else ():
-            self.saver.delete_thread(name)
-        self.removed["threads in your checkpointer"] += len(names) if self.saver is not None else 0
-        return names
-
-    def close(
-        self,
-        tx: Tx,
-        head: ScopeRow,
-        removal: Removal,
-        delete: Sequence[str] = (),
-        *,
-        exchanges: bool = False,
-        speaker: str | None = None,
+    def add(
+        self, sweep: Sweep, *, delete: Sequence[str] = (), exchanges: bool = False, speaker: str | None = None
     ) -> None:
-        """Note what is left to do outside this transaction."""
-        sessions = scopes.sessions(tx, head.id)
-        mine = {each.name for each in sessions if each.thread or scopes.thread_owner(tx, each.name) is None}
-        self._touched |= {*delete, *(each.name for each in sessions if each.thread and each.name in removal.messages)}
-        readable = {each.name for each in sessions if each.thread} | (mine & set(removal.messages)) | removal.readers
-        scrub = {name: sorted(removal.messages.get(name, ())) for name in readable - set(delete)}
+        """Count a finished sweep, and queue in its transaction what is left to do. The options are `ThreadWork`'s."""
+        bound = _bound_threads(sweep.tx, sweep.scope)
+        self.affected_threads.update(delete, sweep.message_ids.keys() & bound)
+        scrub = {}
+        if sweep.rows or speaker:
+            names = {*bound, *_recorded_threads(sweep), *sweep.readers}.difference(delete)
+            scrub = {name: sorted(sweep.message_ids.get(name, ())) for name in names}
         work = ThreadWork(
-            list(delete), scrub if removal.gone or speaker else {}, removal.deleted_text, exchanges, speaker
+            delete=list(delete), scrub=scrub, deleted_text=sweep.deleted_text, exchanges=exchanges, speaker=speaker
         )
-        self._erasures.append((erasures.request(tx, work.encode()), work))
-        self.removed += removal.removed
-
-    def receipt(self, purge: bool) -> Receipt:
-        deletion = self.deletion
-        if self.saver is None and (
-            elsewhere := self._touched - set(deletion.threads().with_copies(sorted(self._touched)))
-        ):
-            self.unreached.append(_OWN_SAVER.format(", ".join(map(repr, sorted(elsewhere)[:20]))))
-        try:
-            for erasure, work in self._erasures:
-                self.removed += deletion.purger.apply_to_threads(erasure, work)
-        except UnreadableError:
-            self.unreached.append(_UNREADABLE)
-        deletion.wakeup.records_changed()
-        purged = False
-        if purge:
-            try:
-                purged = deletion.purger.purge()
-            except LangMemError as error:
-                raise StorageError(
-                    f"It is deleted and invisible, but the purge failed and will be retried: {error}"
-                ) from error
-        return Receipt(dict(sorted((+self.removed).items())), purged, self.unreached + deletion.purger.limits())
+        self.erasures.append(erasures.request(sweep.tx, work))
+        self.removed += sweep.removed
 
 
 @dataclass(frozen=True, kw_only=True)
 class Deletion:
+    """Forgets a record, a session, a source or whole scopes, and gives a receipt."""
+
     db: Database
     threads: LazyThreads
     policy: Policy
     clock: AppClock
     wakeup: Wakeup
+    extractor: Extractor
     queue: JobQueue
     purger: Purger
 
     def forget(self, labels: Labels, record_id: str) -> Receipt:
         self.queue.consolidate_pending(labels)
-        request = _Request(self)
+        request = _Request()
         with self.db.write() as tx:
-            head, row = records.get(tx, labels, record_id, None, lock=True)
-            removal = Removal(tx, head, self.policy, self.clock.now())
+            scope, row = records.get(tx, labels, record_id, None, lock=True)
+            removal = self._removal(tx, scope)
             if row.kind == "fact":
-                removal.take_fact(row)
+                removal.take_fact(row, self.extractor)
             elif row.kind == "episode":
-                versions = records.by_message_ids(tx, head.id, row.session or "", [row.message_id or ""])
-                copied = DeletedText([each.text for each in versions])
-                calls = [each for each in records.exchange(tx, row) if each.data and copied.copies(each.data)]
-                removal.take_messages([*versions, *calls])
+                removal.take_message(row)
             else:
-                removal.take_alone([row])
-            removal.finish()
-            request.close(tx, head, removal, exchanges=row.kind == "fact")
+                removal.take([row])
+            request.add(removal.finish(Cause.REQUEST), exchanges=row.kind == "fact")
         request.unreached.append(_PARAPHRASES)
-        return request.receipt(purge=False)
+        return self._complete(request, purge=False)
 
     def forget_session(self, labels: Labels, name: str, saver: object) -> Receipt:
-        request = _Request(self, saver)
-        threads = request.own_threads(labels, name)
+        request = _Request(saver)
+        threads = self._own_threads(labels, saver, only=name)
+        _delete_from_own_saver(request, threads)
         with self.db.write() as tx:
-            if head := _lock(tx, labels):
-                removal = Removal(tx, head, self.policy, self.clock.now())
-                request.removed["jobs"] += sum(job.session_name == name for job in jobs.of_scope(tx, head.id))
-                request.removed["injections"] += erasures.delete_session(tx, head.id, name)
-                removal.messages[name] = set()
-                removal.take_messages(records.of_session(tx, head.id, name), lambda citation: citation.session == name)
-                removal.finish()
-                request.close(tx, head, removal, threads)
-        return request.receipt(purge=False)
+            if scope := _lock(tx, labels):
+                removal = self._removal(tx, scope)
+                removal.take_session(name)
+                request.add(removal.finish(Cause.REQUEST), delete=threads)
+        return self._complete(request, purge=False)
 
     def forget_source(self, all_labels: Sequence[Labels], source: str) -> Receipt:
-        request = _Request(self)
+        request = _Request()
         for labels in all_labels:
             with self.db.write() as tx:
-                if head := _lock(tx, labels):
-                    removal = Removal(tx, head, self.policy, self.clock.now())
-                    removal.take_messages(
-                        records.from_speaker(tx, head.id, source), lambda citation: citation.speaker == source
-                    )
-                    if removal.gone or removal.messages:
-                        removal.finish()
-                    request.close(tx, head, removal, speaker=source)  # Threads keep what has long expired here.
+                if scope := _lock(tx, labels):
+                    removal = self._removal(tx, scope)
+                    removal.take_speaker(source)
+                    # Even with no record to take, the threads may keep what has long expired here.
+                    request.add(removal.finish(Cause.REQUEST), speaker=source)
         request.unreached.append(_PARAPHRASES)
-        return request.receipt(purge=False)
+        return self._complete(request, purge=False)
 
     def erase(
         self, all_labels: Sequence[Labels], purge: bool, saver: object, prefixes: Sequence[Sequence[str]]
     ) -> Receipt:
-        prefixes = prefixes or ()
-        for prefix in prefixes:
-            if (
-                isinstance(prefix, str)
-                or not prefix
-                or prefix[0] == ROOT
-                or not all(isinstance(x, str) and x and "." not in x for x in prefix)
-            ):
-                raise InputError(
-                    f"store_prefixes takes namespaces of plain documents, such as [('docs', 'ada')], not {prefix!r}."
-                )
-        request = _Request(self, saver)
+        """Delete whole scopes, and the store's plain documents under `prefixes`."""
+        paths = [_document_path(prefix) for prefix in prefixes or ()]
+        request = _Request(saver)
         for labels in all_labels:
-            threads = request.own_threads(labels)
+            self._erase_scope(request, labels)
+        if paths:
             with self.db.write() as tx:
-                if head := _lock(tx, labels):
-                    self._erase_scope(tx, head, request, threads)
-        with self.db.write() as tx:
-            request.removed["store items"] += sum(items.delete_under(tx, items.path(prefix)) for prefix in prefixes)
-            if prefixes:
-                erasures.request(tx, None)
-        return request.receipt(purge)
+                request.removed["store items"] += sum(items.delete_under(tx, path) for path in paths)
+                erasures.request(tx, ThreadWork())
+        return self._complete(request, purge=purge)
 
-    def _erase_scope(self, tx: Tx, head: ScopeRow, request: _Request, threads: Sequence[str]) -> None:
-        bound = [each.name for each in scopes.sessions(tx, head.id) if each.thread]  # One may have begun just now.
-        removal = Removal(tx, head, self.policy, self.clock.now())
-        request.removed["jobs"] += len(jobs.of_scope(tx, head.id))
-        request.removed["injections"] += logs.clear(tx, head.id)
-        stored = items.in_namespace(tx, items.path(namespace_of(head.labels)))
-        request.removed["store items"] += items.delete_ids(tx, [item.id for item in stored])
-        removal.take_alone(records.everything(tx, head.id))
-        removal.finish(derived=False)
-        erasures.delete_scope(tx, head.id)
-        request.close(tx, head, removal, list(dict.fromkeys([*threads, *bound])))
+    def _erase_scope(self, request: _Request, labels: Labels) -> None:
+        threads = self._own_threads(labels, request.saver)
+        _delete_from_own_saver(request, threads)
+        with self.db.write() as tx:
+            scope = _lock(tx, labels)
+            if scope is None:
+                return
+            threads = list(dict.fromkeys([*threads, *_bound_threads(tx, scope)]))  # One may have begun just now.
+            removal = self._removal(tx, scope)
+            removal.take(records.everything(tx, scope.id))
+            sweep = removal.finish(Cause.ERASURE)
+            erasures.delete_scope(tx, scope.id)
+            request.add(sweep, delete=threads)
+
+    def _removal(self, tx: Tx, scope: ScopeRow) -> Removal:
+        return Removal(tx, scope, self.policy, self.clock.now())
+
+    def _own_threads(self, labels: Labels, saver: object, only: str | None = None) -> list[str]:
+        """The scope's threads: those that are bound to it, and those whose messages it recorded."""
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            if scope is None:
+                return []
+            sessions = [session for session in scopes.sessions(tx, scope.id) if only in (None, session.name)]
+            unbound = [session.name for session in sessions if scopes.thread_owner(tx, session.name) is None]
+        bound = [session.name for session in sessions if session.thread]
+        return bound + self._same_conversations(scope, unbound, saver)
+
+    def _same_conversations(self, scope: ScopeRow, names: list[str], saver: object) -> list[str]:
+        """A session that was only recorded may share its name with someone else's thread, so a message must match."""
+        threads = self.threads()
+        if saver is None:
+            existing = threads.with_copies(names)
+            names = [name for name in names if name in existing]
+        same = []
+        for name in names:
+            with self.db.read(snapshot=False) as tx:
+                messages = [(row.message_id or "", row.text) for row in records.episodes(tx, scope.id, name)]
+            if threads.holds(name, messages) or (saver is not None and threads.holds(name, messages, saver)):
+                same.append(name)
+        return same
+
+    def _complete(self, request: _Request, *, purge: bool) -> Receipt:
+        """Do what had to wait for the transactions to commit, and write the receipt."""
+        if request.saver is None:
+            self._name_threads_kept_elsewhere(request)
+        try:
+            for erasure in request.erasures:
+                request.removed += self.purger.apply_to_threads(erasure)
+        except UnreadableError:
+            request.unreached.append(_UNREADABLE)
+        self.wakeup.records_changed()
+        purged = purge and self._purge_now()
+        removed = {what: count for what, count in sorted(request.removed.items()) if count}
+        return Receipt(removed=removed, purged=bool(purged), unreached=request.unreached + self.purger.limits())
+
+    def _name_threads_kept_elsewhere(self, request: _Request) -> None:
+        affected = sorted(request.affected_threads)
+        ours = self.threads().with_copies(affected)
+        if elsewhere := [name for name in affected if name not in ours]:
+            request.unreached.append(_OWN_SAVER.format(", ".join(map(repr, elsewhere[:_THREADS_NAMED]))))
+
+    def _purge_now(self) -> bool:
+        try:
+            return self.purger.purge()
+        except LangMemError as error:
+            raise StorageError(
+                f"It is deleted and invisible, but the purge failed and will be retried: {error}"
+            ) from error
 
 
 def _lock(tx: Tx, labels: Labels) -> ScopeRow | None:
-    head = scopes.find(tx, labels)
-    return scopes.lock_id(tx, head.id) if head else None
+    """Begin a write to a scope, without making one that isn't there."""
+    scope = scopes.find(tx, labels)
+    return scopes.lock_id(tx, scope.id) if scope else None
+
+
+def _bound_threads(tx: Tx, scope: ScopeRow) -> list[str]:
+    return [session.name for session in scopes.sessions(tx, scope.id) if session.thread]
+
+
+def _recorded_threads(sweep: Sweep) -> list[str]:
+    """Sessions that lost a message and that no scope has bound. A thread of that name may hold the message."""
+    names = [session.name for session in scopes.sessions(sweep.tx, sweep.scope.id)]
+    return [name for name in names if name in sweep.message_ids and scopes.thread_owner(sweep.tx, name) is None]
+
+
+def _delete_from_own_saver(request: _Request, threads: Sequence[str]) -> None:
+    if request.saver is None:
+        return
+    for name in threads:
+        request.saver.delete_thread(name)
+    request.removed["threads in your checkpointer"] += len(threads)
+
+
+def _document_path(prefix: Sequence[str]) -> str:
+    is_namespace = bool(prefix) and not isinstance(prefix, str) and all(map(_is_label, prefix))
+    if not is_namespace or prefix[0] == ROOT:
+        raise InputError(
+            f"store_prefixes takes namespaces of plain documents, such as [('docs', 'ada')], not {prefix!r}."
+        )
+    return items.path(prefix)
+
+
+def _is_label(label: object) -> bool:
+    return isinstance(label, str) and label != "" and "." not in label

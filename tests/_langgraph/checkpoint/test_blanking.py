@@ -120,4 +120,5 @@ def test_a_thread_kept_elsewhere_does_not_come_back_as_a_running_summary(memory,
     for text in ("Are the trains late today?", "And the ferries?", "And the buses?", "And the trams?"):
         agent.invoke({"messages": text}, config("t"))
     exported = repr(list(ada.export()))
-    assert ("user: Are the trains" in exported, "Quuxton" in exported) == (True, False)
+    assert "user: Are the trains" in exported
+    assert "Quuxton" not in exported

@@ -103,12 +103,10 @@ def test_after_erase_the_files_hold_neither_text_nor_vectors_nor_labels(make, lo
     assert all(holding(location, needle) for needle in needles)
     receipt = memory.scope("ada").erase(store_prefixes=[("docs", "ada")])
     assert [holding(location, needle) for needle in needles] == [[]] * 4
-    assert (receipt.purged, receipt.removed["threads"], receipt.removed["facts"], receipt.removed["store items"]) == (
-        True,
-        4,
-        3,
-        2,
-    )
+    assert receipt.purged
+    assert receipt.removed["threads"] == 4
+    assert receipt.removed["facts"] == 3
+    assert receipt.removed["store items"] == 2
     memory.flush()
     assert [holding(location, needle) for needle in needles] == [[]] * 4
     assert values(memory.scope("bob")) == ["marimbas"]
@@ -119,7 +117,9 @@ def test_a_forgotten_fact_leaves_every_read_and_the_thread_resumes(memory, ada):
     [fact] = [fact for fact in ada.facts() if fact.value == "zyxwort"]
     receipt = ada.forget(fact.id)
     assert "zyxwort" not in visible(memory)
-    assert (receipt.purged, receipt.removed["facts"], "paraphrase" in receipt.unreached[0]) == (False, 1, True)
+    assert receipt.purged is False
+    assert receipt.removed["facts"] == 1
+    assert "paraphrase" in receipt.unreached[0]
     [quinoa] = ada.facts()
     assert [(each.quote, each.message) for each in ada.why(quinoa.id).evidence] == [("quinoa", None)]
     thread = agent.invoke({"messages": "Still there?"}, config("told"))["messages"]
@@ -171,7 +171,8 @@ def test_forgetting_a_session_spares_facts_with_another_source(memory, ada):
     assert ada.forget_session("gone").removed["threads"] == 1
     assert "zyxwort" not in visible(memory)
     [jazz] = ada.facts()
-    assert (jazz.session, [each.session for each in ada.why(jazz.id).evidence]) == ("kept", ["kept"])
+    assert jazz.session == "kept"
+    assert [evidence.session for evidence in ada.why(jazz.id).evidence] == ["kept"]
 
 
 def test_forgetting_a_message_rebuilds_its_summary(ada):
@@ -226,7 +227,8 @@ def test_a_checkpointer_of_one_s_own_is_named_or_cleared_and_never_captured_agai
     agent.invoke({"messages": SECRET}, config("t"))
     assert "'t'" in ada.erase().unreached[0]
     agent_for(memory, saver=saver).invoke({"messages": "I love jazz."}, config("t"))
-    assert (texts(ada.episodes()), values(ada)) == (["I love jazz.", "OK."], ["jazz"])
+    assert texts(ada.episodes()) == ["I love jazz.", "OK."]
+    assert values(ada) == ["jazz"]
     assert not any("checkpointer" in each for each in ada.erase(checkpointer=saver).unreached)
     assert list(saver.list(None)) == []
 
@@ -305,7 +307,8 @@ def test_a_second_process_erases_while_the_application_runs(make, location):
     python(code, location)
     stop.set()
     thread.join()
-    assert (set(reads), holding(location, "zyxwort")) == ({True}, [])
+    assert set(reads) == {True}
+    assert holding(location, "zyxwort") == []
 
 
 def test_a_process_without_the_key_leaves_the_blanking_to_one_that_has_it(make):
@@ -322,7 +325,8 @@ def test_a_process_without_the_key_leaves_the_blanking_to_one_that_has_it(make):
 def test_the_forget_tool_can_be_permanent(memory, ada):
     fact = ada.remember("Grows zyxwort.", ttl=timedelta(days=1))
     memory.tools(scope="ada", permanent=True)[2].invoke({"id": fact.id})
-    assert ada.facts(state="retracted") == ada.facts() == []
+    assert ada.facts() == []
+    assert ada.facts(state="retracted") == []
 
 
 def test_an_unread_message_that_only_shares_the_value_is_spared(make):

@@ -23,7 +23,9 @@ def test_a_record_with_a_ttl_is_invisible_on_expiry_and_then_deleted(memory, ada
     memory.store.put(("docs",), "k", {}, ttl=1)
     ada.facts()
     clock.advance(hours=1)
-    assert (ada.episodes(), ada.summaries(), texts(ada.recall("on call"))) == ([], [], ["User loves jazz."])
+    assert ada.episodes() == []
+    assert ada.summaries() == []
+    assert texts(ada.recall("on call")) == ["User loves jazz."]
     with pytest.raises(NotFoundError):
         ada.why(fact.id)
     assert memory.maintain().changes == {"records expired": 3, "store items expired": 1}
@@ -37,7 +39,9 @@ def test_tool_output_goes_and_the_action_stays(memory, ada, clock):
     assert after(memory, clock, days=1) == {"tool outputs deleted": 1}
     ada.record(messages, session="s")
     [action] = ada.actions()
-    assert (action.text, action.outcome, action.data["arguments"]) == ("book: success", "success", {"city": "Oslo"})
+    assert action.text == "book: success"
+    assert action.outcome == "success"
+    assert action.data["arguments"] == {"city": "Oslo"}
     assert "zyxwort" not in repr(ada.recall("zyxwort"))
 
 
@@ -62,10 +66,23 @@ def test_old_summaries_fold_into_a_profile_note_that_can_forget_them(memory, ada
     ada.pin(ada.summaries()[2].id)
     assert after(memory, clock, days=91)["summaries folded"] == 2
     live = {each.session: each.text for each in ada.summaries() if each.state == "live"}
-    assert (set(live), "lanterns" in live[None]) == ({None, "c"}, True)
+    assert set(live) == {None, "c"}
+    assert "lanterns" in live[None]
     ada.forget_session("a")
     [note] = [each.text for each in ada.summaries() if each.session is None]
-    assert ("lanterns" in note, "glacier" in note) == (False, True)
+    assert "lanterns" not in note
+    assert "glacier" in note
+
+
+def test_a_session_taken_out_of_the_profile_note_leaves_the_log_that_showed_the_note(memory, ada, clock):
+    say(ada, FESTIVAL, session="a")
+    say(ada, "The glacier hike is booked.", session="b")
+    after(memory, clock, days=91)
+    agent = create_agent(ScriptedModel(), middleware=[memory.middleware()], checkpointer=memory.checkpointer)
+    agent.invoke({"messages": "What did we say about the harbour festival and the glacier hike?"}, config("t"))
+    assert "lanterns" in ada.injections()[0].brief_text + ada.injections()[0].hits_text
+    ada.forget_session("a")
+    assert "lanterns" not in ada.injections()[0].brief_text + ada.injections()[0].hits_text
 
 
 def test_facts_fade_go_dormant_and_are_revived(memory, ada, clock):
@@ -77,7 +94,8 @@ def test_facts_fade_go_dormant_and_are_revived(memory, ada, clock):
     assert [fact.confidence for fact in ada.facts()] == [pytest.approx(0.72), 0.8, 0.8, 0.8, 1]
     assert after(memory, clock, days=400)["facts dormant"] == 1
     context = ada.context("jazz")
-    assert ("loves jazz" in context.text, "old, confirm it" in context.text) == (False, True)
+    assert "loves jazz" not in context.text
+    assert "old, confirm it" in context.text
     assert values(ada, state="dormant") == ["jazz"]
     say(ada, "Any jazz on tonight?")
     assert "jazz" in values(ada)
@@ -90,7 +108,8 @@ def test_a_dry_run_reports_the_same_and_changes_nothing(memory, ada, clock):
     before = ada.facts(), ada.episodes(), ada.summaries(), ada.events()
     planned = memory.maintain(dry_run=True)
     assert (ada.facts(), ada.episodes(), ada.summaries(), ada.events()) == before
-    assert planned.changes == memory.maintain().changes != {}
+    assert planned.changes != {}
+    assert planned.changes == memory.maintain().changes
     assert memory.maintain().changes == {}
 
 

@@ -1,0 +1,196 @@
+"""Taking what was chosen for deletion out of each place of the memory database that holds text.
+
+The threads' database is swept afterwards, outside this transaction, by `Purger.apply_to_threads`.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ..._core.deleted_text import MARK, DeletedText
+from ..._core.namespaces import namespace_of
+from ..._core.policy import Policy
+from ..._core.rows import RecordRow
+from ..._db import erasures, items, jobs, logs, places, records, scopes
+from ..._db.base import Tx
+from ..._db.logs import InjectionRow
+from ..._db.places import Duty
+from ..._db.scopes import ScopeRow
+from ..capture import tombstones
+from ..consolidate import summary
+from ..consolidate.ledger import Ledger
+from . import profile_note
+
+_COUNTED_AS = {"fact": "facts", "episode": "episodes", "summary": "summaries"}
+
+
+class Cause(Enum):
+    REQUEST = auto()  # Some records are forgotten, and the summaries that drew on them are made again.
+    ERASURE = auto()  # The whole scope goes.
+    LIFETIME = auto()  # Records have grown old. Summaries stand as they are.
+
+
+@dataclass(kw_only=True)
+class Sweep:
+    """One deletion in one scope, on its way through the places."""
+
+    tx: Tx
+    scope: ScopeRow
+    policy: Policy
+    now: int
+    cause: Cause
+    rows: list[RecordRow]
+    deleted_text: DeletedText
+    message_ids: dict[str, set[str]]  # The deleted messages of each session.
+    stale_summaries: list[RecordRow]  # Those of `rows` that are to be made again from what is left.
+    whole_session: str | None
+
+    # What the handlers find.
+    removed: Counter[str] = field(default_factory=Counter)
+    record_ids: set[str] = field(default_factory=set)  # Records that went, or that lost some of their text.
+    readers: set[str] = field(default_factory=set)  # Other scopes' threads that were given one of those.
+
+    def run(self) -> None:
+        for forget in _HANDLERS.values():
+            forget(self)
+
+
+def _forget_records(sweep: Sweep) -> None:
+    tx, scope, rows = sweep.tx, sweep.scope, sweep.rows
+    tombstones.bury(tx, scope.labels, rows, expired=sweep.cause is Cause.LIFETIME)
+    sweep.removed["vectors"] += records.delete(tx, scope, [row.seq for row in rows])
+    sweep.removed.update(_COUNTED_AS[row.kind] for row in rows)
+    sweep.record_ids.update(row.id for row in rows)
+    scopes.renew_epoch(tx, scope)
+    for row in rows:
+        if row.kind == "fact":
+            Ledger(tx, scope, sweep.policy, sweep.now).settle(row)
+    if sweep.cause is Cause.REQUEST:
+        _repair_summaries(sweep)
+
+
+def _repair_summaries(sweep: Sweep) -> None:
+    sessions = {row.session for row in sweep.rows if row.kind == "summary"} | set(sweep.message_ids)
+    if note_id := profile_note.forget(sweep.tx, sweep.scope, sessions, sweep.deleted_text):
+        sweep.record_ids.add(note_id)
+    for stale in sweep.stale_summaries:
+        _summarise_again(sweep, stale.session or "")
+
+
+def _summarise_again(sweep: Sweep, name: str) -> None:
+    tx, scope = sweep.tx, sweep.scope
+    session = scopes.find_session(tx, scope.id, name)
+    if session is None:
+        return
+    messages = [row for row in records.episodes(tx, scope.id, name) if row.seq <= session.watermark]
+    if not messages:
+        return
+    facts = [fact for fact in records.facts(tx, scope.id) if fact.session == name]
+    text = sweep.deleted_text.without_lines(summary.extract(None, messages, facts))
+    if not text:
+        text = summary.extract(None, [], facts)
+    summary.save(tx, scope, name, text, messages, "extractive")
+
+
+def _forget_sessions(sweep: Sweep) -> None:
+    """The scope's own stored briefs went when its epoch was raised."""
+    tx, scope = sweep.tx, sweep.scope
+    erasures.clear_readers_briefs(tx, scope.token)
+    if sweep.cause is Cause.ERASURE:
+        sweep.removed["jobs"] += len(jobs.of_scope(tx, scope.id))  # They go with the scope's row, as its sessions do.
+    if sweep.cause is Cause.REQUEST:
+        erasures.clear_open_calls(tx, scope.id)
+    if sweep.whole_session is not None:
+        sweep.removed["jobs"] += sum(job.session_name == sweep.whole_session for job in jobs.of_scope(tx, scope.id))
+        erasures.delete_session(tx, scope.id, sweep.whole_session)
+
+
+def _forget_running_summaries(sweep: Sweep) -> None:
+    if sweep.cause is not Cause.REQUEST:
+        return
+    stale = [
+        running.id
+        for running in erasures.running_summaries(sweep.tx, sweep.scope.id)
+        if running.session in sweep.message_ids or sweep.deleted_text.names_value(running.text)
+    ]
+    erasures.delete_running_summaries(sweep.tx, stale)
+
+
+def _forget_injections(sweep: Sweep) -> None:
+    tx, scope = sweep.tx, sweep.scope
+    if sweep.cause is Cause.ERASURE or sweep.whole_session is not None:
+        sweep.removed["injections"] += erasures.clear_log(tx, "injections", scope.id, sweep.whole_session)
+    for entry in logs.injections(tx, scope.id):
+        scrubbed = _without_deleted_text(sweep, _without_deleted_records(sweep, entry))
+        if scrubbed != entry:
+            _rewrite_injection(sweep, scrubbed)
+    # What another scope's own records say is its own, so in its log only the ids count.
+    for entry in logs.readers_of(tx, scope.token):
+        scrubbed = _without_deleted_records(sweep, entry)
+        if scrubbed != entry:
+            _rewrite_injection(sweep, scrubbed)
+            sweep.readers.add(entry.session)
+
+
+def _without_deleted_records(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
+    """The entry less each block that, by the log's own account, held a deleted record."""
+    verdicts = {item.verdict for item in entry.records if item.id in sweep.record_ids}
+    if logs.IN_BRIEF in verdicts:
+        entry = entry._replace(brief_text=MARK)
+    if logs.IN_HITS in verdicts:
+        entry = entry._replace(hits_text=MARK)
+    return entry
+
+
+def _without_deleted_text(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
+    """The entry less a query or a block that repeats what was deleted."""
+    asked_by_deleted = entry.message_id in sweep.message_ids.get(entry.session, ())
+    if asked_by_deleted or sweep.deleted_text.found_in(entry.query):
+        entry = entry._replace(query=MARK)
+    if sweep.deleted_text.found_in_block(entry.brief_text):
+        entry = entry._replace(brief_text=MARK)
+    if sweep.deleted_text.found_in_block(entry.hits_text):
+        entry = entry._replace(hits_text=MARK)
+    return entry
+
+
+def _rewrite_injection(sweep: Sweep, entry: InjectionRow) -> None:
+    logs.rewrite_injection(sweep.tx, entry._replace(stamp=""))  # With no stamp it is never given out again.
+    sweep.removed["injections"] += 1
+
+
+def _forget_events(sweep: Sweep) -> None:
+    tx, scope = sweep.tx, sweep.scope
+    if sweep.cause is Cause.ERASURE or sweep.whole_session is not None:
+        erasures.clear_log(tx, "events", scope.id, sweep.whole_session)
+    telling = [
+        event.seq
+        for event in erasures.event_texts(tx, scope.id)
+        if event.record_id in sweep.record_ids or (event.text and sweep.deleted_text.found_in(event.text))
+    ]
+    erasures.delete_events(tx, telling)
+
+
+def _forget_items(sweep: Sweep) -> None:
+    def goes(item: items.Stored) -> bool:
+        if sweep.cause is Cause.ERASURE or item.record_id in sweep.record_ids:
+            return True
+        # An item that became a fact stands for as long as that fact does.
+        return not item.promoted and sweep.deleted_text.found_in(item.value)
+
+    stored = items.in_namespace(sweep.tx, items.path(namespace_of(sweep.scope.labels)))
+    sweep.removed["store items"] += items.delete_ids(sweep.tx, [item.id for item in stored if goes(item)])
+
+
+_HANDLERS = places.in_order(
+    "memory",
+    Duty.FORGET,
+    {
+        "records": _forget_records,
+        "sessions": _forget_sessions,
+        "windows": _forget_running_summaries,
+        "injections": _forget_injections,
+        "events": _forget_events,
+        "items": _forget_items,
+    },
+)
