@@ -97,7 +97,8 @@ def test_a_missing_scope_is_an_error_before_any_model_call(memory):
     model = ScriptedModel()
     with pytest.raises(ScopeError, match="user_id"):
         create_agent(model, middleware=[memory.middleware()]).invoke({"messages": "Hi."})
-    assert (model.requests, memory.scopes()) == ([], [])
+    assert model.requests == []
+    assert memory.scopes() == []
 
 
 def test_a_thread_stays_with_its_first_scope(make):

@@ -97,6 +97,8 @@ class TestRetriever(RetrieversIntegrationTests):
 def test_documents_carry_provenance(memory):
     [episode] = say(memory.scope("acme", "ada"), "The harbour is closed.", session="mon")
     [document] = memory.retriever(("acme", "ada"), k=1, kinds=["episode"]).invoke("harbour")
-    assert (document.page_content, document.id) == (episode.text, episode.id)
-    assert (document.metadata["session"], document.metadata["message_ids"]) == ("mon", list(episode.message_ids))
+    assert document.page_content == episode.text
+    assert document.id == episode.id
+    assert document.metadata["session"] == "mon"
+    assert document.metadata["message_ids"] == list(episode.message_ids)
     assert memory.retriever("ada").invoke("harbour") == []

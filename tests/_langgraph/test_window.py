@@ -175,14 +175,16 @@ def test_the_node_replaces_a_list_that_has_no_reducer(memory):
         .compile()
     )
     result = app.invoke({"messages": [HumanMessage("About violins."), AIMessage("Yes."), HumanMessage("Next.")]})
-    assert (texts(result["messages"]), "violins" in result["summary"]) == (["Next."], True)
+    assert texts(result["messages"]) == ["Next."]
+    assert "violins" in result["summary"]
 
 
 def test_an_oversized_tool_result_is_shortened_for_the_model_only(memory, ada):
     model = ScriptedModel([calls("fetch", what="x"), "Done."])
     result = agent_for(memory, model, tools=[fetch], max_tokens=400).invoke({"messages": "Go."}, config("t"))
     assert re.fullmatch(r"BEGIN x .*shortened from 10011 characters.*END", model.requests[-1][-1].text, re.DOTALL)
-    assert len(result["messages"][2].text) == len(ada.episodes()[1].text) == 10011
+    assert len(result["messages"][2].text) == 10011
+    assert len(ada.episodes()[1].text) == 10011
 
 
 def test_a_file_is_not_counted_as_text(memory):

@@ -14,8 +14,14 @@ def test_an_episode_has_its_provenance(ada):
     at = datetime(2024, 3, 1, tzinfo=UTC)
     ada.record([SystemMessage("Be kind."), HumanMessage("Hello.", id="m1", name="Ada")], session="mon", at=at)
     [episode] = ada.episodes()
-    assert (episode.kind, episode.text, episode.source, episode.speaker) == ("episode", "Hello.", "user", "Ada")
-    assert (episode.session, episode.at, episode.message_ids, episode.scope) == ("mon", at, ("m1",), ("ada",))
+    assert episode.kind == "episode"
+    assert episode.text == "Hello."
+    assert episode.source == "user"
+    assert episode.speaker == "Ada"
+    assert episode.session == "mon"
+    assert episode.at == at
+    assert episode.message_ids == ("m1",)
+    assert episode.scope == ("ada",)
 
 
 def test_recording_again_changes_nothing(ada):
@@ -58,7 +64,8 @@ def test_a_tool_result_is_paired_with_a_call_from_an_earlier_batch(ada):
     ada.record([calls("book", "c1", city="Oslo")], session="a")
     ada.record([ToolMessage("Error: no seats", tool_call_id="c1")], session="a")
     [episode] = ada.episodes()
-    assert (episode.outcome, episode.data) == ("failure", {"action": "book", "arguments": {"city": "Oslo"}})
+    assert episode.outcome == "failure"
+    assert episode.data == {"action": "book", "arguments": {"city": "Oslo"}}
 
 
 def test_a_bad_message_stops_the_whole_batch(ada):
@@ -102,7 +109,8 @@ async def test_the_async_twins(memory, ada):
     await memory.aflush()
     assert texts(await ada.arecall("bike", k=1)) == ["Her bike is red."]
     assert "Lisbon" in (await ada.acontext("hi")).text
-    assert (len(await ada.afacts()), len(await ada.aepisodes())) == (2, 1)
+    assert len(await ada.afacts()) == 2
+    assert len(await ada.aepisodes()) == 1
     assert (await ada.awhy(fact.id)).evidence[0].source == "application"
 
 
