@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from langgraph.store.base import IndexConfig, ensure_embeddings, get_text_at_path
@@ -9,78 +10,91 @@ from langgraph.store.base import IndexConfig, ensure_embeddings, get_text_at_pat
 from ..._core.errors import InputError, ModelError
 from ..._core.redact import redact
 from ..._db import items
+from ..._db.codecs.index_fields import INDEX_FIELDS
 from ..._db.items import Stored
 from ..._index.pieces import Floats, pack, unpack
 from ..._models.embedder import Embedder
-from ..._use_cases import UseCases
+from .parts import StoreParts
 
-_BATCH = 128
+_ITEMS_PER_CALL = 128
+_BYTES_PER_DIMENSION = 2
+_WHOLE_VALUE = "$"
 
 
-class Semantic:
+class SemanticIndex:
     """With an index configured, a put embeds. Without one, the first query does, so a plain store never pays."""
 
-    def __init__(self, use_cases: UseCases, index: IndexConfig | None) -> None:
-        if unknown := set(index or {}) - {"dims", "embed", "fields"}:
+    def __init__(self, parts: StoreParts, config: IndexConfig | None) -> None:
+        self.embeds_on_put = config is not None
+        config = config or {}
+        if unknown := set(config) - {"dims", "embed", "fields"}:
             raise InputError(f"store_index takes 'embed', 'fields' and 'dims', not {sorted(unknown)}.")
-        self.eager = index is not None
-        fields: list[str] | str = (index or {}).get("fields") or ["$"]
-        self.fields = json.dumps([fields] if isinstance(fields, str) else list(fields))
-        self._use_cases = use_cases
-        self._own: Embedder | None = None
-        if embed := (index or {}).get("embed"):
+
+        fields: list[str] | str = config.get("fields") or _WHOLE_VALUE
+        self.default_fields = INDEX_FIELDS.encode([fields] if isinstance(fields, str) else fields)
+        self._parts = parts
+        self._own_embedder: Embedder | None = None
+        if embed := config.get("embed"):
             embeddings = embed if isinstance(embed, str) else ensure_embeddings(embed)
-            self._own = Embedder(embeddings, use_cases.policy.embedder_timeout.total_seconds())
+            self._own_embedder = Embedder(embeddings, parts.policy.embedder_timeout.total_seconds())
 
     @property
     def embedder(self) -> Embedder | None:
-        return self._own or self._use_cases.vectors.embedder
+        return self._own_embedder or self._parts.vectors.embedder
 
-    def query(self, text: str) -> Floats | None:
-        try:
-            return self.embedder.query(redact(text, self._use_cases.policy)) if self.embedder else None
-        except ModelError as error:
-            self._use_cases.trouble.degrade("The store's results are not ranked by the query", error)
-            return None
-
-    def embed(self, stored: Sequence[Stored]) -> list[bytes] | None:
-        """Each item's vectors, one per text at its fields. None if they have to wait."""
-        texts = [self._texts(item) for item in stored]
-        distinct = list(dict.fromkeys(text for each in texts for text in each))
+    def embed_query(self, text: str) -> Floats | None:
         if self.embedder is None:
             return None
         try:
-            vectors = dict(zip(distinct, map(pack, self.embedder.documents(distinct)), strict=True)) if distinct else {}
+            return self.embedder.query(redact(text, self._parts.policy))
         except ModelError as error:
-            self._use_cases.trouble.degrade("Store items will be embedded by a later search", error)
+            self._parts.trouble.degrade("The store's results are not ranked by the query", error)
             return None
-        return [b"".join(vectors[text] for text in each) for each in texts]
+
+    def embed_items(self, stored: Sequence[Stored]) -> list[bytes] | None:
+        """Each item's vectors, one per text at its fields. None if they have to wait."""
+        if self.embedder is None:
+            return None
+        texts_by_item = [self._texts(item) for item in stored]
+        distinct = list(dict.fromkeys(chain.from_iterable(texts_by_item)))
+        try:
+            vectors = self.embedder.documents(distinct) if distinct else ()
+        except ModelError as error:
+            self._parts.trouble.degrade("Store items will be embedded by a later search", error)
+            return None
+        packed = dict(zip(distinct, map(pack, vectors), strict=True))
+        return [b"".join(packed[text] for text in texts) for texts in texts_by_item]
 
     def catch_up(self, prefix: str) -> None:
         """Embed what has no vectors under a prefix, or has those of another embedder."""
-        after = 0
+        last_id = 0
         while embedder := self.embedder:
-            with self._use_cases.db.read(snapshot=False) as tx:
-                waiting = items.unembedded(tx, prefix, embedder.name, after, _BATCH)
-            if not waiting or (vectors := self.embed(waiting)) is None:
+            with self._parts.db.read(snapshot=False) as tx:
+                waiting = items.unembedded(tx, prefix, embedder.name, after=last_id, limit=_ITEMS_PER_CALL)
+            if not waiting:
                 return
-            with self._use_cases.db.write() as tx:
-                for item, own in zip(waiting, vectors, strict=True):
-                    items.set_vectors(tx, item, embedder.name, own)
-            after = waiting[-1].id
+            embedded = self.embed_items(waiting)
+            if embedded is None:
+                return
+            with self._parts.db.write() as tx:
+                for item, vectors in zip(waiting, embedded, strict=True):
+                    items.set_vectors(tx, item, embedder.name, vectors)
+            last_id = waiting[-1].id
 
     def score(self, item: Stored, vectors: bytes | None, query: Floats) -> float | None:
-        """The cosine of the item's best text."""
-        if (
-            not vectors
-            or self.embedder is None
-            or item.embedder != self.embedder.name
-            or len(vectors) % (2 * len(query))
-        ):
+        """The cosine of the item's best text, if it has vectors that can be compared with the query's."""
+        if not vectors or self.embedder is None:
             return None
-        return float(np.max(unpack([vectors]).reshape(-1, len(query)) @ query))
+        same_embedder = item.embedder == self.embedder.name
+        same_size = len(vectors) % (_BYTES_PER_DIMENSION * len(query)) == 0
+        if not (same_embedder and same_size):
+            return None
+        one_row_per_text = unpack([vectors]).reshape(-1, len(query))
+        return float(np.max(one_row_per_text @ query))
 
     def _texts(self, item: Stored) -> list[str]:
+        if not item.fields:
+            return []
         value = json.loads(item.value)
-        found = (text for path in json.loads(item.fields or "[]") for text in get_text_at_path(value, path))
-        return [redact(text, self._use_cases.policy) for text in found if text.strip()]
+        texts = [text for path in INDEX_FIELDS.decode(item.fields) for text in get_text_at_path(value, path)]
+        return [redact(text, self._parts.policy) for text in texts if text.strip()]

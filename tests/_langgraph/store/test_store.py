@@ -176,7 +176,7 @@ def test_pages_add_up_to_the_whole(store, query):
     assert len(pages[2]) == 7
 
 
-def test_a_scope_s_namespace_is_a_door_to_its_facts(memory, store):
+def test_a_scope_s_namespace_holds_its_facts(memory, store):
     ada = memory.scope("ada@example.com")
     say(ada, "I love jazz.")
     store.put(ada.namespace, "bike", {"content": "Her bike is red."})
@@ -229,7 +229,7 @@ def test_langmem_s_tools_run_unchanged_and_need_the_user_s_word(memory, ada, wit
     assert ada.facts() == []
 
 
-def test_keys_at_the_door_are_independent_and_a_batch_runs_in_order(memory, ada):
+def test_keys_in_a_scope_are_independent_and_a_batch_runs_in_order(memory, ada):
     store, tea = memory.store, {"content": "Prefers tea."}
     store.put(ada.namespace, "a", tea)
     store.batch([PutOp(ada.namespace, "a", None), PutOp(ada.namespace, "a", tea)])
