@@ -12,6 +12,8 @@ from .times import span
 
 T = TypeVar("T")
 
+_MAX_TTL = timedelta(days=365_000)
+
 
 def count(value: object, name: str, minimum: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
@@ -41,18 +43,21 @@ def text(value: object, name: str, limit: int) -> str:
 
 
 def expiry(ttl: object, start: int) -> int | None:
+    """When a lifetime that begins at `start` ends."""
     if ttl is None:
         return None
-    if not isinstance(ttl, timedelta) or not timedelta(0) < ttl < timedelta(days=365_000):
+    if not isinstance(ttl, timedelta) or not timedelta(0) < ttl < _MAX_TTL:
         raise InputError(f"ttl must be a positive timedelta, such as timedelta(days=7), not {ttl!r}.")
     return start + span(ttl)
 
 
 def kinds(value: object) -> tuple[Kind, ...]:
-    listed = (
-        KINDS if value is None else value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    )
-    return tuple(choice(each, "A kind", KINDS) for each in listed)
+    """One kind or several, or None for all."""
+    if value is None:
+        return KINDS
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return (choice(value, "A kind", KINDS),)
+    return tuple(choice(kind, "A kind", KINDS) for kind in value)
 
 
 def path(value: object, name: str) -> Path:

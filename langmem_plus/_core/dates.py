@@ -20,10 +20,16 @@ _COUNT = r"(?P<count>\d{1,3}|" + "|".join(sorted(_COUNTS, key=len, reverse=True)
 _UNIT = "(?P<unit>day|week|month|year)"
 _HOURS_AGO = re.compile(rf"(?<![\w.]){_COUNT} hours? ago\b")
 _BETWEEN = re.compile(r"\bbetween (?P<first>\w+(?: \w+){0,2}?) and (?P<last>(?:\d\d? )?\w+(?: \d+){0,2})")
+_SATURDAY = _WEEKDAYS.index("saturday")
+_ABOUT_A_YEAR = timedelta(days=360)  # Short of a year, so that the first month is not reached again.
+
 _Bounds = tuple[datetime, datetime]
+_Parts = dict[str, str]  # A pattern's named groups.
 
 
 class Period(NamedTuple):
+    """From `start` up to but not including `end`, and the words that name it."""
+
     start: int
     end: int
     phrase: str
@@ -32,33 +38,52 @@ class Period(NamedTuple):
 def find_period(text: str, now: datetime) -> Period | None:
     """The period that the text names. Days begin at midnight in the time zone of `now`."""
     text = text.lower()
-    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    if hours := _HOURS_AGO.search(text):
-        then = now - timedelta(hours=_count(hours.groupdict()))
-        return Period(micros(then - timedelta(hours=1)), micros(min(then + timedelta(hours=1), now)), hours[0])
-    if (between := _BETWEEN.search(text)) and (period := _between(between, now)):
-        return period
-    for pattern, resolve in _FORMS:
-        if match := pattern.search(text):
-            try:
-                start, end = resolve(match.groupdict(), today)
-            except (ValueError, OverflowError):  # 31 February
-                continue
-            if match[0].startswith("since") or text.endswith("since ", 0, match.start()):
-                return Period(micros(min(start, now)), micros(now), f"since {match[0].removeprefix('since ')}")
-            return Period(micros(start), micros(end), match[0])
-    return None
+    return _hours_ago(text, now) or _between(text, now) or _first_form(text, now)
 
 
-def _between(match: re.Match[str], now: datetime) -> Period | None:
+def _hours_ago(text: str, now: datetime) -> Period | None:
+    match = _HOURS_AGO.search(text)
+    if match is None:
+        return None
+    then = now - timedelta(hours=_count(match.groupdict()))
+    margin = timedelta(hours=1)
+    return Period(start=micros(then - margin), end=micros(min(then + margin, now)), phrase=match[0])
+
+
+def _between(text: str, now: datetime) -> Period | None:
     """One end fixes the year of the other: the last if it names one, or else the first."""
+    match = _BETWEEN.search(text)
+    if match is None:
+        return None
     opening, closing = f"in {match['first']}", f"in {match['last']}"
-    first, last = find_period(opening, now), find_period(closing, now)
+    first = find_period(opening, now)
+    last = find_period(closing, now)
     if last and re.search(_YEAR, closing):
         first = find_period(opening, moment(last.end - 1).astimezone(now.tzinfo))
     elif first and re.search(_MONTH, closing):
-        last = find_period(closing, moment(first.start).astimezone(now.tzinfo) + timedelta(360))
-    return Period(first.start, last.end, match[0]) if first and last and first.start < last.end else None
+        last = find_period(closing, moment(first.start).astimezone(now.tzinfo) + _ABOUT_A_YEAR)
+
+    if first is None or last is None or first.start >= last.end:
+        return None
+    return Period(start=first.start, end=last.end, phrase=match[0])
+
+
+def _first_form(text: str, now: datetime) -> Period | None:
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    for pattern, resolve in _FORMS:
+        match = pattern.search(text)
+        if match is None:
+            continue
+        try:
+            start, end = resolve(match.groupdict(), today)
+        except (ValueError, OverflowError):  # 31 February
+            continue
+        lasts_until_now = match[0].startswith("since") or text.endswith("since ", 0, match.start())
+        if lasts_until_now:
+            phrase = f"since {match[0].removeprefix('since ')}"
+            return Period(start=micros(min(start, now)), end=micros(now), phrase=phrase)
+        return Period(start=micros(start), end=micros(end), phrase=match[0])
+    return None
 
 
 def _step(unit: str, count: int) -> relativedelta:
@@ -66,39 +91,80 @@ def _step(unit: str, count: int) -> relativedelta:
 
 
 def _whole(unit: str, day: datetime) -> _Bounds:
-    starts = {"week": day - timedelta(day.weekday()), "month": day.replace(day=1), "year": day.replace(month=1, day=1)}
-    start = starts.get(unit, day)
-    return start, start + _step(unit, 1)
+    """The day, week, month or year that holds this day."""
+    starts = {
+        "day": day,
+        "week": day - timedelta(days=day.weekday()),
+        "month": day.replace(day=1),
+        "year": day.replace(month=1, day=1),
+    }
+    return starts[unit], starts[unit] + _step(unit, 1)
 
 
-def _count(parts: dict[str, str]) -> int:
-    return _COUNTS.get(parts["count"]) or int(parts["count"] or 1)
+def _count(parts: _Parts) -> int:
+    written = parts["count"]
+    if not written:  # "the past week"
+        return 1
+    return _COUNTS.get(written) or int(written)
 
 
-def _calendar(parts: dict[str, str], today: datetime) -> _Bounds:
-    name = parts.get("month") or "1"
-    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
-    start = today.replace(year=int(parts.get("year") or today.year), month=month, day=int(parts.get("day") or 1))
+def _month_number(written: str) -> int:
+    if written.isdigit():
+        return int(written)
+    abbreviations = [month[:3] for month in _MONTHS]
+    return abbreviations.index(written[:3]) + 1
+
+
+def _calendar(parts: _Parts, today: datetime) -> _Bounds:
+    """A date, a month or a year. With no year named, it is the latest that has begun."""
+    start = today.replace(
+        year=int(parts.get("year") or today.year),
+        month=_month_number(parts.get("month") or "january"),
+        day=int(parts.get("day") or 1),
+    )
     if start > today and not parts.get("year"):
         start -= relativedelta(years=1)
-    return _whole(next(unit for unit in ("day", "month", "year") if parts.get(unit)), start)
+    finest_unit = next(unit for unit in ("day", "month", "year") if parts.get(unit))
+    return _whole(finest_unit, start)
 
 
-def _ago(parts: dict[str, str], today: datetime) -> _Bounds:
+def _ago(parts: _Parts, today: datetime) -> _Bounds:
     day = today - _step(parts["unit"], _count(parts))
-    return (day - timedelta(3), day + timedelta(4)) if parts["unit"] == "week" else _whole(parts["unit"], day)
+    if parts["unit"] == "week":  # "Two weeks ago" means the days around then, not a week of the calendar.
+        return day - timedelta(days=3), day + timedelta(days=4)
+    return _whole(parts["unit"], day)
 
 
-def _weekday(parts: dict[str, str], today: datetime) -> _Bounds:
-    weekend = parts["name"] == "weekend"
-    target = 5 if weekend else _WEEKDAYS.index(parts["name"])
-    days = (today.weekday() - target) % 7
-    current = weekend and days < 2  # It is the weekend now, which is not the last one.
-    start = today - timedelta(days + 7 * (parts["which"] == "last") if current else days or 7)
-    return start, start + timedelta(2 if weekend else 1)
+def _up_to_today(parts: _Parts, today: datetime) -> _Bounds:
+    return today - _step(parts["unit"], _count(parts)), today + timedelta(days=1)
 
 
-_FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], _Bounds]]] = [
+def _previous(parts: _Parts, today: datetime) -> _Bounds:
+    return _whole(parts["unit"], today - _step(parts["unit"], 1))
+
+
+def _current(parts: _Parts, today: datetime) -> _Bounds:
+    return _whole(parts["unit"], today)
+
+
+def _weekday(parts: _Parts, today: datetime) -> _Bounds:
+    """The latest such day before today."""
+    if parts["name"] == "weekend":
+        return _weekend(parts, today)
+    days_back = (today.weekday() - _WEEKDAYS.index(parts["name"])) % 7 or 7
+    return _whole("day", today - timedelta(days=days_back))
+
+
+def _weekend(parts: _Parts, today: datetime) -> _Bounds:
+    saturday = today - timedelta(days=(today.weekday() - _SATURDAY) % 7)
+    is_weekend_now = today.weekday() >= _SATURDAY
+    if is_weekend_now and parts["which"] == "last":
+        saturday -= timedelta(weeks=1)
+    return saturday, saturday + timedelta(days=2)
+
+
+# Tried in order, so the more exact forms come first.
+_FORMS: list[tuple[re.Pattern[str], Callable[[_Parts, datetime], _Bounds]]] = [
     (re.compile(rf"\b{pattern}\b"), resolve)
     for pattern, resolve in [
         (rf"{_YEAR}[-/](?P<month>\d\d)[-/](?P<day>\d\d)", _calendar),
@@ -107,17 +173,14 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], _Bounds
         (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
         (rf"(?:in|during|since|last|of|early|late|mid)[ -]{_MONTH}", _calendar),
         (rf"(?:in|during|since|of) {_YEAR}", _calendar),
-        ("day before yesterday", lambda _, today: _whole("day", today - timedelta(2))),
-        ("(?:yesterday|last night)", lambda _, today: _whole("day", today - timedelta(1))),
+        ("day before yesterday", lambda _, today: _whole("day", today - timedelta(days=2))),
+        ("(?:yesterday|last night)", lambda _, today: _whole("day", today - timedelta(days=1))),
         ("(?:today|this (?:morning|afternoon))", lambda _, today: _whole("day", today)),
         (rf"{_COUNT} {_UNIT}s? ago", _ago),
-        (
-            rf"(?:past|the last)(?: {_COUNT})? {_UNIT}s?",
-            lambda parts, today: (today - _step(parts["unit"], _count(parts)), today + timedelta(1)),
-        ),
-        (rf"last {_UNIT}", lambda parts, today: _whole(parts["unit"], today - _step(parts["unit"], 1))),
-        (rf"this {_UNIT}", lambda parts, today: _whole(parts["unit"], today)),
+        (rf"(?:past|the last)(?: {_COUNT})? {_UNIT}s?", _up_to_today),
+        (rf"last {_UNIT}", _previous),
+        (rf"this {_UNIT}", _current),
         (rf"(?P<which>last|on|since) (?P<name>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
-        ("(?P<which>over the|at the|on the|this past) (?P<name>weekend)", _weekday),
+        ("(?P<which>over the|at the|on the|this past) weekend", _weekend),
     ]
 ]

@@ -1,9 +1,10 @@
 """The library's values as JSON, as rows for a table, and as HTML for notebooks."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from html import escape
+from itertools import chain
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,19 +17,10 @@ class Shown:
     __slots__ = ()
 
     def _rows(self) -> list[dict[str, Any]]:
-        return [{"name": name, "value": value} for name, value in _flat(as_json(self))]
+        return [{"name": name, "value": value} for name, value in _leaves(as_json(self))]
 
     def _repr_html_(self) -> str:
-        rows = self._rows()
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        head = "".join(f"<th>{escape(name)}</th>" for name in names)
-        body = "".join(
-            "<tr>" + "".join(f'<td style="text-align:left">{escape(cell(row.get(n)))}</td>' for n in names) + "</tr>"
-            for row in rows[:_HTML_ROWS]
-        )
-        note = f"<p>{len(rows) - _HTML_ROWS} more</p>" if len(rows) > _HTML_ROWS else "" if rows else "<p>Nothing.</p>"
-        # The classes keep Jupyter from reading dollar signs as mathematics.
-        return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{head}</tr>{body}</table>{note}'
+        return _html_table(self._rows())
 
 
 class Listing(list[T], Shown):
@@ -45,20 +37,47 @@ def as_json(value: Any) -> Any:
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
-    return value.isoformat() if isinstance(value, datetime) else value
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value
 
 
 def cell(value: object) -> str:
+    """A value as a table shows it."""
+    if value is None:
+        return ""
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
-    return "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return str(value)
 
 
-def _flat(value: Any, path: Sequence[str] = ()) -> list[tuple[str, Any]]:
+def _leaves(value: Any, path: Sequence[str] = ()) -> Iterator[tuple[str, Any]]:
+    """Each plain value in nested JSON, named by the keys that lead to it."""
     if isinstance(value, dict):
-        return [pair for key, item in value.items() for pair in _flat(item, [*path, key.replace("_", " ")])]
-    return (
-        [pair for item in value for pair in _flat(item, path)]
-        if isinstance(value, list)
-        else [(": ".join(path), value)]
-    )
+        for key, item in value.items():
+            yield from _leaves(item, [*path, key.replace("_", " ")])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, path)
+    else:
+        yield ": ".join(path), value
+
+
+def _html_table(rows: list[dict[str, Any]]) -> str:
+    columns = list(dict.fromkeys(chain.from_iterable(rows)))
+    header = "".join(f"<th>{escape(column)}</th>" for column in columns)
+    body = "".join(_html_row(row, columns) for row in rows[:_HTML_ROWS])
+    # The classes keep Jupyter from reading dollar signs as mathematics.
+    table = f'<table class="tex2jax_ignore mathjax_ignore"><tr>{header}</tr>{body}</table>'
+    if not rows:
+        return f"{table}<p>Nothing.</p>"
+    if len(rows) > _HTML_ROWS:
+        return f"{table}<p>{len(rows) - _HTML_ROWS} more</p>"
+    return table
+
+
+def _html_row(row: dict[str, Any], columns: Sequence[str]) -> str:
+    cells = "".join(f'<td style="text-align:left">{escape(cell(row.get(column)))}</td>' for column in columns)
+    return f"<tr>{cells}</tr>"

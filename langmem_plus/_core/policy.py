@@ -95,11 +95,17 @@ class Policy(BaseModel):
     @classmethod
     def forgetful(cls, **changes: Any) -> Self:
         """The austere preset: no excerpts, one look-up a session, and lifetimes that delete."""
-        deleting = dict.fromkeys(("old_messages", "old_summaries", "dormant_facts"), "delete")
-        return cls.model_validate({"max_excerpts": 0, "recall": "session", **deleting, **changes})
+        preset = {
+            "max_excerpts": 0,
+            "recall": "session",
+            "old_messages": "delete",
+            "old_summaries": "delete",
+            "dormant_facts": "delete",
+        }
+        return cls.model_validate(preset | changes)
 
     @classmethod
     def classic(cls, **changes: Any) -> Self:
         """The customary blend of 0.6 relevance, 0.25 recency and 0.15 importance."""
         weights = {"relevance_weight": 0.6, "recency_weight": 0.25, "importance_weight": 0.15}
-        return cls.model_validate({**weights, **changes})
+        return cls.model_validate(weights | changes)

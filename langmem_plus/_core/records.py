@@ -19,6 +19,7 @@ STATES: tuple[State, ...] = ("live", "archived", "dormant", "disputed", "superse
 
 
 def trust(source: Source) -> int:
+    """A rank that is higher for a source that is trusted more."""
     return SOURCES.index(source)
 
 
@@ -51,19 +52,13 @@ class Record(Shown):
     data: Mapping[str, Any] = field(hash=False)
 
     def _rows(self) -> list[dict[str, Any]]:
-        fact = self.kind == "fact"
-        about = {"attribute": self.attribute, "confidence": self.confidence} if fact else {"session": self.session}
+        row: dict[str, Any] = {"id": self.id, "text": self.text}
+        if self.kind == "fact":
+            row |= {"attribute": self.attribute, "confidence": self.confidence}
+        else:
+            row |= {"session": self.session}
         state = "pinned" if self.pinned and self.state == "live" else self.state
-        return [
-            {
-                "id": self.id,
-                "text": self.text,
-                **about,
-                "source": self.speaker or self.source,
-                "state": state,
-                "at": self.at,
-            }
-        ]
+        return [row | {"source": self.speaker or self.source, "state": state, "at": self.at}]
 
     def __repr__(self) -> str:
         return f"<Record {self.id} {self.state} {self.kind} {self.at:%Y-%m-%d} {self.source}: {self.text!r}>"
@@ -145,7 +140,7 @@ class Conflict(Shown):
 
     def _rows(self) -> list[dict[str, Any]]:
         sides = {"current": self.current, "challenger": self.challenger}
-        return [{"id": each.id, "side": side, "text": each.text, "at": each.at} for side, each in sides.items()]
+        return [{"id": fact.id, "side": side, "text": fact.text, "at": fact.at} for side, fact in sides.items()]
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,7 @@ _BEARER = re.compile(r"\b(?:[Bb]earer|Authorization: Basic) {1,3}((?=[A-Za-z]{0,
 _CURL = re.compile(r"\bcurl\b[^\n|;&]{0,200}? (?:-u|--user) ?['\"]?[^\s:]{1,100}:([^\s'\"]{3,})")
 _MYSQL = re.compile(r"(?<!name )\bmysql(?:dump|admin)? (?:-[uhP] ?\S{1,100} ){0,4}-p(?![\d:]+\b)([^\s'\"]{3,})")
 _ELEMENT = re.compile(rf"<(?:{_SECRET_WORD}|token)>([^<\n]{{1,256}})(?=</)", re.IGNORECASE)
+# A name, what links it to its value, and the value: "the password for the router is hunter2", "api_key=...".
 _NAMED = re.compile(
     rf"(?P<name>{_SECRET_WORD}|token|\bpin\b|\bcv[vc]\b)"
     rf"(?: (?:for|to|on|of)(?: [\w.'-]{{1,30}}){{1,3}}?(?= is | was |:))?[\"']?"
@@ -35,6 +36,13 @@ _NAMED = re.compile(
     r"(?P<value>\"[^\"\n]{1,256}\"|'[^'\n]{1,256}'|“[^”\n]{1,256}”|[^\s\"']{3,})",
     re.IGNORECASE,
 )
+# After these links a value is only taken for a secret if it looks like one: "password to reset", "token will be sent".
+_LOOSE_LINKS = (" ", " to ", " will be ", "'s ", "’s ")
+_CRYPTIC = re.compile(r"[\d@#$%^&*_+=/]|[a-z][A-Z]")
+_MIN_PASSWORD_CHARS = 6
+_MIN_KEY_CHARS = 16
+_WORD_CHARS = 40  # As much of a name or a value as is read to tell what kind it is.
+# A word that describes a password and is not one: "my password is too weak".
 _PREDICATE = re.compile(
     r"(?:not|too|very|the|still|now|also|wrong|weak|strong|long|short|safe|secure|correct|incorrect|invalid|valid|fine"
     r"|easy|hard|what|that|about|lost|being|always|never|just|really|null|none|true|false|\w+(?:ed|ing|ly))$",
@@ -53,10 +61,11 @@ _OPTIONAL = {
 
 def is_secret_name(key: object) -> bool:
     """Whether a field of this name holds a secret: `api_key` does, `max_tokens` does not."""
-    return isinstance(key, str) and _SECRET_NAME.search(key[-40:]) is not None
+    return isinstance(key, str) and _SECRET_NAME.search(key[-_WORD_CHARS:]) is not None
 
 
 def redact(text: str, policy: Policy) -> str:
+    """The text as it may be stored, with a mark in place of whatever the policy redacts."""
     text = clean(text)
     if "secrets" in policy.redact:
         text = redact_secrets(text)
@@ -77,7 +86,8 @@ def redact_field(name: str | None, text: str, policy: Policy) -> str:
 def redact_secrets(text: str) -> str:
     for pattern in (_PRIVATE_KEY, _KEYS, _URL_CREDENTIALS, _BEARER, _CURL, _MYSQL, _ELEMENT):
         text = pattern.sub(_hide, text)
-    return _CARD.sub(_hide_card, _NAMED.sub(_hide_named, text))
+    text = _NAMED.sub(_hide_named, text)
+    return _CARD.sub(_hide_card, text)
 
 
 def redact_value(value: object, policy: Policy, depth: int = 0) -> Any:
@@ -85,44 +95,82 @@ def redact_value(value: object, policy: Policy, depth: int = 0) -> Any:
     if depth > policy.max_nesting:
         raise InputError(f"A value is nested over {policy.max_nesting} deep. Flatten it, or raise Policy.max_nesting.")
     if isinstance(value, Mapping):
-        hide = "secrets" in policy.redact
-        return {
-            redact(str(key), policy): MARK if hide and _is_secret(key, item) else redact_value(item, policy, depth + 1)
-            for key, item in value.items()
-        }
+        return _redact_mapping(value, policy, depth)
     if isinstance(value, list | tuple):
         return [redact_value(item, policy, depth + 1) for item in value]
-    if value is None or isinstance(value, bool | int | float):
-        return value if redact(str(value), policy) == str(value) else MARK
-    return redact(str(value), policy)
+    redacted = redact(str(value), policy)
+    if value is None or isinstance(value, bool | int | float):  # These keep their type. A number can be a card's.
+        return value if redacted == str(value) else MARK
+    return redacted
 
 
-def _is_secret(key: object, value: object) -> bool:
-    return is_secret_name(key) or (key in ("pin", "PIN") and re.fullmatch(r"\d{4,8}", str(value)) is not None)
+def _redact_mapping(mapping: Mapping[Any, Any], policy: Policy, depth: int) -> dict[str, Any]:
+    redacted = {}
+    for key, value in mapping.items():
+        name = redact(str(key), policy)
+        if "secrets" in policy.redact and _is_secret_field(key, value):
+            redacted[name] = MARK
+        else:
+            redacted[name] = redact_value(value, policy, depth + 1)
+    return redacted
+
+
+def _is_secret_field(key: object, value: object) -> bool:
+    if key in ("pin", "PIN"):  # Also a pin on a map or a board, so the value has to look like a code.
+        return re.fullmatch(r"\d{4,8}", str(value)) is not None
+    return is_secret_name(key)
 
 
 def _hide(match: re.Match[str]) -> str:
-    return match.string[match.start() : match.start(match.lastindex or 0)] + MARK
+    return _before(match, match.lastindex or 0) + MARK
+
+
+def _before(match: re.Match[str], group: int | str) -> str:
+    """The part of the match that comes before a group."""
+    return match.string[match.start() : match.start(group)]
 
 
 def _hide_named(match: re.Match[str]) -> str:
     value = match["value"].rstrip(".,;)}")
-    quoted = value[:1] + value[-1:] in ("''", '""', "“”")
-    cryptic = re.search(r"[\d@#$%^&*_+=/]|[a-z][A-Z]", value) is not None
-    password = match["name"].lower().startswith(("pass", "pwd"))
-    assigned = "=" in match["link"] or match["link"].strip() == ":"
-    if match["link"] in (" ", " to ", " will be ", "'s ", "’s ") or "*" in match["link"]:
-        code = match["name"].lower() in ("cvv", "cvc") and value.isdigit()
-        secret = code or (cryptic and len(value) >= (6 if password else 16))
-    else:
-        secret = cryptic or (quoted and assigned) or (password and (assigned or not _PREDICATE.match(value[:40])))
-    if not secret or value.strip("\"'“”") == MARK:
+    punctuation = match["value"].removeprefix(value)
+    already_hidden = value.strip("\"'“”") == MARK
+    if already_hidden or not _is_named_secret(name=match["name"].lower(), link=match["link"], value=value):
         return match[0]
-    mark = f"{value[0]}{MARK}{value[-1]}" if quoted else MARK
-    return match.string[match.start() : match.start("value")] + mark + match["value"][len(value) :]
+    hidden = f"{value[0]}{MARK}{value[-1]}" if _is_quoted(value) else MARK
+    return _before(match, "value") + hidden + punctuation
+
+
+def _is_named_secret(*, name: str, link: str, value: str) -> bool:
+    """The more plainly the link gives the name a value, the less the value has to look like a secret."""
+    is_password = name.startswith(("pass", "pwd"))
+    is_cryptic = _CRYPTIC.search(value) is not None
+
+    is_bold_heading = "*" in link
+    if link in _LOOSE_LINKS or is_bold_heading:
+        if name in ("cvv", "cvc") and value.isdigit():
+            return True
+        min_chars = _MIN_PASSWORD_CHARS if is_password else _MIN_KEY_CHARS
+        return is_cryptic and len(value) >= min_chars
+
+    if is_cryptic:
+        return True
+    is_assignment = "=" in link or link.strip() == ":"
+    if is_assignment:
+        return is_password or _is_quoted(value)
+    return is_password and not _PREDICATE.match(value[:_WORD_CHARS])
+
+
+def _is_quoted(value: str) -> bool:
+    return value[:1] + value[-1:] in ("''", '""', "“”")
 
 
 def _hide_card(match: re.Match[str]) -> str:
-    digits = [int(digit) for digit in reversed(match[0]) if digit.isdigit()]
-    luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-    return MARK if luhn % 10 == 0 else match[0]
+    return MARK if _passes_luhn_check(match[0]) else match[0]
+
+
+def _passes_luhn_check(number: str) -> bool:
+    """Whether the last digit is the checksum that every card number ends in."""
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    doubled = [2 * digit for digit in digits[1::2]]
+    total = sum(digits[::2]) + sum(product // 10 + product % 10 for product in doubled)
+    return total % 10 == 0

@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import Stemmer
 
@@ -26,12 +27,16 @@ _IRREGULAR = dict(
     sent:send slept:sleep sold:sell spent:spend spoke:speak swam:swim taken:take taught:teach teeth:tooth
     thought:think told:tell took:take went:go women:woman won:win wore:wear written:write wrote:write""".split()  # noqa: SIM905
 )
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff"
+# Either a run in one of those scripts, or a word: with its Indic vowel signs, as in C++ or C#, or one emoji.
 _TOKEN = re.compile(
     rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+(?:\+\+|#(?!\w))?|[\U0001f300-\U0001faff])"
 )
+# Combining accents, and the vowel points of Hebrew and Arabic.
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i"})
+_MAX_WORD_CHARS = 64
 _local = threading.local()
 
 
@@ -42,23 +47,28 @@ def _stem(word: str) -> str:
     return str(_local.stemmer.stemWord(_IRREGULAR.get(word, word)))
 
 
+def _fold(text: str) -> str:
+    """The text without case or accents."""
+    text = text.casefold()
+    if text.isascii():
+        return text
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_UNACCENTED)
+    return unicodedata.normalize("NFC", bare).casefold()  # Decomposing can bring capitals back, as in "™".
+
+
 def terms(text: str) -> list[str]:
     """The text's terms in order. Stop words count only in a text that has nothing else."""
-    text = text.casefold()
-    if not text.isascii():
-        bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_UNACCENTED)
-        text = unicodedata.normalize("NFC", bare).casefold()
     found: list[str] = []
-    stopped: list[str] = []
-    for run, word in _TOKEN.findall(text):
-        if run:
-            found += run
-            found += (run[i : i + 2] for i in range(len(run) - 1))
+    stop_words: list[str] = []
+    for unspaced, word in _TOKEN.findall(_fold(text)):
+        if unspaced:  # Where its words end is unknown, so each character and each pair is a term.
+            found.extend(unspaced)
+            found.extend(first + second for first, second in pairwise(unspaced))
         elif word in STOP_WORDS:
-            stopped.append(word)
+            stop_words.append(word)
         else:
-            found.append(_stem(word[:64]))
-    return found or stopped
+            found.append(_stem(word[:_MAX_WORD_CHARS]))
+    return found or stop_words
 
 
 def mentions(text: str, phrase: str) -> bool:

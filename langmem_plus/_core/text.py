@@ -2,14 +2,21 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Iterator
 
 CHARS_PER_TOKEN = 4
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)(?<!\b(?:e\.g|i\.e))\.{1,3}[\"”')]?(?=\s)|[!?]{1,3}[\"”')]?(?=\s)|[。！？\n]"
+    r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)(?<!\b(?:e\.g|i\.e))"  # Not after an initial or an abbreviation,
+    r"\.{1,3}[\"”')]?(?=\s)"  # a full stop or an ellipsis, with any closing mark.
+    r"|[!?]{1,3}[\"”')]?(?=\s)"
+    r"|[。！？\n]"
 )
+_PLAIN_MARKS = str.maketrans("‘’“”", "''\"\"")
+_NEARBY_CHARS = 20
+_PROSE_KEYS = ("content", "text", "memory", "fact", "data")
 
 
 def clean(text: str) -> str:
@@ -29,12 +36,15 @@ def clip(text: str, chars: int) -> str:
     """At most `chars` characters, cut at a space where there is one nearby."""
     if len(text) <= chars:
         return text
-    head = text[: max(chars - 1, 0)]
-    return (head[: head.rindex(" ")] if " " in head[-20:] else head) + "…"
+    kept = text[: max(chars - 1, 0)]  # The ellipsis takes one.
+    if " " in kept[-_NEARBY_CHARS:]:
+        kept = kept[: kept.rindex(" ")]
+    return kept + "…"
 
 
 def tokens(text: str) -> int:
-    return -(-len(text) // CHARS_PER_TOKEN)
+    """An estimate that needs no tokenizer."""
+    return math.ceil(len(text) / CHARS_PER_TOKEN)
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -56,12 +66,15 @@ def normalise(text: str) -> str:
     return one_line(text.casefold().translate(_PLAIN_MARKS))
 
 
-_PLAIN_MARKS = str.maketrans("‘’“”", "''\"\"")
-
-
 def text_of(value: object) -> str:
     """The prose in a stored memory, under the keys that langmem and LangGraph's guides use."""
-    if isinstance(value, dict):
-        key = next((key for key in ("content", "text", "memory", "fact", "data") if value.get(key)), None)
-        return text_of(value[key]) if key else "; ".join(f"{name}: {text_of(item)}" for name, item in value.items())
-    return ", ".join(map(text_of, value)) if isinstance(value, list) else "" if value is None else str(value)
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return ", ".join(map(text_of, value))
+    if not isinstance(value, dict):
+        return str(value)
+    for key in _PROSE_KEYS:
+        if value.get(key):
+            return text_of(value[key])
+    return "; ".join(f"{key}: {text_of(item)}" for key, item in value.items())

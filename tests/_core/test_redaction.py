@@ -35,7 +35,9 @@ def test_a_secret_reaches_neither_memory_nor_the_embedder(make, before, secret, 
     embeddings = Watched()
     ada = make(embeddings=embeddings).scope("ada")
     say(ada, before + secret + after)
-    assert texts(ada.episodes()) == [ada.remember(before + secret + after).text] == [f"{before}[redacted]{after}"]
+    redacted = f"{before}[redacted]{after}"
+    assert texts(ada.episodes()) == [redacted]
+    assert ada.remember(before + secret + after).text == redacted
     ada.recall(before + secret + after)
     assert not any(secret in text for text in embeddings.documents + embeddings.queries)
 
@@ -88,4 +90,5 @@ def test_logs_carry_no_text_even_when_an_error_repeats_it(make, caplog):
     embeddings.trouble = echo
     with caplog.at_level(logging.DEBUG, "langmem_plus"):
         ada.recall("the zyxwort harvest")
-    assert ("ValueError" in caplog.text, "zyxwort" in caplog.text) == (True, False)
+    assert "ValueError" in caplog.text
+    assert "zyxwort" not in caplog.text

@@ -1,12 +1,14 @@
 import datetime
+import gc
 import random
+from pathlib import Path
 
 import pytest
 from helpers import Watched, calls, config, fail, say, texts, values
 from langchain.agents import create_agent
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp, SearchOp
 
-from langmem_plus import InputError
+from langmem_plus import InputError, Memory
 from langmem_plus.testing import ScriptedModel
 
 NS = ("docs",)
@@ -77,7 +79,8 @@ def test_a_bad_namespace_is_also_langgraph_s_error(store):
 
 async def test_a_batch_runs_in_order(store):
     results = await store.abatch(iter([PutOp(NS, "k", {"x": 1}), GetOp(NS, "k"), PutOp(NS, "k", None), GetOp(NS, "k")]))
-    assert (results[1].value, results[3]) == ({"x": 1}, None)
+    assert results[1].value == {"x": 1}
+    assert results[3] is None
 
 
 def test_times_order_and_private_copies(store, clock):
@@ -87,7 +90,8 @@ def test_times_order_and_private_copies(store, clock):
     clock.advance(microseconds=1)
     store.put(NS, "a", {"list": [1]})
     item = store.get(NS, "a")
-    assert (item.created_at, item.updated_at) == (created, clock())
+    assert item.created_at == created
+    assert item.updated_at == clock()
     item.value["list"].append(2)
     assert store.get(NS, "a").value == {"list": [1]}
     assert keys(store.search(NS)) == ["a", "c", "b"]
@@ -120,7 +124,8 @@ def test_ttl_hides_at_once_and_reads_refresh_it(make, clock):
     store.search(NS, filter={"key": "found"})
     store.get(NS, "peeked", refresh_ttl=False)
     clock.advance(minutes=6)
-    assert (store.get(NS, "peeked"), sorted(keys(store.search(NS)))) == (None, ["forever", "found", "got"])
+    assert store.get(NS, "peeked") is None
+    assert sorted(keys(store.search(NS))) == ["forever", "found", "got"]
 
 
 def test_semantic_search_uses_the_index_fields(make):
@@ -131,11 +136,9 @@ def test_semantic_search_uses_the_index_fields(make):
     store.put(NS, "plain", {"title": "strings"}, index=False)
     assert embeddings.documents == ["小提琴", "strings", "glacier"]
     found = store.search(NS, query="strings")
-    assert (keys(found), found[0].score, found[2].score) == (
-        ["violin", "glacier", "plain"],
-        pytest.approx(1, abs=0.01),
-        None,
-    )
+    assert keys(found) == ["violin", "glacier", "plain"]
+    assert found[0].score == pytest.approx(1, abs=0.01)
+    assert found[2].score is None
 
 
 def test_vectors_go_with_an_overwrite_or_a_delete(make):
@@ -194,7 +197,8 @@ def test_a_scope_s_namespace_holds_its_facts(memory, store):
 def test_a_wider_search_never_returns_memories(memory, store):
     store.put(memory.scope("acme", "ada").namespace, "k", {"content": "Her bike is red."})
     for prefix in [(), ("langmem_plus",), memory.scope("acme").namespace]:
-        assert store.search(prefix) == store.search(prefix, query="bike") == []
+        assert store.search(prefix) == []
+        assert store.search(prefix, query="bike") == []
     assert store.list_namespaces() == []
 
 
@@ -245,3 +249,13 @@ def test_a_key_follows_its_fact_through_a_correction(memory, ada):
     assert memory.store.get(ada.namespace, "home").value["content"] == "I live in Oslo."
     memory.store.delete(ada.namespace, "home")
     assert "I live in" not in repr(list(ada.export()))
+
+
+def test_a_temporary_memory_lasts_as_long_as_its_store():
+    memory = Memory.temporary(embeddings=None, chroma=None, worker=False)
+    store, folder = memory.store, Path(memory.location)
+    del memory
+    gc.collect()
+    assert folder.exists()
+    store.put(NS, "k", {"x": 1})
+    assert store.get(NS, "k").value == {"x": 1}
