@@ -7,6 +7,8 @@ from typing import NamedTuple
 from .._core.errors import InputError
 from .._core.text import digest
 
+_VERSION_CHARS = 12
+
 
 class Procedures(NamedTuple):
     """The files' text, joined in the order of their paths, and a hash of it."""
@@ -17,11 +19,15 @@ class Procedures(NamedTuple):
 
 def load(folder: str | os.PathLike[str]) -> Procedures:
     root = Path(folder).expanduser()
-    paths = sorted(path for path in root.rglob("*.md") if not any(p[0] == "." for p in path.relative_to(root).parts))
+    paths = sorted(path for path in root.rglob("*.md") if not _is_hidden(path.relative_to(root)))
     if not paths:
         raise InputError(f"procedures= must be a folder with Markdown (.md) files, and {root} has none.")
     text = "\n\n".join(filter(None, map(_read, paths)))
-    return Procedures(text, digest(text)[:12])
+    return Procedures(text=text, version=digest(text)[:_VERSION_CHARS])
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
 
 
 def _read(path: Path) -> str:
