@@ -89,7 +89,7 @@ def _summarise_again(sweep: Sweep, name: str) -> None:
     text = sweep.deleted_text.without_lines(summary.extract(None, messages, facts))
     if not text:
         text = summary.extract(None, [], facts)
-    summary.save(tx, scope, name, text, messages, "extractive")
+    summary.save(tx, scope, name, text, messages, extractor="extractive")
 
 
 def _forget_sessions(sweep: Sweep) -> None:
