@@ -3,7 +3,9 @@
 import re
 from typing import NamedTuple
 
+from .labels import Labels
 from .terms import terms
+from .text import one_line
 
 CATEGORIES = ("identity", "style", "health", "preference", "relationship", "work", "plan", "other")
 STANDING = ("identity", "style")  # These go into every brief.
@@ -13,50 +15,64 @@ OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 
 class Attribute(NamedTuple):
     category: str
-    single: bool
+    single: bool  # It holds one value at a time, so a new value replaces the old.
     importance: float
-    aliases: str = ""
+    aliases: str = ""  # Other names for it, with spaces between.
 
 
 KNOWN = {
-    "name": Attribute("identity", True, 0.9, "first_name full_name"),
-    "nickname": Attribute("identity", True, 0.9, "preferred_name"),
-    "pronouns": Attribute("identity", True, 0.9),
+    "name": Attribute("identity", single=True, importance=0.9, aliases="first_name full_name"),
+    "nickname": Attribute("identity", single=True, importance=0.9, aliases="preferred_name"),
+    "pronouns": Attribute("identity", single=True, importance=0.9),
     "location": Attribute(
-        "identity", True, 0.7, "city home home_city lives_in residence current_city current_location"
+        "identity",
+        single=True,
+        importance=0.7,
+        aliases="city home home_city lives_in residence current_city current_location",
     ),
-    "origin": Attribute("other", True, 0.5, "hometown"),
-    "employer": Attribute("identity", True, 0.7, "company works_at workplace"),
-    "occupation": Attribute("identity", True, 0.7, "job job_title profession role"),
-    "timezone": Attribute("identity", True, 0.6, "time_zone"),
-    "age": Attribute("other", True, 0.5),
-    "birthday": Attribute("other", True, 0.8, "date_of_birth"),
-    "speaks": Attribute("other", False, 0.6, "languages"),
-    "diet": Attribute("health", True, 0.8, "dietary_preference"),
-    "allergy": Attribute("health", False, 1.0, "allergies allergic_to food_allergy"),
-    "avoids": Attribute("health", False, 0.8, "dietary_restriction restriction intolerance"),
-    "condition": Attribute("health", False, 0.9, "medical_condition health_condition"),
-    "likes": Attribute("preference", False, 0.5, "like loves enjoys prefers hobby hobbies interest interests"),
-    "dislikes": Attribute("preference", False, 0.5, "dislike hates"),
-    "uses": Attribute("work", False, 0.5, "tool tools"),
-    "has": Attribute("relationship", False, 0.6, "pet pets"),
-    "children": Attribute("relationship", True, 0.6, "number_of_children"),
-    "answer_language": Attribute("style", True, 0.9, "response_language preferred_language"),
-    "answer_length": Attribute("style", True, 0.8, "response_length"),
-    "answer_style": Attribute("style", False, 0.8, "response_style"),
+    "origin": Attribute("other", single=True, importance=0.5, aliases="hometown"),
+    "employer": Attribute("identity", single=True, importance=0.7, aliases="company works_at workplace"),
+    "occupation": Attribute("identity", single=True, importance=0.7, aliases="job job_title profession role"),
+    "timezone": Attribute("identity", single=True, importance=0.6, aliases="time_zone"),
+    "age": Attribute("other", single=True, importance=0.5),
+    "birthday": Attribute("other", single=True, importance=0.8, aliases="date_of_birth"),
+    "speaks": Attribute("other", single=False, importance=0.6, aliases="languages"),
+    "diet": Attribute("health", single=True, importance=0.8, aliases="dietary_preference"),
+    "allergy": Attribute("health", single=False, importance=1.0, aliases="allergies allergic_to food_allergy"),
+    "avoids": Attribute("health", single=False, importance=0.8, aliases="dietary_restriction restriction intolerance"),
+    "condition": Attribute("health", single=False, importance=0.9, aliases="medical_condition health_condition"),
+    "likes": Attribute(
+        "preference", single=False, importance=0.5, aliases="like loves enjoys prefers hobby hobbies interest interests"
+    ),
+    "dislikes": Attribute("preference", single=False, importance=0.5, aliases="dislike hates"),
+    "uses": Attribute("work", single=False, importance=0.5, aliases="tool tools"),
+    "has": Attribute("relationship", single=False, importance=0.6, aliases="pet pets"),
+    "children": Attribute("relationship", single=True, importance=0.6, aliases="number_of_children"),
+    "answer_language": Attribute("style", single=True, importance=0.9, aliases="response_language preferred_language"),
+    "answer_length": Attribute("style", single=True, importance=0.8, aliases="response_length"),
+    "answer_style": Attribute("style", single=False, importance=0.8, aliases="response_style"),
 }
 _CANONICAL = {alias: name for name, known in KNOWN.items() for alias in known.aliases.split()}
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|nor)\b|n['’]t\b", re.IGNORECASE)
+_CONTRAST = re.compile(r"\b(?:before|after|above|below|over|under|on|off|up|down)\b")
 _FILLER = frozenset(terms("user really actually currently"))
+_THE_SPEAKER = ("user", "the user", "i", "me", "")
 
 
 def canonical(attribute: str) -> str:
-    name = "_".join(
-        re.findall(
-            r"\w+", attribute.casefold().replace("'s", "").replace("favourite", "favorite").replace("colour", "color")
-        )
-    )
+    """The one snake_case name for an attribute, however it was spelled."""
+    spelling = attribute.casefold().replace("'s", "")
+    spelling = spelling.replace("favourite", "favorite").replace("colour", "color")
+    name = "_".join(re.findall(r"\w+", spelling))
     return _CANONICAL.get(name, name)
+
+
+def entity_of(entity: str, speaker: str | None, scope: Labels) -> str:
+    """Whom a fact is about. "user" is the speaker, who keeps their own name where a scope has several."""
+    name = one_line(entity).casefold()
+    if name in _THE_SPEAKER:
+        name = (speaker or "user").casefold()
+    return "user" if name == scope[-1].casefold() else name
 
 
 def is_negated(text: str) -> bool:
@@ -65,6 +81,11 @@ def is_negated(text: str) -> bool:
 
 def gist(text: str) -> tuple[str, ...]:
     """What two wordings of one statement have in common. Order counts: "tea over coffee" is not its reverse."""
-    kept = [term for term in terms(text) if term not in _FILLER]
-    contrasts = re.findall(r"\b(?:before|after|above|below|over|under|on|off|up|down)\b", text.lower())
-    return (*(kept or [text.casefold()]), *contrasts, *(["not"] if is_negated(text) else []))
+    words = [term for term in terms(text) if term not in _FILLER]
+    if not words:
+        words = [text.casefold()]
+    # A search ignores these small words, but they tell statements apart.
+    words += _CONTRAST.findall(text.lower())
+    if is_negated(text):
+        words.append("not")
+    return tuple(words)

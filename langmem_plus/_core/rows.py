@@ -11,6 +11,7 @@ from .records import Kind, Outcome, Record, Source, State
 from .times import moment, optional_moment
 
 NOTABLE = 0.9  # The importance of a message that corrects something, or says who the user is or how to answer.
+_NOT_STORED = 0  # In place of the `seq` of a record that has none yet.
 
 
 def new_id() -> str:
@@ -22,6 +23,11 @@ def record_id() -> str:
     return str(uuid.uuid4())
 
 
+def turn_after(seq: int) -> float:
+    """The place in the order of capture of something done after the record `seq`, and before the next one."""
+    return seq + 0.5
+
+
 class RecordRow(NamedTuple):
     """A row of `records`. `seq` is the order of capture."""
 
@@ -30,7 +36,7 @@ class RecordRow(NamedTuple):
     kind: Kind
     text: str
     source: Source
-    at: int
+    at: int  # Like every time here, in microseconds since 1970.
     state: State = "live"
     session: str | None = None
     speaker: str | None = None
@@ -39,23 +45,23 @@ class RecordRow(NamedTuple):
     importance: float = 0.5
     expires_at: int | None = None
     outcome: Outcome | None = None
-    data: str | None = None
+    data: str | None = None  # JSON, which `details` reads.
     entity: str | None = None
     attribute: str | None = None
     value: str | None = None
     category: str | None = None
     confidence: float | None = None
-    single: int = 0
+    single: int = 0  # 1 if the attribute holds one value at a time.
     pinned: int = 0
-    lineage: str | None = None
+    lineage: str | None = None  # Shared by all versions of a fact: the id of the first.
     replaces: str | None = None
     valid_from: int | None = None
     valid_to: int | None = None
     confirmed_at: int | None = None
     faded_at: int | None = None
-    turn: float | None = None
+    turn: float | None = None  # The `seq` of the last message behind it, or a `turn_after` if it has none.
     used_at: int | None = None
-    seq: int = 0
+    seq: int = _NOT_STORED
 
     @property
     def details(self) -> dict[str, Any]:
@@ -73,6 +79,10 @@ class RecordRow(NamedTuple):
 
     def expired(self, now: int) -> bool:
         return self.expires_at is not None and self.expires_at <= now
+
+    def is_current(self, now: int) -> bool:
+        """Whether a message has been neither edited away nor outlived."""
+        return self.state != "superseded" and not self.expired(now)
 
     def public(self, scope: Labels, message_ids: tuple[str, ...]) -> Record:
         return Record(
@@ -105,8 +115,8 @@ class RecordRow(NamedTuple):
 class Citation(NamedTuple):
     """A row of `sources`. It repeats the message's provenance, because a fact can outlive its message."""
 
-    record: int
-    episode: int | None
+    record: int  # The `seq` of the fact or summary.
+    episode: int | None  # The `seq` of the message, if there is one.
     quote: str
     source: Source
     speaker: str | None
@@ -117,12 +127,32 @@ class Citation(NamedTuple):
 
     @classmethod
     def direct(cls, text: str, at: int, how: str) -> "Citation":
-        return cls(0, None, text, "application", None, None, None, at, how)
+        """The source of a fact that the application wrote, with no message behind it."""
+        return cls(
+            record=_NOT_STORED,
+            episode=None,
+            quote=text,
+            source="application",
+            speaker=None,
+            session=None,
+            message_id=None,
+            at=at,
+            extractor=how,
+        )
 
     @classmethod
-    def to(cls, message: RecordRow, quote: str, extractor: str, record: int = 0) -> "Citation":
-        provenance = message.source, message.voice, message.session, message.message_id, message.at
-        return cls(record, message.seq, quote, *provenance, extractor)
+    def to(cls, message: RecordRow, quote: str, extractor: str, record: int = _NOT_STORED) -> "Citation":
+        return cls(
+            record=record,
+            episode=message.seq,
+            quote=quote,
+            source=message.source,
+            speaker=message.voice,
+            session=message.session,
+            message_id=message.message_id,
+            at=message.at,
+            extractor=extractor,
+        )
 
 
 @dataclass(slots=True)
@@ -138,13 +168,13 @@ class Claim:
     single: bool = False
     confidence: float = 0.8
     importance: float = 0.5
-    retracts: bool = False
-    correction: bool = False
-    explicit: bool = False
+    retracts: bool = False  # It says that the value no longer holds.
+    correction: bool = False  # It is meant to overrule what was known.
+    explicit: bool = False  # The user asked for it to be remembered or corrected.
     pinned: bool = False
     valid_from: int | None = None
     expires_at: int | None = None
     replaces: str | None = None
     same_as: str | None = None
-    message: int | None = None
+    message: int | None = None  # The `seq` of the message in which a model says it found the quote.
     data: dict[str, Any] = field(default_factory=dict)

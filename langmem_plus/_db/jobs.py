@@ -1,6 +1,7 @@
 """Consolidation jobs, their leases, and the count of model calls."""
 
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 from .base import Tx
 
@@ -10,88 +11,121 @@ _SELECT = (
 )
 
 
+class Urgency(IntEnum):
+    """The column `urgent`. Each value has the bits of the one before, so SQL's `|` keeps the higher of two."""
+
+    ORDINARY = 0
+    URGENT = 1  # The session holds a correction or a request to remember.
+    URGENT_AND_ENDED = 3  # The session has ended too, so none of it may be put off.
+
+
 class Job(NamedTuple):
+    """A session with messages that are yet to be consolidated."""
+
     id: int
     scope: int
     session: int
     session_name: str
     due: int
     needs_model: int
-    urgent: int
-    attempts: int
+    urgency: Urgency
+    attempts: int  # How often it has failed in a row.
     error: str | None
-    owner: str | None
+    owner: str | None  # Who holds the lease, as host:process:thread.
     leased_until: int
 
+    @property
+    def urgent(self) -> bool:
+        return self.urgency is not Urgency.ORDINARY
 
-def enqueue(tx: Tx, scope: int, session: int, due: int, *, needs_model: bool, urgent: bool) -> None:
+
+class UsageTotals(NamedTuple):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+def _select(tx: Tx, clauses: str, *params: object) -> list[Job]:
+    return [_job(row) for row in tx.all(f"{_SELECT} {clauses}", *params)]
+
+
+def _job(row: Any) -> Job:
+    job = Job._make(row)
+    return job._replace(urgency=Urgency(job.urgency))
+
+
+def enqueue(tx: Tx, scope_id: int, session_id: int, due: int, *, needs_model: bool, urgent: bool) -> None:
     """Queue a session, or put its job off until `due`. An urgent job, and one that is backing off, keep their time."""
-    tx.run(
+    sql = (
         "INSERT INTO jobs (scope, session, due, needs_model, urgent) VALUES (?, ?, ?, ?, ?) "
         "ON CONFLICT (session) DO UPDATE SET "
-        "due = CASE WHEN jobs.urgent > 0 OR jobs.attempts > 0 THEN jobs.due ELSE excluded.due END, "
-        "urgent = jobs.urgent | excluded.urgent, needs_model = jobs.needs_model | excluded.needs_model",
-        scope,
-        session,
-        due,
-        int(needs_model),
-        int(urgent),
+        f"due = CASE WHEN jobs.urgent <> {Urgency.ORDINARY} OR jobs.attempts > 0 THEN jobs.due ELSE excluded.due END, "
+        "urgent = jobs.urgent | excluded.urgent, needs_model = jobs.needs_model | excluded.needs_model"
     )
+    urgency = Urgency.URGENT if urgent else Urgency.ORDINARY
+    values = (scope_id, session_id, due, int(needs_model), urgency.value)
+    tx.run(sql, *values)
 
 
 def hasten(tx: Tx, ids: list[int], now: int) -> None:
+    """Make these jobs due, as their sessions have ended. One that is backing off keeps its time."""
     tx.run("UPDATE jobs SET due = ? WHERE id IN ?? AND attempts = 0 AND due > ?", now, ids, now)
-    tx.run("UPDATE jobs SET urgent = 3 WHERE id IN ?? AND urgent = 1", ids)
+    tx.run(f"UPDATE jobs SET urgent = {Urgency.URGENT_AND_ENDED} WHERE id IN ?? AND urgent = {Urgency.URGENT}", ids)
 
 
-def of_scope(tx: Tx, scope: int) -> list[Job]:
-    return [Job(*row) for row in tx.all(f"{_SELECT} WHERE j.scope = ? ORDER BY j.id", scope)]
+def of_scope(tx: Tx, scope_id: int) -> list[Job]:
+    return _select(tx, "WHERE j.scope = ? ORDER BY j.id", scope_id)
 
 
 def everything(tx: Tx) -> list[Job]:
-    return [Job(*row) for row in tx.all(f"{_SELECT} ORDER BY j.id")]
+    return _select(tx, "ORDER BY j.id")
 
 
-def get(tx: Tx, job: int) -> Job | None:
-    row = tx.one(f"{_SELECT} WHERE j.id = ?", job)
-    return None if row is None else Job(*row)
+def get(tx: Tx, job_id: int) -> Job | None:
+    found = _select(tx, "WHERE j.id = ?", job_id)
+    return found[0] if found else None
 
 
 def upcoming(tx: Tx, *, with_model: bool, max_attempts: int, limit: int) -> list[Job]:
     """The jobs that this process could run, soonest first."""
-    sql = f"{_SELECT} WHERE j.needs_model <= ? AND j.attempts < ? ORDER BY j.due, j.id LIMIT ?"
-    return [Job(*row) for row in tx.all(sql, int(with_model), max_attempts, limit)]
+    clauses = "WHERE j.needs_model <= ? AND j.attempts < ? ORDER BY j.due, j.id LIMIT ?"
+    return _select(tx, clauses, int(with_model), max_attempts, limit)
 
 
 def claim(tx: Tx, job: Job, owner: str, until: int) -> bool:
     """Take a job, unless someone else has taken or renewed it since it was read."""
-    free = "SELECT id FROM jobs WHERE id = ? AND leased_until = ?" + (" FOR UPDATE SKIP LOCKED" if tx.postgres else "")
-    sql = f"UPDATE jobs SET owner = ?, leased_until = ? WHERE id = ({free})"
+    unchanged = "SELECT id FROM jobs WHERE id = ? AND leased_until = ?"
+    if tx.postgres:
+        unchanged += " FOR UPDATE SKIP LOCKED"
+    sql = f"UPDATE jobs SET owner = ?, leased_until = ? WHERE id = ({unchanged})"
     return tx.run(sql, owner, until, job.id, job.leased_until) == 1
 
 
-def renew(tx: Tx, job: int, owner: str, until: int) -> None:
-    tx.run("UPDATE jobs SET leased_until = ?, attempts = 0, error = NULL WHERE id = ? AND owner = ?", until, job, owner)
+def renew(tx: Tx, job_id: int, owner: str, until: int) -> None:
+    """Extend the lease of a job that is making progress, and clear its earlier failures."""
+    sql = "UPDATE jobs SET leased_until = ?, attempts = 0, error = NULL WHERE id = ? AND owner = ?"
+    tx.run(sql, until, job_id, owner)
 
 
-def release(tx: Tx, job: int, owner: str) -> None:
-    tx.run("UPDATE jobs SET owner = NULL, leased_until = 0 WHERE id = ? AND owner = ?", job, owner)
+def release(tx: Tx, job_id: int, owner: str) -> None:
+    tx.run("UPDATE jobs SET owner = NULL, leased_until = 0 WHERE id = ? AND owner = ?", job_id, owner)
 
 
-def fail(tx: Tx, job: int, owner: str, error: str, due: int) -> None:
+def fail(tx: Tx, job_id: int, owner: str, error: str, due: int) -> None:
+    """Count a failed attempt, and give the job up until `due`."""
     sql = "UPDATE jobs SET attempts = attempts + 1, error = ?, due = ? WHERE id = ? AND owner = ?"
-    tx.run(sql, error, due, job, owner)
-    release(tx, job, owner)
+    tx.run(sql, error, due, job_id, owner)
+    release(tx, job_id, owner)
 
 
-def put_off(tx: Tx, job: int, due: int) -> bool:
+def put_off(tx: Tx, job_id: int, due: int) -> bool:
     """Give up an urgent job until `due`, unless it has been hastened meanwhile."""
-    changes = "due = ?, urgent = 0, attempts = 0, error = NULL, owner = NULL, leased_until = 0"
-    return tx.run(f"UPDATE jobs SET {changes} WHERE id = ? AND urgent = 1", due, job) == 1
+    changes = f"due = ?, urgent = {Urgency.ORDINARY}, attempts = 0, error = NULL, owner = NULL, leased_until = 0"
+    return tx.run(f"UPDATE jobs SET {changes} WHERE id = ? AND urgent = {Urgency.URGENT}", due, job_id) == 1
 
 
-def finish(tx: Tx, job: int) -> None:
-    tx.run("DELETE FROM jobs WHERE id = ?", job)
+def finish(tx: Tx, job_id: int) -> None:
+    tx.run("DELETE FROM jobs WHERE id = ?", job_id)
 
 
 def revive(tx: Tx, now: int) -> int:
@@ -99,21 +133,17 @@ def revive(tx: Tx, now: int) -> int:
     return tx.run("UPDATE jobs SET attempts = 0, due = ? WHERE attempts > 0", now)
 
 
-def count_usage(tx: Tx, scope: int, day: int, calls: int, input_tokens: int, output_tokens: int) -> None:
-    tx.run(
+def count_usage(tx: Tx, scope_id: int, day: int, used: UsageTotals) -> None:
+    """Add to a day's count. Selecting from `scopes` skips a scope that was deleted during the call."""
+    sql = (
         "INSERT INTO model_usage SELECT id, ?, ?, ?, ? FROM scopes WHERE id = ? ON CONFLICT (scope, day) DO UPDATE SET "
         "calls = model_usage.calls + excluded.calls, input_tokens = model_usage.input_tokens + excluded.input_tokens, "
-        "output_tokens = model_usage.output_tokens + excluded.output_tokens",
-        day,
-        calls,
-        input_tokens,
-        output_tokens,
-        scope,
+        "output_tokens = model_usage.output_tokens + excluded.output_tokens"
     )
+    values = (day, used.calls, used.input_tokens, used.output_tokens, scope_id)
+    tx.run(sql, *values)
 
 
-def usage(tx: Tx, scope: int, since_day: int = 0) -> tuple[int, int, int]:
-    """Calls, input tokens and output tokens."""
+def usage(tx: Tx, scope_id: int, since_day: int = 0) -> UsageTotals:
     sql = "SELECT sum(calls), sum(input_tokens), sum(output_tokens) FROM model_usage WHERE scope = ? AND day >= ?"
-    calls, input_tokens, output_tokens = (int(total or 0) for total in tx.one(sql, scope, since_day))
-    return calls, input_tokens, output_tokens
+    return UsageTotals._make(int(total or 0) for total in tx.one(sql, scope_id, since_day))

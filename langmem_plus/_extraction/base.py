@@ -1,8 +1,16 @@
 """What the loop asks of an extractor. It knows nothing else of how meaning is read."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from .._core.rows import Claim
+from .._core.labels import Labels
+from .._core.policy import Policy
+from .._core.rows import Claim, RecordRow
+from .._models.chat import Usage
+
+# How the summary of a session begins when nothing in it was worth repeating.
+EMPTY_SUMMARY_START = "The user talked about"
 
 
 class FirstLook(NamedTuple):
@@ -14,13 +22,83 @@ class FirstLook(NamedTuple):
     may_correct: bool  # It amends something, which may as well be the task at hand as a fact.
 
 
+@dataclass(frozen=True, kw_only=True)
+class ExtractionBatch:
+    """The next messages of one session, and what is needed to read them."""
+
+    labels: Labels
+    messages: Sequence[RecordRow]  # In order of capture, edited and expired ones included.
+    known: Sequence[RecordRow]  # The scope's facts, which the messages may repeat or correct.
+    earlier_summary: str
+    may_call_model: bool
+    policy: Policy
+    now: int
+
+
+class AcceptedClaim(NamedTuple):
+    """A claim that has passed the origin checks."""
+
+    claim: Claim
+    message: RecordRow  # It holds the claim's quote.
+    extractor: str  # The name under which the claim is cited.
+
+
+class RefusedClaim(NamedTuple):
+    """Something that did not become a fact, as `events()` shows it."""
+
+    reason: str
+    text: str = ""
+    message_record_id: str | None = None
+
+
+class Summary(NamedTuple):
+    text: str
+    extractor: str
+
+
+@dataclass(kw_only=True)
+class Extraction:
+    """What an extractor made of a batch."""
+
+    read: Sequence[RecordRow]  # The batch's messages, or as many of the first as fit one call to a model.
+    accepted: list[AcceptedClaim] = field(default_factory=list)
+    refused: list[RefusedClaim] = field(default_factory=list)
+    summary: Summary | None = None  # None leaves it to `summarise`, from the messages that stand at commit.
+
+
 class Extractor(Protocol):
+    """Only `extract` may call a model. The rest is quick enough for the request path, and for a transaction."""
+
     @property
     def uses_model(self) -> bool:
         """Whether consolidating a session is slow and costs money."""
 
+    def extract(self, batch: ExtractionBatch, usage: Usage) -> Extraction:
+        """Read a batch. Calls to a model are added to `usage`, even if they fail."""
+
+    def needs_known(self, messages: Sequence[RecordRow]) -> bool:
+        """Whether reading these messages without a model takes the scope's facts."""
+
     def first_look(self, text: str) -> FirstLook:
-        """Quick enough for the request path and for use inside a transaction: it calls no model."""
+        """Read one user message by itself."""
 
     def supports(self, text: str, statement: str) -> bool:
-        """Whether the text says most of what the statement does, and all of its figures. It calls no model."""
+        """Whether the text says most of what the statement does, and all of its figures."""
+
+    def describe(
+        self, text: str, attribute: str | None = None, value: str | None = None, multiple: bool | None = None
+    ) -> Claim:
+        """A claim for a fact's text. What the caller leaves open is taken from the text, where it can be read."""
+
+    def supported(
+        self, text: str, messages: Sequence[RecordRow], known: Sequence[RecordRow], policy: Policy
+    ) -> tuple[list[Claim], RecordRow]:
+        """The claims for a fact that an agent asks for, and the latest of the user's messages that bears them out.
+
+        `known` holds the fact to be replaced, if any. Raises `guards.Refusal` if no message bears it out.
+        """
+
+    def summarise(
+        self, earlier: RecordRow | None, messages: Sequence[RecordRow], facts: Sequence[Claim | RecordRow]
+    ) -> Summary:
+        """A summary made of the earlier one's lines and the messages' sentences, less what these facts state."""

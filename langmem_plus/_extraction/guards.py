@@ -57,21 +57,9 @@ def vet(
     message, quote = _locate(claim, messages, policy)
     claim = replace(claim, quote=quote)
     check_content(claim, policy)
-    if message.source == "tool":
-        if len(quote) > _TOOL_FIELD_CHARS or not claim.attribute or not claim.value or _is_raw(claim, message):
-            raise Refusal("raw tool output, not a field")
-        clause = quote
-    else:
-        clause = _stated_in(message, claim)
-        if claim.attribute and (
-            claim.attribute in _NOT_ATTRIBUTES or len((claim.value or "").split()) > _MAX_VALUE_WORDS
-        ):
-            raise Refusal("a message repeated, not a fact")
+    clause = _clause_stating(claim, message)
     target = next((fact for fact in known if fact.id == claim.replaces), None)
-    if not supports(quote, claim.value or claim.text) and not (claim.retracts and target and _names(quote, target)):
-        raise Refusal("the quote does not support the value")
-    if not all(supports(message.text, str(value)) for value in _field_values(claim.data.get("fields"))):
-        raise Refusal("the message does not support a field")
+    _check_support(claim, message, target)
     if not claim.retracts and _is_denied(claim, clause):
         raise Refusal("the quote denies it")
     if target and not _may_replace(claim, target, message):
@@ -79,6 +67,28 @@ def vet(
             raise Refusal("the quote is not about the fact that it retracts")
         claim = replace(claim, replaces=None)
     return replace(claim, text=claim.text if _is_faithful(claim, message, target) else quote), message
+
+
+def _clause_stating(claim: Claim, message: RecordRow) -> str:
+    """The words that state the claim: a field of a tool's result, or a clause of the user's."""
+    if message.source == "tool":
+        if len(claim.quote) > _TOOL_FIELD_CHARS or not claim.attribute or not claim.value or _is_raw(claim, message):
+            raise Refusal("raw tool output, not a field")
+        return claim.quote
+    clause = _stated_in(message, claim)
+    _check_subject(claim, clause)
+    too_long = len((claim.value or "").split()) > _MAX_VALUE_WORDS
+    if claim.attribute and (claim.attribute in _NOT_ATTRIBUTES or too_long):
+        raise Refusal("a message repeated, not a fact")
+    return clause
+
+
+def _check_support(claim: Claim, message: RecordRow, target: RecordRow | None) -> None:
+    names_what_it_retracts = claim.retracts and target and _names(claim.quote, target)
+    if not supports(claim.quote, claim.value or claim.text) and not names_what_it_retracts:
+        raise Refusal("the quote does not support the value")
+    if not all(supports(message.text, str(value)) for value in _field_values(claim.data.get("fields"))):
+        raise Refusal("the message does not support a field")
 
 
 def _locate(claim: Claim, messages: Sequence[RecordRow], policy: Policy) -> tuple[RecordRow, str]:
@@ -100,27 +110,29 @@ def _locate(claim: Claim, messages: Sequence[RecordRow], policy: Policy) -> tupl
 
 def _stated_in(message: RecordRow, claim: Claim) -> str:
     """The clause in which the user asserts the claim."""
-    text = message.text if len(message.text) <= _MAX_CHARS else message.text[:_MAX_CHARS]
+    text = message.text[:_MAX_CHARS]
     quote = normalise(claim.quote)
     if quote not in normalise(own_words(text)):
         raise Refusal("the quote is from pasted or quoted text")
-    overlapping = [
-        clause
-        for clauses in assertions(text)
-        for clause in clauses
-        if quote in normalise(clause) or normalise(clause).strip(".! ") in quote or mentions(quote, clause)
-    ]
+    overlapping = [clause for clauses in assertions(text) for clause in clauses if _overlaps(quote, clause)]
     carrying = [clause for clause in overlapping if _terms(clause) & _terms(claim.value or claim.text)]
     if not (overlapping if claim.retracts or not supports(quote, claim.value or claim.text) else carrying):
         raise Refusal("a question or a supposition")
-    clause = (carrying or overlapping)[-1]
+    return (carrying or overlapping)[-1]
+
+
+def _overlaps(quote: str, clause: str) -> bool:
+    return quote in normalise(clause) or normalise(clause).strip(".! ") in quote or mentions(quote, clause)
+
+
+def _check_subject(claim: Claim, clause: str) -> None:
+    """A personal fact about the user must come from a clause about the user."""
     if claim.entity.casefold() == "user" and claim.attribute in _PERSONAL:
         subject = _OTHERS.search(clause)
         if subject and not re.search(r"\b(?:I|me|we)\b", clause, re.IGNORECASE):
             raise Refusal("said of someone else")
         if _REQUEST.match(clause) and not re.search(r"\b(?:I|my|we|our|as an?)\b", clause, re.IGNORECASE):
             raise Refusal("a request, not a statement")
-    return clause
 
 
 def supports(quote: str, value: str) -> bool:

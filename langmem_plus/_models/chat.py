@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,46 +19,64 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 _CONFIG: "RunnableConfig" = {"tags": ["nostream", "langmem_plus"], "run_name": "langmem_plus"}
-_METHODS: tuple[dict[str, str] | None, ...] = ({}, {"method": "function_calling"}, None)  # None is plain text.
+# The options of `with_structured_output` to try, in order: the model's default, and then a tool call.
+_STRUCTURED_METHODS: tuple[dict[str, str], ...] = ({}, {"method": "function_calling"})
+MOST_CALLS_PER_REPLY = len(_STRUCTURED_METHODS) + 1  # Plain text is the last resort.
+_UNSUPPORTED_STATUSES = (400, 404, 422, 501)
+_REASONING = re.compile(r"<think>.*?</think>", re.DOTALL)
+_OBJECT_START = re.compile(r'\{\s*["}]')
 
 
 @dataclass
 class Usage:
+    """A running count, which the calls that it is passed to add to."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
 
 
 class Chat:
+    """One chat model. Every failure of a call is raised as a `ModelError`."""
+
     def __init__(self, model: object, timeout: float) -> None:
         self._model = resolve(model)
         self._timeout = timeout
-        self._method = 0
-        name = getattr(self._model, "model_name", None) or getattr(self._model, "model", None)
-        self.name = f"model:{name if isinstance(name, str) else type(self._model).__name__}"
+        self._methods = _STRUCTURED_METHODS  # Those before the one that last worked are dropped.
+        self.name = f"model:{_name_of(self._model)}"
 
     def text(self, prompt: Sequence[BaseMessage], usage: Usage) -> str:
-        return clean(self._call(lambda: self._model.invoke(prompt, _CONFIG), prompt, usage).text).strip()
+        return clean(self._call_plainly(prompt, usage).text).strip()
 
     def structured(self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage) -> dict[str, Any]:
         """A JSON object, by the first method that the model and its server accept. The prompt must describe it too."""
-        for index in range(self._method, len(_METHODS) - 1):
-            try:
-                bound = self._model.with_structured_output(schema, include_raw=True, **(_METHODS[index] or {}))
-            except (NotImplementedError, AttributeError, TypeError, ValueError):
-                continue
-            try:
-                reply = self._call(lambda bound=bound: bound.invoke(prompt, _CONFIG)["raw"], prompt, usage)  # type: ignore[misc]
-            except ModelError as error:
-                refused = getattr(error.__cause__, "status_code", None) in (400, 404, 422, 501)
-                if refused or isinstance(error.__cause__, NotImplementedError):
-                    continue
-                raise
-            self._method = index
-            return _parse(reply)
-        reply = self._call(lambda: self._model.invoke(prompt, _CONFIG), prompt, usage)
-        self._method = len(_METHODS) - 1
+        methods = self._methods
+        for index, method in enumerate(methods):
+            reply = self._call_structured(prompt, schema, method, usage)
+            if reply is not None:
+                self._methods = methods[index:]
+                return _parse(reply)
+        reply = self._call_plainly(prompt, usage)
+        self._methods = ()
         return _parse(reply)
+
+    def _call_structured(
+        self, prompt: Sequence[BaseMessage], schema: dict[str, Any], method: dict[str, str], usage: Usage
+    ) -> AIMessage | None:
+        """The reply, or None if the model or its server lacks this method."""
+        try:
+            bound: Any = self._model.with_structured_output(schema, include_raw=True, **method)
+        except (NotImplementedError, AttributeError, TypeError, ValueError):
+            return None
+        try:
+            return self._call(lambda: bound.invoke(prompt, _CONFIG)["raw"], prompt, usage)
+        except ModelError as error:
+            if _means_unsupported(error.__cause__):
+                return None
+            raise
+
+    def _call_plainly(self, prompt: Sequence[BaseMessage], usage: Usage) -> AIMessage:
+        return self._call(lambda: self._model.invoke(prompt, _CONFIG), prompt, usage)
 
     def _call(self, invoke: Callable[[], Any], prompt: Sequence[BaseMessage], usage: Usage) -> AIMessage:
         usage.calls += 1
@@ -73,22 +92,29 @@ class Chat:
         return reply
 
 
+def _name_of(model: object) -> str:
+    name = getattr(model, "model_name", None) or getattr(model, "model", None)
+    return name if isinstance(name, str) else type(model).__name__
+
+
+def _means_unsupported(error: BaseException | None) -> bool:
+    return isinstance(error, NotImplementedError) or getattr(error, "status_code", None) in _UNSUPPORTED_STATUSES
+
+
 def _parse(reply: AIMessage) -> dict[str, Any]:
     """The reply's JSON object, wherever the model put it. A cut-off object is a failure, not a short answer."""
     if reply.tool_calls:
         return reply.tool_calls[0]["args"]
-    text = re.sub(r"<think>.*?</think>", "", reply.text, flags=re.DOTALL)
-    if start := re.search(r'\{\s*["}]', text):
-        try:
+    text = _REASONING.sub("", reply.text)
+    if start := _OBJECT_START.search(text):
+        with suppress(ValueError, RecursionError):
             found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
-        except (ValueError, RecursionError):
-            pass
-        else:
             return found
     raise ModelError("The chat model's reply held no complete JSON object. Check its limit on output tokens.")
 
 
 def resolve(model: Any) -> "BaseChatModel":
+    """The chat model that a `model=` argument is or names."""
     if isinstance(model, str):
         from langchain.chat_models import init_chat_model
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from unicodedata import normalize
 
 from ..._core.attributes import KNOWN, canonical, gist
@@ -14,6 +15,7 @@ from .speech import assertions
 NAME = "rules"
 _I = re.IGNORECASE
 _MAX_CHARS = 20_000  # A message longer than this is mostly pasted matter.
+_MAX_NOTE_CHARS = 300
 _CORRECTION = re.compile(
     r"\b(?:actually|correction|I meant|mistake|wrong|no longer|any ?more|instead|moved|relocated|switched|changed"
     r"|these days|now|new job|joined|used to)\b|^no\b",
@@ -61,7 +63,31 @@ _OF_ONESELF = re.compile(
 _THIRD_PERSON = re.compile(r"(?:(?:the )?user |she |he )?(is|has|(?:live|work|like|love|prefer|hate|use|enjoy)s)\b", _I)
 
 
-def extract(text: str, known: Sequence[RecordRow] = (), subject: str = "User") -> list[Claim]:
+class KnownFact(NamedTuple):
+    """What a message may correct: a stored fact, or a claim from earlier in its batch, which has no id yet."""
+
+    id: str | None
+    text: str
+    attribute: str | None
+    value: str | None
+    category: str
+    single: bool
+    importance: float
+
+    @classmethod
+    def of(cls, fact: RecordRow | Claim) -> "KnownFact":
+        return cls(
+            id=fact.id if isinstance(fact, RecordRow) else None,
+            text=fact.text,
+            attribute=fact.attribute,
+            value=fact.value,
+            category=fact.category or "other",
+            single=bool(fact.single),
+            importance=fact.importance,
+        )
+
+
+def extract(text: str, known: Sequence[KnownFact] = (), subject: str = "User") -> list[Claim]:
     """The claims in one user message. `known` lets "it's Rome, not Paris" find the fact that it corrects."""
     if not _WORTH_A_LOOK.search(text := text[:_MAX_CHARS].replace("\xa0", " ")):
         return []
@@ -100,7 +126,7 @@ def classify(text: str) -> Claim | None:
     return claims[0] if len(claims) == 1 else None
 
 
-def _sentence(clauses: list[str], known: Sequence[RecordRow], subject: str, message: str) -> Iterator[Claim]:
+def _sentence(clauses: list[str], known: Sequence[KnownFact], subject: str, message: str) -> Iterator[Claim]:
     explicit = False
     for index, clause in enumerate(clauses):
         asked = _REMEMBER.match(clause)
@@ -110,16 +136,32 @@ def _sentence(clauses: list[str], known: Sequence[RecordRow], subject: str, mess
         found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
         found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject, message)]
         found = found or list(_figure(said, clause, known, explicit=explicit))
-        if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
-            found = [replace(claim, retracts=True) for claim in found if not claim.retracts]
-        elif len(found) == 1 and found[0].value and (meant := _MEANT.match(later)):  # "..., sorry, I mean Milan."
-            text = found[0].text.replace(found[0].value, meant[1])
-            found = [replace(found[0], text=text, value=meant[1], quote=later)]
-        if explicit and not found and (asked or index) and len(said) <= 300:
-            found = [Claim(said[0].upper() + said[1:], clause, importance=0.7)]
-        for claim in found:
-            if claim.quote in message:  # Cutting quoted speech out of a clause leaves words that nobody said.
-                yield replace(claim, explicit=True, confidence=0.95) if explicit else claim
+        found = _amended(found, clause, later)
+        if explicit and not found and (asked or index):
+            found = _as_a_note(said, clause)
+        yield from _quotable(found, message, explicit=explicit)
+
+
+def _amended(claims: list[Claim], clause: str, later: str) -> list[Claim]:
+    if _UNSAY.search(clause):  # "Forget that I live in Paris" withdraws what it would otherwise state.
+        return [replace(claim, retracts=True) for claim in claims if not claim.retracts]
+    if len(claims) == 1 and claims[0].value and (meant := _MEANT.match(later)):  # "..., sorry, I mean Milan."
+        text = claims[0].text.replace(claims[0].value, meant[1])
+        return [replace(claims[0], text=text, value=meant[1], quote=later)]
+    return claims
+
+
+def _as_a_note(words: str, clause: str) -> list[Claim]:
+    """What the user asks to have remembered is kept in their words, if no rule can read it."""
+    if len(words) > _MAX_NOTE_CHARS:
+        return []
+    return [Claim(text=words[0].upper() + words[1:], quote=clause, importance=0.7)]
+
+
+def _quotable(claims: list[Claim], message: str, *, explicit: bool) -> Iterator[Claim]:
+    for claim in claims:
+        if claim.quote in message:  # Cutting quoted speech out of a clause leaves words that nobody said.
+            yield replace(claim, explicit=True, confidence=0.95) if explicit else claim
 
 
 def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
@@ -139,9 +181,9 @@ def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
     )
 
 
-def _figure(said: str, clause: str, known: Sequence[RecordRow], *, explicit: bool) -> Iterator[Claim]:
+def _figure(said: str, clause: str, known: Sequence[KnownFact], *, explicit: bool) -> Iterator[Claim]:
     """A locker or a meeting has one number at a time. It is a fact on request, or as a change to a known one."""
-    if len(said) <= 300 and (found := _FIGURE.search(said)):
+    if len(said) <= _MAX_NOTE_CHARS and (found := _FIGURE.search(said)):
         text, thing, preposition, value = found.groups()
         attribute = canonical(f"{thing} {preposition if preposition in ('at', 'on', 'in') else ''}")
         is_person = re.fullmatch(phrases.KIN, thing.split()[-1], _I)  # "My son is 5" may be an age or a size.
@@ -149,14 +191,14 @@ def _figure(said: str, clause: str, known: Sequence[RecordRow], *, explicit: boo
             yield Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
 
 
-def _job_ended(clause: str, known: Sequence[RecordRow], subject: str, message: str) -> Iterator[Claim]:
+def _job_ended(clause: str, known: Sequence[KnownFact], subject: str, message: str) -> Iterator[Claim]:
     employers = [fact.value for fact in known if fact.attribute == "employer" and fact.value]
     if employers and _JOBLESS.search(clause) and not _LONG_AGO.search(message):
         ending = phrases.Statement("employer", employers[-1], f"no longer works at {employers[-1]}", ended=True)
         yield _claim(ending, clause, subject)
 
 
-def _swapped(clause: str, known: Sequence[RecordRow]) -> Iterator[Claim]:
+def _swapped(clause: str, known: Sequence[KnownFact]) -> Iterator[Claim]:
     if swap := _SWAP.search(clause):
         new, old = swap.groups()
         wrong = [fact for fact in known if fact.value and fact.value in fact.text and gist(fact.value) == gist(old)]
@@ -164,12 +206,12 @@ def _swapped(clause: str, known: Sequence[RecordRow]) -> Iterator[Claim]:
             fact = wrong[0]
             text = fact.text.replace(fact.value or "", new)
             yield Claim(
-                text,
-                clause,
-                fact.attribute,
-                new,
-                category=fact.category or "other",
-                single=bool(fact.single),
+                text=text,
+                quote=clause,
+                attribute=fact.attribute,
+                value=new,
+                category=fact.category,
+                single=fact.single,
                 importance=fact.importance,
                 replaces=fact.id,
             )

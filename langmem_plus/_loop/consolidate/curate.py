@@ -1,28 +1,33 @@
 """Changes that a person makes to facts: correcting, rolling back, resolving a conflict, pinning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._core.clock import AppClock
 from ..._core.errors import InputError
 from ..._core.labels import Labels
 from ..._core.policy import Policy
+from ..._core.records import Kind
 from ..._core.redact import redact
-from ..._core.rows import Citation, RecordRow, record_id
+from ..._core.rows import Citation, RecordRow
 from ..._db import records, scopes
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
-from ..indexing import store
 from ..wakeup import Wakeup
-from . import direct
 from .direct import DirectWrites
 from .ledger import ENDED, HELD, Ledger
 from .queue import JobQueue
 
+_CERTAIN = 1.0  # The confidence of what a person has chosen or worded.
+_PINNED_SUMMARY_IMPORTANCE = 1.0
+_SUMMARY_IMPORTANCE = 0.5
+
 
 @dataclass(frozen=True, kw_only=True)
 class Curation:
+    """Edits one fact, named by its id. Each edit is a transaction, and keeps the fact's earlier versions."""
+
     db: Database
     policy: Policy
     clock: AppClock
@@ -30,72 +35,71 @@ class Curation:
     queue: JobQueue
     direct_writes: DirectWrites
 
-    @contextmanager
-    def _editing(self, labels: Labels, fact_id: str, *also: str) -> Iterator[tuple[Tx, ScopeRow, RecordRow]]:
-        self.queue.consolidate_pending(labels)
-        with self.db.write() as tx:
-            head, fact = records.get(tx, labels, fact_id, self.clock.now(), lock=True)
-            if fact.kind not in ("fact", *also):
-                raise InputError(f"{fact_id} is a record of kind {fact.kind!r}, and only facts can be changed.")
-            yield tx, head, fact
-            scopes.renew_brief(tx, head)
-        self.wakeup.records_changed()
-
     def rollback(self, labels: Labels, fact_id: str) -> RecordRow:
         """Bring back the version before a current fact, or an ended version itself, as a new version."""
-        with self._editing(labels, fact_id) as (tx, head, fact):
-            versions = [each for each in records.versions(tx, fact) if not each.expired(self.clock.now())]
-            earlier = [each for each in versions[: versions.index(fact)] if each.state == "superseded"]
-            replaced = [each for each in versions if each.id == fact.replaces]
-            first = [each for each in earlier if each.digest != fact.digest and each.valid_from != fact.valid_from][-1:]
-            unrelated = fact.replaces is None and not any(each.digest == fact.digest for each in earlier)
-            wanted = [fact] if fact.state in ENDED else replaced or (first if unrelated else [])
-            if not wanted:
+        with self._editing(labels, fact_id) as (tx, scope, fact):
+            now = self.clock.now()
+            versions = [version for version in records.versions(tx, fact) if not version.expired(now)]
+            wanted = fact if fact.state in ENDED else _version_before(fact, versions)
+            if wanted is None:
                 raise InputError(f"Fact {fact_id} has no earlier version. To remove it, call forget().")
-            return self._reinstate(tx, head, wanted[0], "rollback")
+            confidence = max(wanted.confidence or 0, self.policy.min_confidence)
+            return Ledger(tx, scope, self.policy, now).reinstate(wanted, confidence=confidence, reason="rollback")
 
     def resolve(self, labels: Labels, fact_id: str) -> RecordRow:
-        with self._editing(labels, fact_id) as (tx, head, fact):
-            if fact.state in ENDED or all(each.state != "disputed" for each in records.versions(tx, fact)):
+        """End a conflict in favour of this side."""
+        with self._editing(labels, fact_id) as (tx, scope, fact):
+            disputed = any(version.state == "disputed" for version in records.versions(tx, fact))
+            if fact.state in ENDED or not disputed:
                 raise InputError(f"Fact {fact_id} is in no open conflict. Take the id from conflicts().")
-            return self._reinstate(tx, head, fact, "resolve")
+            ledger = Ledger(tx, scope, self.policy, self.clock.now())
+            return ledger.reinstate(fact, confidence=_CERTAIN, reason="resolve")
 
     def correct(self, labels: Labels, fact_id: str, text: str) -> RecordRow:
         """Supersede one fact by a person's wording of it, whether or not it has an attribute."""
-        with self._editing(labels, fact_id) as (tx, head, fact):
+        with self._editing(labels, fact_id) as (tx, scope, fact):
             text = redact(text, self.policy)
-            claim = direct.describe(text, fact.attribute, None, not fact.single)
-            claim.entity, claim.category = fact.entity or "user", fact.category or claim.category
-            claim.replaces, claim.confidence, claim.importance = fact.id, 1.0, fact.importance
-            return self.direct_writes.write(tx, head, claim, Citation.direct(text, self.clock.now(), "correction"))
+            described = self.direct_writes.describe(text, attribute=fact.attribute, multiple=not fact.single)
+            claim = replace(
+                described,
+                entity=fact.entity or "user",
+                category=fact.category or described.category,
+                replaces=fact.id,
+                confidence=_CERTAIN,
+                importance=fact.importance,
+            )
+            return self.direct_writes.write(tx, scope, claim, Citation.direct(text, self.clock.now(), "correction"))
 
     def pin(self, labels: Labels, fact_id: str, pinned: bool) -> RecordRow:
-        with self._editing(labels, fact_id, "summary") as (tx, head, fact):
-            if fact.kind == "summary":
-                return records.update(
-                    tx, head, fact, pinned=int(pinned), importance=1.0 if pinned else 0.5, state="live"
-                )
-            if fact.state not in HELD:
-                raise InputError(f"Fact {fact_id} is {fact.state}, so it can't be pinned. Roll it back first.")
-            return records.update(tx, head, fact, pinned=int(pinned), state="live" if pinned else fact.state)
+        """Pin or unpin a fact or a summary. Pinning wakes a dormant fact."""
+        with self._editing(labels, fact_id, kinds=("fact", "summary")) as (tx, scope, record):
+            if record.kind == "summary":
+                importance = _PINNED_SUMMARY_IMPORTANCE if pinned else _SUMMARY_IMPORTANCE
+                return records.update(tx, scope, record, pinned=int(pinned), importance=importance, state="live")
+            if record.state not in HELD:
+                raise InputError(f"Fact {fact_id} is {record.state}, so it can't be pinned. Roll it back first.")
+            return records.update(tx, scope, record, pinned=int(pinned), state="live" if pinned else record.state)
 
-    def _reinstate(self, tx: Tx, head: ScopeRow, fact: RecordRow, how: str) -> RecordRow:
-        """Make a version the one that holds from now on. An ended one is copied, so that the timeline stays true."""
-        ledger, now = Ledger(tx, head, self.policy, self.clock.now()), self.clock.now()
-        slot = (
-            records.facts_on(tx, head.id, fact.entity or "", [fact.attribute]) if fact.single and fact.attribute else []
-        )
-        for rival in {*records.versions(tx, fact), *(each for each in slot if each.single)}:
-            if rival.state not in ENDED and rival.id != fact.id:
-                ledger.end(rival, "superseded", now, how)
-        citations = records.citations_of(tx, [fact.seq]) if fact.state in ENDED else []
-        if fact.state in ENDED:
-            fact = store(tx, head, fact._replace(id=record_id(), valid_from=now, valid_to=None))
-        confidence = max(fact.confidence or 0, self.policy.min_confidence) if how == "rollback" else 1.0
-        changes = {"confidence": confidence, "confirmed_at": now, "turn": ledger.present(), "faded_at": None}
-        fact = records.update(
-            tx, head, fact, state="live", valid_from=now if fact.state == "disputed" else fact.valid_from, **changes
-        )
-        citations.append(Citation.direct(fact.text, now, how))
-        records.add_citations(tx, (citation._replace(record=fact.seq) for citation in citations))
-        return fact
+    @contextmanager
+    def _editing(
+        self, labels: Labels, fact_id: str, *, kinds: Sequence[Kind] = ("fact",)
+    ) -> Iterator[tuple[Tx, ScopeRow, RecordRow]]:
+        """A transaction with the record in hand and its scope locked, after whatever was said before."""
+        self.queue.consolidate_pending(labels)
+        with self.db.write() as tx:
+            scope, record = records.get(tx, labels, fact_id, self.clock.now(), lock=True)
+            if record.kind not in kinds:
+                raise InputError(f"{fact_id} is a record of kind {record.kind!r}, and only facts can be changed.")
+            yield tx, scope, record
+            scopes.renew_brief(tx, scope)
+        self.wakeup.records_changed()
+
+
+def _version_before(fact: RecordRow, versions: list[RecordRow]) -> RecordRow | None:
+    if fact.replaces is not None:
+        return next((version for version in versions if version.id == fact.replaces), None)
+    # It replaced nothing, but a late import may have put versions before it.
+    earlier = [version for version in versions[: versions.index(fact)] if version.state == "superseded"]
+    if any(version.digest == fact.digest for version in earlier):
+        return None  # It is a first version that was brought back.
+    return next((version for version in reversed(earlier) if version.valid_from != fact.valid_from), None)

@@ -18,30 +18,46 @@ from ..._db.base import Database
 from ..._db.jobs import Job
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
+from ..._models.chat import MOST_CALLS_PER_REPLY
 from ..wakeup import Wakeup
 from .session import Consolidator
 
 _JOBS_IN_A_HURRY = 200  # about a third of a second
 _POLL_SECONDS = 0.02
-_METHODS_TRIED = 3  # One stretch can take this many model calls, the first time.
+_LEASE_WITHOUT_MODEL = 30 * SECOND
+_LEASE_MARGIN = 10 * SECOND
+_BACKOFF_FACTOR = 4
+_MOST_BACKOFF_STEPS = 6
 
 
 def is_free(job: Job) -> bool:
     """Whether nobody is at work on the job: its lease has run out, or its holder was a process here that has died."""
     if job.owner is None or job.leased_until < real_now():
         return True
-    host, pid, _ = job.owner.rsplit(":", 2)
-    if host == socket.gethostname() and os.name == "posix":
-        with suppress(PermissionError):
-            try:
-                os.kill(int(pid), 0)
-            except ProcessLookupError:
-                return True
+    return _has_died(job.owner)
+
+
+def _this_owner() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}:{threading.get_ident()}"
+
+
+def _has_died(owner: str) -> bool:
+    host, pid, _thread = owner.rsplit(":", 2)
+    if host != socket.gethostname() or os.name != "posix":
+        return False  # There is no way to ask, so the lease must run out.
+    try:
+        os.kill(int(pid), 0)  # Signal 0 only asks whether the process exists.
+    except ProcessLookupError:
+        return True
+    except PermissionError:  # It does, and is another user's.
+        return False
     return False
 
 
 @dataclass(frozen=True, kw_only=True)
 class JobQueue:
+    """Runs the jobs that capture queues, for the worker and for reads that can't wait for it."""
+
     db: Database
     policy: Policy
     trouble: Trouble
@@ -54,51 +70,66 @@ class JobQueue:
 
         A lease only saves paid calls. What keeps a result from doubling is the check of the watermark at commit.
         """
-        policy = self.policy
-        owner = f"{socket.gethostname()}:{os.getpid()}:{threading.get_ident()}"
-        lease = _METHODS_TRIED * span(policy.model_timeout) + 10 * SECOND if job.needs_model else 30 * SECOND
+        owner = _this_owner()
         with self.db.write() as tx:
-            if not is_free(job) or not jobs.claim(tx, job, owner, real_now() + lease):
+            if not is_free(job) or not jobs.claim(tx, job, owner, self._lease_end(job)):
                 return False
         try:
-            calls = 0
-            while not self.consolidator.consolidate_next(job, calls):
-                calls += 1
-                with self.db.write() as tx:
-                    jobs.renew(tx, job.id, owner, real_now() + lease)
+            self._consolidate_batches(job, owner)
         except Exception as error:
-            reason = str(error) if isinstance(error, LangMemError) else type(error).__name__
-            with self.db.write() as tx:
-                jobs.fail(tx, job.id, owner, reason, real_now() + span(policy.retry_delay) * 4 ** min(job.attempts, 6))
-                head = scopes.by_id(tx, job.scope)
-            scope = head.labels if head else job.scope
-            message = f"Job {job.id} (scope {scope}, thread {job.session_name!r}) failed on attempt {job.attempts + 1}"
-            log.warning("%s: %s", message, reason)
-            raise JobError(f"{message}: {reason}") from error
-        except BaseException:
+            raise self._record_failure(job, owner, error) from error
+        except BaseException:  # An interrupt is no failure of the job's, and another process may take it at once.
             with suppress(StorageError), self.db.write() as tx:
                 jobs.release(tx, job.id, owner)
             raise
         self.wakeup.records_changed()
         return True
 
+    def _consolidate_batches(self, job: Job, owner: str) -> None:
+        calls_made = 0
+        while not self.consolidator.consolidate_next(job, calls_made):
+            calls_made += 1
+            with self.db.write() as tx:
+                jobs.renew(tx, job.id, owner, self._lease_end(job))
+
+    def _lease_end(self, job: Job) -> int:
+        """Far enough off for one batch."""
+        if not job.needs_model:
+            return real_now() + _LEASE_WITHOUT_MODEL
+        return real_now() + MOST_CALLS_PER_REPLY * span(self.policy.model_timeout) + _LEASE_MARGIN
+
+    def _record_failure(self, job: Job, owner: str, error: Exception) -> JobError:
+        # Only our own errors are sure not to repeat a user's words.
+        reason = str(error) if isinstance(error, LangMemError) else type(error).__name__
+        delay = span(self.policy.retry_delay) * _BACKOFF_FACTOR ** min(job.attempts, _MOST_BACKOFF_STEPS)
+        with self.db.write() as tx:
+            jobs.fail(tx, job.id, owner, reason, due=real_now() + delay)
+            scope = scopes.by_id(tx, job.scope)
+        whose = scope.labels if scope else job.scope
+        message = f"Job {job.id} (scope {whose}, thread {job.session_name!r}) failed on attempt {job.attempts + 1}"
+        log.warning("%s: %s", message, reason)
+        return JobError(f"{message}: {reason}")
+
     def complete(self, job_id: int) -> None:
         """See a job through now, whatever its due time, waiting for anyone who is at it."""
-        while True:
-            with self.db.read(snapshot=False) as tx:
-                job = jobs.get(tx, job_id)
-            if job is None or (job.needs_model and not self.extractor.uses_model) or (is_free(job) and self.run(job)):
+        while job := self._read(job_id):
+            if job.needs_model and not self.extractor.uses_model:
+                return  # It is left for a process that has the model.
+            if is_free(job) and self.run(job):
                 return
             time.sleep(_POLL_SECONDS)
 
     def end_session(self, labels: Labels, session: str, *, wait: bool) -> None:
+        """Make the session's job due now, and see it through if asked to wait."""
         with self.db.write() as tx:
-            head = scopes.find(tx, labels)
-            ids = [job.id for job in jobs.of_scope(tx, head.id) if job.session_name == session] if head else []
-            jobs.hasten(tx, ids, real_now())
+            scope = scopes.find(tx, labels)
+            queued = jobs.of_scope(tx, scope.id) if scope else []
+            job_ids = [job.id for job in queued if job.session_name == session]
+            jobs.hasten(tx, job_ids, real_now())
         self.wakeup.job_due()
-        for job_id in ids if wait else ():
-            self.complete(job_id)
+        if wait:
+            for job_id in job_ids:
+                self.complete(job_id)
 
     def consolidate_pending(
         self, labels: Labels, current: str | None = None, *, hurry: bool = False
@@ -151,16 +182,20 @@ class JobQueue:
             self.trouble.degrade("Reading without the latest facts", error)
 
     def _await(self, job: Job) -> None:
+        """Wait until the worker has read the job's urgent messages, or has failed to, or the time is up."""
         while real_now() < job.due + span(self.policy.correction_wait):
-            with self.db.read(snapshot=False) as tx:
-                current = jobs.get(tx, job.id)
+            current = self._read(job.id)
             if current is None or current.attempts or not current.urgent:
                 return
             time.sleep(_POLL_SECONDS)
+
+    def _read(self, job_id: int) -> Job | None:
+        with self.db.read(snapshot=False) as tx:
+            return jobs.get(tx, job_id)
 
 
 def _is_owed(job: Job, current_session: str | None) -> bool:
     """Whether a read should see the job's result. The current session's ordinary messages are still in its window."""
     if job.attempts:  # It has failed, and is backing off.
         return False
-    return bool(job.urgent) or job.session_name != current_session
+    return job.urgent or job.session_name != current_session

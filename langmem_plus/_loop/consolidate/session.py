@@ -1,210 +1,195 @@
-"""Consolidating one stretch of a session: extraction outside any transaction, then one commit."""
+"""Consolidating one batch of a session's messages: a read, extraction outside any transaction, then one commit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ..._core.clock import AppClock
 from ..._core.dates import find_period
 from ..._core.policy import Policy
-from ..._core.redact import redact
 from ..._core.rows import Citation, Claim, RecordRow
-from ..._core.terms import terms
-from ..._core.text import clip
-from ..._core.times import DAY, moment, real_now, span
+from ..._core.times import moment, real_now, span
 from ..._db import jobs, logs, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.jobs import Job
 from ..._db.scopes import ScopeRow, SessionRow
-from ..._extraction import guards
-from ..._extraction.base import Extractor
-from ..._extraction.english import rules
-from ..._extraction.model import ModelExtractor, Passage
-from ..._models import extractive
+from ..._extraction.base import AcceptedClaim, Extraction, ExtractionBatch, Extractor, RefusedClaim, Summary
 from ..._models.chat import Usage
-from ..model_usage import count_usage
+from ..model_usage import calls_today, count_usage
 from . import summary
-from .ledger import HELD, Ledger, entity_of
+from .ledger import HELD, Change, Ledger
 
-_MESSAGES = 400
-_KNOWN_FACTS = 40
-_ASSISTANT_CHARS = 800
-_SUMMARY_CHARS = 1500
+_BATCH_MESSAGES = 400
+_CAP_REACHED = RefusedClaim(reason="the cap on model calls was reached, so the built-in extractor served")
+_OVERTURNING = (Change.REPLACED, Change.RETRACTED, Change.DISPUTED, Change.SETTLED)
 
 
-@dataclass
-class _ExtractionBatch:
-    head: ScopeRow
+@dataclass(frozen=True, kw_only=True)
+class _Snapshot:
+    """What was read before extraction. The commit checks that it still holds."""
+
+    scope: ScopeRow
     session: SessionRow
-    messages: list[RecordRow]
+    unread: list[RecordRow]
     known: list[RecordRow]
-    earlier: RecordRow | None
-    newest: int  # The last message of any session that had been captured when this was read.
-    accepted: list[tuple[Claim, RecordRow, str]] = field(default_factory=list)
-    refused: list[tuple[str, str, str | None]] = field(default_factory=list)
-    summary: str = ""
-    summariser: str = extractive.NAME
+    earlier_summary: RecordRow | None
+    last_seq: int  # The last record of any session that had been captured by then.
+    wants_model: bool
+    calls_today: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class Consolidator:
+    """Turns a session's unread messages into facts and a summary, and moves the session's watermark past them."""
+
     db: Database
     policy: Policy
     clock: AppClock
     extractor: Extractor
 
     def consolidate_next(self, job: Job, calls_made: int = 0) -> bool:
-        """Consolidate the next stretch of the job's session. Returns whether the job is done."""
+        """Consolidate the next batch of the job's session. Returns whether the job is done."""
         with self.db.read() as tx:
-            head, session = scopes.by_id(tx, job.scope), scopes.session_by_id(tx, job.session)
-            if head is None or session is None:
-                return True
-            unread = records.episodes_after(tx, head.id, session.name, session.watermark, _MESSAGES)
-            wants_model = bool(job.needs_model and unread)
-            wants_known = wants_model or any(rules.needs_known(row.text) for row in unread)
-            known = records.facts_in(tx, head.id, HELD) if wants_known else []
-            stretch = _ExtractionBatch(
-                head, session, unread, known, records.summary_of(tx, head.id, session.name), records.last_seq(tx)
-            )
-            calls_today = jobs.usage(tx, head.id, real_now() // DAY)[0] if wants_model else 0
-        daily = self.policy.max_calls_per_day
-        capped = calls_made >= self.policy.max_calls_per_job or (daily is not None and calls_today >= daily)
-        if wants_model and isinstance(self.extractor, ModelExtractor) and not capped:
-            self._ask_model(self.extractor, stretch)
-        else:
-            self._apply_rules(stretch, self._current(stretch.messages))
-            if wants_model:
-                stretch.refused.append(
-                    ("the cap on model calls was reached, so the built-in extractor served", "", None)
-                )
+            snapshot = self._read(tx, job)
+        if snapshot is None:
+            return True
+        extraction = self._extract(snapshot, calls_made)
         with self.db.write() as tx:
-            return self._commit(tx, job, stretch)
+            return self._commit(tx, job, snapshot, extraction)
 
-    def _current(self, messages: Sequence[RecordRow]) -> list[RecordRow]:
-        now = self.clock.now()
-        return [message for message in messages if message.state != "superseded" and not message.expired(now)]
+    def _read(self, tx: Tx, job: Job) -> _Snapshot | None:
+        """None if the session has been deleted."""
+        scope = scopes.by_id(tx, job.scope)
+        session = scopes.session_by_id(tx, job.session)
+        if scope is None or session is None:
+            return None
+        unread = records.episodes_after(tx, scope.id, session.name, session.watermark, _BATCH_MESSAGES)
+        wants_model = bool(job.needs_model and unread)
+        wants_known = wants_model or self.extractor.needs_known(unread)
+        return _Snapshot(
+            scope=scope,
+            session=session,
+            unread=unread,
+            known=records.facts_in(tx, scope.id, HELD) if wants_known else [],
+            earlier_summary=records.summary_of(tx, scope.id, session.name),
+            last_seq=records.last_seq(tx),
+            wants_model=wants_model,
+            calls_today=calls_today(tx, scope.id) if wants_model else 0,
+        )
 
-    def _apply_rules(
-        self, stretch: _ExtractionBatch, messages: Sequence[RecordRow], *, urgent_only: bool = False
-    ) -> None:
-        for message in (message for message in messages if message.source == "user"):
-            entity = entity_of("user", message.voice, stretch.head.labels)
-            known = [*(fact for fact in stretch.known if fact.entity == entity), *_provisional(stretch, message.voice)]
-            for claim in rules.extract(message.text, known, "User" if entity == "user" else message.speaker or "User"):
-                try:
-                    guards.check_content(claim, self.policy)
-                except guards.Refusal as refusal:
-                    stretch.refused.append((str(refusal), claim.text, message.id))
-                else:
-                    if not urgent_only or rules.is_urgent("", [claim]):
-                        stretch.accepted.append((claim, message, rules.NAME))
-
-    def _ask_model(self, extractor: ModelExtractor, stretch: _ExtractionBatch) -> None:
-        policy, room, passages = self.policy, self.policy.chunk_chars, list[Passage]()
-        for index, message in enumerate(stretch.messages):
-            passage = _passage(message, guards.is_trusted(message, policy), policy.chunk_chars)
-            room -= len(passage.text) + 80
-            if room < 0 and index:
-                del stretch.messages[index:]
-                break
-            passages += [passage] if self._current([message]) else []
-        if not passages:
-            return
-        messages = [passage.row for passage in passages]
-        words = set(terms(" ".join(passage.text for passage in passages if passage.trusted)))
-        live = (fact for fact in stretch.known if not fact.expired(self.clock.now()))
-        known = sorted(live, key=lambda fact: (len(words & set(terms(fact.text))), fact.single, fact.seq))[
-            -_KNOWN_FACTS:
-        ]
+    def _extract(self, snapshot: _Snapshot, calls_made: int) -> Extraction:
+        capped = snapshot.wants_model and self._is_capped(calls_made, snapshot.calls_today)
+        batch = ExtractionBatch(
+            labels=snapshot.scope.labels,
+            messages=snapshot.unread,
+            known=snapshot.known,
+            earlier_summary=snapshot.earlier_summary.text if snapshot.earlier_summary else "",
+            may_call_model=snapshot.wants_model and not capped,
+            policy=self.policy,
+            now=self.clock.now(),
+        )
         usage = Usage()
         try:
-            extraction = extractor.extract(passages, known, stretch.earlier.text if stretch.earlier else "", usage)
-        finally:
-            count_usage(self.db, stretch.head.id, usage)
-        stretch.refused += [("malformed", "", None)] * extraction.malformed
-        for claim in extraction.claims:
-            try:
-                vetted, message = guards.vet(claim, messages, known, policy)
-            except guards.Refusal as refusal:
-                source = next((message.id for message in messages if message.seq == claim.message), None)
-                stretch.refused.append((str(refusal), redact(clip(claim.text, 300), policy), source))
-            else:
-                vetted = replace(vetted, explicit=rules.is_urgent(message.text, []) or rules.may_correct(message.text))
-                stretch.accepted.append((vetted, message, extractor.chat.name))
-        # A plain correction or "remember that" must not be lost because the model passed over its message.
-        cited = {message.seq for _, message, _ in stretch.accepted}
-        self._apply_rules(stretch, [message for message in messages if message.seq not in cited], urgent_only=True)
-        if extraction.summary:
-            stretch.summary = redact(clip(extraction.summary, _SUMMARY_CHARS), policy)
-            stretch.summariser = extractor.chat.name
+            extraction = self.extractor.extract(batch, usage)
+        finally:  # A call that fails is paid for too.
+            count_usage(self.db, snapshot.scope.id, usage)
+        if capped:
+            extraction.refused.append(_CAP_REACHED)
+        return extraction
 
-    def _commit(self, tx: Tx, job: Job, stretch: _ExtractionBatch) -> bool:
-        head, session = scopes.lock_id(tx, job.scope), scopes.session_by_id(tx, job.session)
-        if head is None or session is None:
+    def _is_capped(self, calls_for_job: int, calls_for_day: int) -> bool:
+        if calls_for_job >= self.policy.max_calls_per_job:
             return True
-        if session.watermark != stretch.session.watermark or head.epoch != stretch.head.epoch:
-            return False  # Another worker got here first, or something was forgotten meanwhile: read again.
-        seqs = [message.seq for message in stretch.messages]
-        if messages := self._current([row for _, row in sorted(records.by_seqs(tx, head.id, seqs).items())]):
-            self._save(tx, head, stretch, messages)
-        watermark = max(seqs, default=session.watermark)
+        daily_cap = self.policy.max_calls_per_day
+        return daily_cap is not None and calls_for_day >= daily_cap
+
+    def _commit(self, tx: Tx, job: Job, snapshot: _Snapshot, extraction: Extraction) -> bool:
+        """Save the extraction, unless it is out of date. Returns whether the job is done."""
+        scope = scopes.lock_id(tx, job.scope)
+        session = scopes.session_by_id(tx, job.session)
+        if scope is None or session is None:
+            return True
+        if session.watermark != snapshot.session.watermark:
+            return False  # Another worker got here first: read again.
+        if scope.epoch != snapshot.scope.epoch:
+            return False  # Something was forgotten meanwhile, and the extraction may repeat it: read again.
+
+        if standing := self._still_standing(tx, scope, extraction.read):
+            self._save(tx, scope, snapshot, extraction, standing)
+        watermark = max((message.seq for message in extraction.read), default=session.watermark)
         scopes.update_session(tx, session.id, watermark=watermark)
-        rest = records.episodes_after(tx, head.id, session.name, watermark, _MESSAGES)
+
+        rest = records.episodes_after(tx, scope.id, session.name, watermark, _BATCH_MESSAGES)
         if not rest:
             jobs.finish(tx, job.id)
             return True
-        # The reply that came while the model read a correction is worth no call of its own.
-        can_wait = job.needs_model and rest[0].seq > stretch.newest and not any(map(_is_pressing, rest))
-        return bool(can_wait) and jobs.put_off(tx, job.id, real_now() + span(self.policy.idle_after))
+        if job.needs_model and _can_wait(rest, snapshot):
+            return jobs.put_off(tx, job.id, real_now() + span(self.policy.idle_after))
+        return False
 
-    def _save(self, tx: Tx, head: ScopeRow, stretch: _ExtractionBatch, messages: list[RecordRow]) -> None:
-        ledger, name, noticed = Ledger(tx, head, self.policy, self.clock.now()), stretch.session.name, False
-        standing = {message.seq for message in messages}
-        for claim, message, extractor in sorted(stretch.accepted, key=lambda each: (each[1].at, each[1].seq)):
-            if message.seq in standing:
-                claim = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message))
-                change = ledger.merge(claim, Citation.to(message, claim.quote, extractor)).change
-                noticed |= (
-                    claim.explicit
-                    or change in ("replaced", "retracted", "disputed", "settled")
-                    or bool(message.replaces)
-                )
-        ledger.revive_mentioned(messages)
-        for reason, text, source in stretch.refused:
-            logs.add_event(tx, head.id, self.clock.now(), "refused", reason, name, source, text)
-        earlier = None if any(message.replaces for message in messages) else stretch.earlier
-        text = stretch.summary or summary.extract(
-            earlier, messages, [claim for claim, _, _ in stretch.accepted if not claim.retracts]
-        )
-        summary.save(tx, head, name, text, messages, stretch.summariser)
+    def _still_standing(self, tx: Tx, scope: ScopeRow, messages: Sequence[RecordRow]) -> list[RecordRow]:
+        """The messages as they are now, less any that were edited or expired during extraction."""
+        reread = records.by_seqs(tx, scope.id, [message.seq for message in messages])
+        now = self.clock.now()
+        return [reread[seq] for seq in sorted(reread) if reread[seq].is_current(now)]
+
+    def _save(
+        self, tx: Tx, scope: ScopeRow, snapshot: _Snapshot, extraction: Extraction, standing: list[RecordRow]
+    ) -> None:
+        session = snapshot.session
+        ledger = Ledger(tx, scope, self.policy, self.clock.now())
+        must_be_seen = _merge_claims(ledger, extraction.accepted, standing)
+        ledger.revive_mentioned(standing)
+        for refused in extraction.refused:
+            self._log_refusal(tx, scope, session, refused)
+        new_summary = extraction.summary or self._summarise(snapshot, extraction, standing)
+        summary.write(tx, scope, session.name, new_summary, standing)
         # A session's own ordinary statements are in its window, so its brief stays as it is.
-        scopes.renew_brief(tx, head, except_for=None if noticed else stretch.session.id)
+        scopes.renew_brief(tx, scope, except_for=None if must_be_seen else session.id)
+
+    def _log_refusal(self, tx: Tx, scope: ScopeRow, session: SessionRow, refused: RefusedClaim) -> None:
+        logs.add_event(
+            tx,
+            scope.id,
+            self.clock.now(),
+            action="refused",
+            reason=refused.reason,
+            session=session.name,
+            record_id=refused.message_record_id,
+            text=refused.text,
+        )
+
+    def _summarise(self, snapshot: _Snapshot, extraction: Extraction, standing: list[RecordRow]) -> Summary:
+        # After an edit, the earlier summary may repeat words that were taken back.
+        was_edited = any(message.replaces for message in standing)
+        earlier = None if was_edited else snapshot.earlier_summary
+        stated = [accepted.claim for accepted in extraction.accepted if not accepted.claim.retracts]
+        return self.extractor.summarise(earlier, standing, stated)
 
 
-def _provisional(stretch: _ExtractionBatch, voice: str | None) -> list[RecordRow]:
-    """A speaker's latest claims as if they were facts already, so that their later messages can correct them."""
-    return [
-        RecordRow(
-            "", 0, "fact", claim.text, "user", 0, attribute=claim.attribute, value=claim.value, single=1
-        )._replace(category=claim.category, importance=claim.importance)
-        for claim, message, _ in stretch.accepted[-5:]
-        if message.voice == voice and claim.single and all(claim.value != fact.value for fact in stretch.known)
-    ]
-
-
-def _passage(message: RecordRow, trusted: bool, chars: int) -> Passage:
-    if message.source == "tool" and not trusted:  # Its output could only tempt the model; the outcome is enough.
-        return Passage(message, f"({message.outcome})", False)
-    limit = chars if trusted else _ASSISTANT_CHARS
-    text = message.text
-    return Passage(
-        message, text if len(text) <= limit else f"{text[: limit * 3 // 4]} … {text[-limit // 4 :]}", trusted
-    )
-
-
-def _is_pressing(message: RecordRow) -> bool:
-    return message.is_notable or message.replaces is not None
+def _merge_claims(ledger: Ledger, accepted: Sequence[AcceptedClaim], standing: Sequence[RecordRow]) -> bool:
+    """Merge claims in the order said. Returns whether even their own session must get a new brief."""
+    standing_seqs = {message.seq for message in standing}
+    must_be_seen = False
+    for claim, message, extractor in sorted(accepted, key=lambda found: (found.message.at, found.message.seq)):
+        if message.seq not in standing_seqs:
+            continue
+        dated = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message))
+        merged = ledger.merge(dated, Citation.to(message, claim.quote, extractor))
+        if claim.explicit or merged.change in _OVERTURNING or message.replaces:
+            must_be_seen = True
+    return must_be_seen
 
 
 def _holds_from(claim: Claim, message: RecordRow) -> int | None:
+    """The start of a past period that the quote names, such as "last week"."""
     period = find_period(claim.quote, moment(message.at))
-    return period.start if period and period.end <= message.at else None
+    if period and period.end <= message.at:
+        return period.start
+    return None
+
+
+def _can_wait(rest: Sequence[RecordRow], snapshot: _Snapshot) -> bool:
+    """The reply that came while the model read a correction is worth no call of its own."""
+    came_meanwhile = rest[0].seq > snapshot.last_seq
+    is_pressing = any(message.is_notable or message.replaces is not None for message in rest)
+    return came_meanwhile and not is_pressing

@@ -1,0 +1,87 @@
+"""Claims for a fact that is handed over as text, by the application or by an agent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._core.attributes import KNOWN, canonical, is_negated
+from .._core.policy import Policy
+from .._core.redact import redact
+from .._core.rows import Claim, RecordRow
+from .._core.terms import mentions
+from .._core.text import sentences
+from . import guards
+from .english import rules
+from .english.speech import assertions, own_words
+
+_MESSAGE_CHARS = 20_000  # A message longer than this is mostly pasted matter.
+_DEFAULT_IMPORTANCE = 0.6
+_CONFIDENCE = 0.95  # The user has said it, and the agent thought it worth keeping.
+
+
+def describe(text: str, attribute: str | None = None, value: str | None = None, multiple: bool | None = None) -> Claim:
+    """See `Extractor.describe`."""
+    claim = _read(text, canonical(attribute) if attribute else None)
+    if value:
+        claim.value = value
+    if multiple is not None:
+        claim.single = not multiple
+    return claim
+
+
+def _read(text: str, attribute: str | None) -> Claim:
+    found = rules.classify(text)
+    if found and not found.retracts and attribute in (None, found.attribute):
+        return replace(found, text=text, quote=text, correction=False)
+    claim = Claim(
+        text=text, quote=text, attribute=attribute, single=attribute is not None, importance=_DEFAULT_IMPORTANCE
+    )
+    if attribute in KNOWN:
+        usual = KNOWN[attribute]
+        return replace(claim, category=usual.category, single=usual.single, importance=usual.importance)
+    return claim
+
+
+def supported(
+    text: str, messages: Sequence[RecordRow], known: Sequence[RecordRow], policy: Policy
+) -> tuple[list[Claim], RecordRow]:
+    """See `Extractor.supported`."""
+    text = redact(text, policy)
+    corrects = bool(known)
+    wanted = replace(
+        describe(text), replaces=known[0].id if corrects else None, correction=corrects, confidence=_CONFIDENCE
+    )
+    last_refusal = guards.Refusal("the user has not said so in this thread")
+    for message in reversed(messages):
+        # The built-in extractor will find these too, so using its form avoids a duplicate.
+        if stated := _as_the_rules_state_it(wanted, message, policy):
+            return stated, message
+        for quote in _possible_quotes(text, message):
+            try:
+                claim, _ = guards.vet(replace(wanted, quote=quote), [message], known, policy)
+            except guards.Refusal as refusal:
+                last_refusal = refusal
+            else:
+                return [claim], message
+    raise last_refusal
+
+
+def _as_the_rules_state_it(wanted: Claim, message: RecordRow, policy: Policy) -> list[Claim]:
+    """The rules' claims for the message, if together they say what is wanted."""
+    stated = [claim for claim in rules.extract(message.text) if claim.value and mentions(wanted.text, claim.value)]
+    together = " ".join(f"{claim.text} {claim.quote}" for claim in stated)
+    if not guards.supports(together, wanted.text):
+        return []
+    for claim in stated:
+        guards.check_content(claim, policy)
+    if any(is_negated(claim.text) != is_negated(wanted.text) for claim in stated):
+        return []
+    return [
+        replace(claim, confidence=_CONFIDENCE, correction=claim.correction or wanted.correction) for claim in stated
+    ]
+
+
+def _possible_quotes(text: str, message: RecordRow) -> list[str]:
+    """The message's clauses, and then its whole sentences, that say what the text does."""
+    beginning = message.text[:_MESSAGE_CHARS]
+    clauses = [clause for sentence in assertions(beginning) for clause in sentence]
+    return [quote for quote in (*clauses, *sentences(own_words(beginning))) if guards.supports(quote, text)]

@@ -1,0 +1,107 @@
+"""Turning the facts in a model's reply into claims. Only their form is checked here."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from .._core.attributes import CATEGORIES, KNOWN, canonical
+from .._core.errors import InputError
+from .._core.rows import Claim
+from .._core.text import clean
+from .._core.times import micros
+from .prompt import Material
+from .schema import TypedFact
+
+
+class ProposalReader:
+    """Reads proposed facts, with the application's own types and its profile."""
+
+    def __init__(self, schemas: Sequence[type[BaseModel]], profile: type[BaseModel] | None) -> None:
+        self.types = [*schemas, profile] if profile else list(schemas)
+        if not all(isinstance(schema, type) and issubclass(schema, BaseModel) for schema in self.types):
+            raise InputError("schemas= takes a list of pydantic model classes, and profile= takes one.")
+        self._by_name = {schema.__name__: schema for schema in self.types}
+        self._profile = profile
+
+    def claims(self, item: object, material: Material) -> list[Claim]:
+        """The claims in one item of the reply's list. Raises ValueError or TypeError if it is malformed."""
+        proposal = _validated(item)
+        schema = self._by_name.get(proposal.type)
+        if schema is None:
+            return [_claim(proposal, material, data={})]
+        fields = json.loads(proposal.fields) if isinstance(proposal.fields, str) else proposal.fields
+        if schema is self._profile:
+            return _profile_claims(proposal, material, _valid_fields(schema, dict(fields)))
+        data = {"type": proposal.type, "fields": schema.model_validate(fields).model_dump(mode="json")}
+        proposal.attribute = proposal.attribute or proposal.type
+        return [_claim(proposal, material, data=data)]
+
+
+def _validated(item: object) -> TypedFact:
+    if not isinstance(item, dict):
+        raise TypeError("a fact must be an object")
+    # A null is read as a field left out.
+    given = {key: clean(value) if isinstance(value, str) else value for key, value in item.items() if value is not None}
+    return TypedFact.model_validate(given)
+
+
+def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> Claim:
+    attribute = canonical(proposal.attribute)
+    category = proposal.category if proposal.category in CATEGORIES else "other"
+    single = proposal.single
+    if usual := KNOWN.get(attribute):  # Common attributes are filed alike, whatever the model says.
+        category = usual.category
+        single = usual.single
+    target = material.known_id(proposal.known)
+    corrects = proposal.action in ("replace", "retract")
+    return Claim(
+        text=proposal.text.strip() or proposal.quote,
+        quote=proposal.quote.strip(),
+        attribute=attribute or None,
+        value=proposal.value.strip() or None,
+        entity=proposal.entity,
+        category=category,
+        single=single,
+        confidence=proposal.confidence,
+        importance=min(max(proposal.importance, 0), 1),
+        retracts=proposal.action == "retract",
+        correction=corrects,
+        valid_from=_date(proposal.since),
+        replaces=target if corrects else None,
+        same_as=target if proposal.action == "confirm" else None,
+        message=material.message_seq(proposal.message),
+        data=data,
+    )
+
+
+def _profile_claims(proposal: TypedFact, material: Material, fields: dict[str, Any]) -> list[Claim]:
+    """A profile is filled in value by value, so that each has its own history and sources."""
+    claims = []
+    for name, given in fields.items():
+        is_list = isinstance(given, list)
+        label = name.replace("_", " ").capitalize()
+        for value in given if is_list else [given]:
+            changes = {"attribute": name, "value": str(value), "text": f"{label}: {value}", "single": not is_list}
+            data = {"profile": True, "fields": {name: [value] if is_list else value}}
+            claims.append(_claim(proposal.model_copy(update=changes), material, data=data))
+    return claims
+
+
+def _valid_fields(profile: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
+    """The profile's fields among these. One quote gives only some of them, so missing ones are no fault."""
+    given = {name: value for name, value in fields.items() if name in profile.model_fields and value is not None}
+    try:
+        profile.model_validate(given)
+    except ValidationError as error:
+        if any(problem["type"] != "missing" for problem in error.errors()):
+            raise
+    return given
+
+
+def _date(text: str) -> int | None:
+    try:
+        return micros(text)
+    except InputError:
+        return None

@@ -1,0 +1,90 @@
+"""The form in which a model gives its facts. The prompt's list of fields and the JSON schema both come from it."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, WithJsonSchema
+
+from .._core.attributes import CATEGORIES, KNOWN
+
+
+class ProposedFact(BaseModel, coerce_numbers_to_str=True):
+    """The model is asked for every field, but a reply that has only the quote, or another category, is still read."""
+
+    message: int = Field(0, description="the number of the message that states it.")
+    quote: str = Field(
+        description="the shortest passage of that message that proves it, copied character for character."
+    )
+    entity: str = Field(
+        "user",
+        description='"user" for the speaker, otherwise the name of the person, project or company that it is about.',
+    )
+    attribute: str = Field(
+        "",
+        description="a short snake_case name in English. Reuse a known fact's attribute, or one of these, wherever it "
+        f"fits: {', '.join(KNOWN)}.",
+    )
+    value: str = Field("", description="the value alone, in the words of the quote.")
+    text: str = Field(
+        "",
+        description="one short sentence that stands alone, in the language of the quote. Add nothing that was not "
+        "said, and leave out any value that it replaces.",
+    )
+    category: str = Field(
+        "other",
+        description=f'one of {", ".join(CATEGORIES)}. "identity" is who the user is; "style" is how they want to be '
+        "answered.",
+        json_schema_extra={"enum": list(CATEGORIES)},
+    )
+    single: bool = Field(
+        False,
+        description="true if the attribute holds one value at a time, like a home town; false if values add up, like "
+        "allergies.",
+    )
+    confidence: float = Field(
+        0.8, ge=0, le=1, description="0.9 or more if stated outright, below 0.7 if hedged or inferred."
+    )
+    importance: float = Field(
+        0.5, allow_inf_nan=False, description="from 0 to 1. Use 0.9 or more only where forgetting could do harm."
+    )
+    since: str = Field(
+        "",
+        description='the date from which it holds, as YYYY-MM-DD, worked out from the message\'s date; "" if not said.',
+    )
+    action: str = Field(
+        "add",
+        description='"add" if new; "confirm" if it repeats a known fact in any words; "replace" if it corrects or '
+        'updates a known fact; "retract" if it says that a known fact no longer holds.',
+        json_schema_extra={"enum": ["add", "confirm", "replace", "retract"]},
+    )
+    known: int = Field(0, description="the number of that known fact, or 0.")
+
+
+class TypedFact(ProposedFact):
+    """A fact that may also fill in one of the application's own types."""
+
+    type: str = ""
+    # Asked for as a string, because providers' strict modes allow no object with free keys.
+    fields: Annotated[str | dict[str, Any], WithJsonSchema({"type": "string"})] = ""
+
+
+def describe_fields() -> str:
+    """The fields as a list for the prompt. Not every way of calling a model shows it the schema."""
+    return "\n".join(f"- {name}: {field.description}" for name, field in ProposedFact.model_fields.items())
+
+
+def reply_schema(fact: type[ProposedFact]) -> dict[str, Any]:
+    """The JSON schema of a whole reply, in the small subset that every provider's strict mode accepts."""
+    properties = {
+        name: {keyword: full[keyword] for keyword in ("type", "enum") if keyword in full}
+        for name, full in fact.model_json_schema()["properties"].items()
+    }
+    facts = {"type": "array", "items": _closed_object(properties)}
+    return {
+        "title": "memory_update",
+        "description": "The lasting facts in a conversation, and its summary.",
+        **_closed_object({"facts": facts, "summary": {"type": "string"}}),
+    }
+
+
+def _closed_object(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

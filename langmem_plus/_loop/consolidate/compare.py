@@ -1,0 +1,140 @@
+"""How a new statement stands to a stored fact: whether they say the same, which came later, and which prevails."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..._core.attributes import OPPOSITES, gist, is_negated
+from ..._core.policy import Policy
+from ..._core.records import trust
+from ..._core.rows import Citation, Claim, RecordRow
+from ..._core.terms import mentions
+from ..._core.text import digest
+from ..._core.times import DAY, span
+
+CONFIDENCE_DIGITS = 6  # Confidences are rounded, so that 0.9 - 0.7 is not more than 0.2.
+_WHOLE_VALUE_ATTRIBUTES = ("location", "allergy", "avoids", "uses")
+_IN_A_YEAR = re.compile(r"\bin (?:\w+ )?(?:19|20)\d\d\b(?!.{0,80}\b(?:still|since)\b)")
+_LONG_AGO = 2 * 365 * DAY
+
+
+class Statement(NamedTuple):
+    """A claim, with who made it and when."""
+
+    claim: Claim
+    citation: Citation
+    turn: float  # Its place in the order of capture.
+
+    @property
+    def holds_from(self) -> int:
+        """The date that the claim gives, but no later than when it was made."""
+        return min(self.claim.valid_from or self.citation.at, self.citation.at)
+
+
+class Order(Enum):
+    """When a statement was made, compared with a fact."""
+
+    NEWER = auto()
+    OLDER = auto()
+    UNCLEAR = auto()
+
+
+class Verdict(Enum):
+    """How a statement fares against a fact that it contradicts."""
+
+    WINS = auto()
+    LOSES = auto()
+    TIES = auto()
+
+
+def order(statement: Statement, fact: RecordRow, policy: Policy) -> Order:
+    stated_at = statement.citation.at
+    fact_at = fact.confirmed_at or fact.at
+    fact_turn = fact.turn or 0
+    if statement.turn == fact_turn and statement.citation.episode:  # One message says both.
+        return Order.NEWER if statement.claim.correction else Order.UNCLEAR
+    if _tells_of_long_before(statement, fact_at) and not is_same(statement.claim, fact):
+        return Order.OLDER
+    if (stated_at, statement.turn) >= (fact_at, fact_turn):
+        return Order.NEWER
+    # Dated earlier but captured later, and by so little that two clocks could simply differ.
+    if statement.turn >= fact_turn and fact_at - stated_at <= span(policy.order_tolerance):
+        return Order.UNCLEAR
+    return Order.OLDER
+
+
+def _tells_of_long_before(statement: Statement, fact_at: int) -> bool:
+    """A statement like "I moved to Porto in 2010" is history, if the user has lived elsewhere since."""
+    since = statement.claim.valid_from or statement.citation.at
+    return since < fact_at - _LONG_AGO and _IN_A_YEAR.search(statement.claim.quote) is not None
+
+
+def verdict(statement: Statement, fact: RecordRow, policy: Policy) -> Verdict:
+    """Trust decides first, then order, then a clear lead in confidence."""
+    statement_trust = trust(statement.citation.source)
+    fact_trust = trust(fact.source)
+    if statement.claim.correction and statement.citation.source == "user":
+        statement_trust = max(statement_trust, fact_trust)  # The user may correct what the application wrote.
+    if statement_trust != fact_trust:
+        return Verdict.WINS if statement_trust > fact_trust else Verdict.LOSES
+
+    when = order(statement, fact, policy)
+    if when is Order.NEWER:
+        return Verdict.WINS
+    if when is Order.OLDER:
+        return Verdict.LOSES
+
+    lead = round((fact.confidence or 0) - statement.claim.confidence, CONFIDENCE_DIGITS)
+    return Verdict.LOSES if lead > policy.conflict_margin else Verdict.TIES
+
+
+def wording_digest(text: str) -> str:
+    """What a fact is looked up by, so that another wording of it finds it."""
+    return digest(gist(text))
+
+
+def is_same(claim: Claim, fact: RecordRow) -> bool:
+    if fact.attribute == claim.attribute and gist(fact.value or "") == gist(claim.value or claim.text):
+        return True
+    if fact.id == claim.same_as:
+        return _is_paraphrase(claim, fact)
+    if claim.attribute and fact.attribute not in (None, claim.attribute):
+        return False
+    return fact.digest == wording_digest(claim.text)
+
+
+def _is_paraphrase(claim: Claim, fact: RecordRow) -> bool:
+    """A model's word is taken for a paraphrase, but not where a figure, a denial or a one-valued attribute differs."""
+    claim_value = claim.value or claim.text
+    fact_value = fact.value or ""
+    if re.findall(r"\d+", claim_value) != re.findall(r"\d+", fact_value):
+        return False
+    if is_negated(fact.text) != is_negated(claim.text):
+        return False
+    if fact.single:
+        return mentions(fact.text, claim_value) or mentions(claim.text, fact_value)
+    return True
+
+
+def is_rival(claim: Claim, fact: RecordRow) -> bool:
+    """Whether the two can't both hold, given that they are not the same."""
+    if fact.id == claim.replaces:
+        return True
+    if not claim.attribute:
+        return False
+    if claim.attribute in OPPOSITES and fact.attribute == OPPOSITES[claim.attribute]:
+        return gist(fact.value or "") == gist(claim.value or "")
+    return fact.attribute == claim.attribute and bool(claim.single and fact.single)
+
+
+def is_retracted_by(retraction: Claim, fact: RecordRow) -> bool:
+    """Part of a value will do ("cat" for "a cat named Tom"), except where it is another thing ("York", "oil")."""
+    if fact.id == retraction.replaces:
+        return True
+    if fact.attribute != retraction.attribute:
+        return False
+    value = retraction.value or retraction.text
+    has_own_value = fact.value != fact.text
+    if fact.attribute in _WHOLE_VALUE_ATTRIBUTES and has_own_value:
+        return gist(fact.value or "") == gist(value)
+    return mentions(fact.value or "", value)
