@@ -20,36 +20,49 @@ STORIES = [
 ]
 
 
+def tell(memory, scope, story, tally):
+    for session, text in enumerate(story):
+        scope.record(text, session=session)
+        tally["messages"] += 1
+        print(f"> {text[:400]}")
+        try:
+            memory.flush()
+        except JobError:
+            tally["failed calls"] += 1
+
+
+def report(scope, tally):
+    for event in scope.events():
+        if event.action == "refused":
+            tally[f"refused: {event.reason}"] += 1
+            print(f"  refused, {event.reason}: {event.text}")
+    for state in ("live", "superseded", "retracted"):
+        for fact in scope.facts(state=state):
+            tally[f"kept, now {fact.state}"] += 1
+            print(f"  {fact.state}, {fact.attribute} = {fact.value}: {fact.text}", flush=True)
+    tally["calls"] += scope.stats().model_calls
+
+
 def main():
     parser = sets.arguments(__doc__)
     parser.add_argument("--url", default="http://127.0.0.1:8089/v1")
     parser.add_argument("--updates", type=int, default=8, help="how many of LongMemEval's knowledge updates to run")
     options = parser.parse_args()
     corpus = sets.longmemeval(options.data)
-    said = {message["id"]: message["content"] for message in corpus.messages}
-    updates = [[said[id] for id in question.evidence] for question in corpus.questions if question.is_update]
+    contents = {message["id"]: message["content"] for message in corpus.messages}
+    updates = [
+        [contents[message_id] for message_id in question.evidence]
+        for question in corpus.questions
+        if question.is_update
+    ]
     model = ChatOpenAI(base_url=options.url, api_key="none", model="local", temperature=0, max_tokens=500)
     tally = Counter()
     policy = Policy(model_timeout=300, max_attempts=1)
     for number, story in enumerate(STORIES + updates[: options.updates]):
         with Memory.temporary(model=model, instructions=EXAMPLE, policy=policy, chroma=None) as memory:
             scope = memory.scope(number)
-            for session, text in enumerate(story):
-                scope.record(text, session=session)
-                tally["messages"] += 1
-                print(f"> {text[:400]}")
-                try:
-                    memory.flush()
-                except JobError:
-                    tally["failed calls"] += 1
-            for event in scope.events():
-                if event.action == "refused":
-                    tally[f"refused: {event.reason}"] += 1
-                    print(f"  refused, {event.reason}: {event.text}")
-            for fact in (fact for state in ("live", "superseded", "retracted") for fact in scope.facts(state=state)):
-                tally[f"kept, now {fact.state}"] += 1
-                print(f"  {fact.state}, {fact.attribute} = {fact.value}: {fact.text}", flush=True)
-            tally["calls"] += scope.stats().model_calls
+            tell(memory, scope, story, tally)
+            report(scope, tally)
     print(*(f"{count:4} {name}" for name, count in sorted(tally.items())), sep="\n")
 
 

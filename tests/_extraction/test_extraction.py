@@ -12,6 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
 
 from langmem_plus import JobError, Policy
+from langmem_plus._db import jobs
 from langmem_plus.testing import ScriptedModel
 
 OSLO = {"quote": "I live in Oslo", "attribute": "city", "value": "Oslo", "text": "The user lives in Oslo."}
@@ -45,14 +46,15 @@ def test_one_call_gives_facts_and_a_summary_and_is_counted(make):
     say(ada, said, "Danke.")
     memory.flush()
     [found], stats = ada.facts(), ada.stats()
-    assert (found.text, found.attribute, found.category, found.valid_from.day) == (
-        "Wohnt in München.",
-        "location",
-        "identity",
-        23,
-    )
-    assert (ada.why(found.id).evidence[0].quote, texts(ada.summaries())) == (said[:-1], ["Ein Umzug."])
-    assert (stats.model_calls, stats.input_tokens, stats.output_tokens) == (1, 70, 30)
+    assert found.text == "Wohnt in München."
+    assert found.attribute == "location"
+    assert found.category == "identity"
+    assert found.valid_from.day == 23
+    assert ada.why(found.id).evidence[0].quote == said[:-1]
+    assert texts(ada.summaries()) == ["Ein Umzug."]
+    assert stats.model_calls == 1
+    assert stats.input_tokens == 70
+    assert stats.output_tokens == 30
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,8 @@ def test_the_guards_refuse_and_say_why(make, messages, changes, reason):
     ada = consolidated(make, messages, OSLO | changes)
     assert ada.facts() == []
     [event] = ada.events()
-    assert (event.action, reason in event.reason) == ("refused", True)
+    assert event.action == "refused"
+    assert reason in event.reason
 
 
 def test_a_sentence_that_adds_to_its_quote_is_replaced_by_the_quote(make):
@@ -108,12 +111,10 @@ def test_the_model_sees_no_secret_no_system_prompt_and_no_untrusted_output(make)
     ]
     memory.scope("ada").record(messages, session="s")
     memory.flush()
-    assert [word in model.last_prompt for word in ("SYSTEM", "hunter2", "OUTPUT", "umlauts")] == [
-        False,
-        False,
-        False,
-        True,
-    ]
+    assert "SYSTEM" not in model.last_prompt
+    assert "hunter2" not in model.last_prompt
+    assert "OUTPUT" not in model.last_prompt
+    assert "umlauts" in model.last_prompt
 
 
 @pytest.mark.parametrize(
@@ -170,8 +171,10 @@ def test_a_long_session_is_chunked_and_capped_and_rules_read_the_rest(make, cap)
     ada = memory.scope("ada")
     say(ada, *(f"Filler number {n}. " * 5 for n in range(30)), "I live in Oslo.")
     memory.flush()
-    assert (len(model.requests), material(model.requests[1])["earlier_summary"]) == (3, "A chat.")
-    assert (values(ada), len(ada.summaries()[0].message_ids)) == (["Oslo"], 31)
+    assert len(model.requests) == 3
+    assert material(model.requests[1])["earlier_summary"] == "A chat."
+    assert values(ada) == ["Oslo"]
+    assert len(ada.summaries()[0].message_ids) == 31
 
 
 def test_a_correction_counts_on_the_next_turn(make):
@@ -181,7 +184,8 @@ def test_a_correction_counts_on_the_next_turn(make):
     agent = create_agent(model, middleware=[memory.middleware()], checkpointer=InMemorySaver())
     for text in ("Hello.", said, "Go on."):
         agent.invoke({"messages": text}, config("t"))
-    assert ("Oslo" in model.requests[-1][0].text, "Paris" in model.last_prompt) == (True, False)
+    assert "Oslo" in model.requests[-1][0].text
+    assert "Paris" not in model.last_prompt
 
 
 @pytest.mark.parametrize("trigger", ["idle", "another session"])
@@ -213,12 +217,15 @@ def test_a_failure_shows_loses_nothing_and_blocks_no_other_job(make, caplog, tro
     with pytest.raises(JobError, match=r"Job \d+ \(scope \('ada',\), thread 'mon'\)"):
         memory.flush()
     release.set()
-    assert (values(ada), values(bob)) == ([], ["Oslo"])
+    assert values(ada) == []
+    assert values(bob) == ["Oslo"]
     assert [(job.session, job.attempts, job.gave_up) for job in ada.stats().failed_jobs] == [("mon", 1, False)]
-    assert ("'mon'" in caplog.text, "Oslo" in caplog.text) == (True, False)
+    assert "'mon'" in caplog.text
+    assert "Oslo" not in caplog.text
     broken.clear()
     memory.flush()
-    assert ([len(fact.message_ids) for fact in ada.facts()], ada.stats().failed_jobs) == ([1], [])
+    assert [len(fact.message_ids) for fact in ada.facts()] == [1]
+    assert ada.stats().failed_jobs == []
 
 
 def test_retries_are_bounded(make):
@@ -234,7 +241,8 @@ def test_a_process_without_the_model_leaves_the_job_queued(make):
         say(memory.scope("ada"), "I live in Oslo.")
     plain = make()
     plain.flush()
-    assert (plain.scope("ada").facts(), plain.scope("ada").stats().pending_jobs) == ([], 1)
+    assert plain.scope("ada").facts() == []
+    assert plain.scope("ada").stats().pending_jobs == 1
 
 
 def test_a_job_whose_process_was_killed_is_taken_over_at_once(make, location):
@@ -279,8 +287,8 @@ def test_correcting_the_task_costs_no_call_and_correcting_a_fact_costs_one(make)
         memory.flush()
         for text in said:
             agent.invoke({"messages": text}, config(said[-1]))
-        with memory._use_cases.db.read() as tx:
-            return tx.column("SELECT urgent FROM jobs") == [1]
+        with memory._use_cases.direct_writes.db.read() as tx:
+            return [job.urgency for job in jobs.everything(tx)] == [jobs.Urgency.URGENT]
 
     assert not any(map(is_urgent, ["Actually, make it blue.", "That's wrong, try again.", "It doesn't work anymore."]))
     assert is_urgent("How do I get to work?", "That's wrong, it's Porto.")
@@ -299,4 +307,5 @@ def test_the_reply_to_a_correction_waits_for_the_session_s_end(make, ended):
     memory = make(model=reader, worker=False)
     say(memory.scope("ada"), "Actually, I moved to Porto.", session="s")
     memory.flush()
-    assert (len(reader.requests), memory.scope("ada").stats().pending_jobs) == ((2, 0) if ended else (1, 1))
+    assert len(reader.requests) == (2 if ended else 1)
+    assert memory.scope("ada").stats().pending_jobs == (0 if ended else 1)

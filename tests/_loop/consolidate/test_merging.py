@@ -25,7 +25,9 @@ def test_the_same_fact_in_other_words_is_one_fact_with_one_more_source(ada, cloc
     clock.advance(days=1)
     told(ada, "We're based in lisbon these days.")
     [fact] = ada.facts()
-    assert (len(fact.message_ids), fact.confidence, fact.confirmed_at) == (2, 0.9, clock())
+    assert len(fact.message_ids) == 2
+    assert fact.confidence == 0.9
+    assert fact.confirmed_at == clock()
 
 
 def test_concurrent_writes_make_one_fact(make):
@@ -118,28 +120,29 @@ def test_last_week_is_resolved_against_the_message(ada):
 def test_where_order_cannot_decide_a_much_stronger_fact_stands(ada, clock):
     ada.remember("Paris", attribute="city")
     ada.remember("Rome", attribute="city", confidence=0.7, at=clock() - timedelta(minutes=1))
-    assert (values(ada), ada.conflicts()) == (["Paris"], [])
+    assert values(ada) == ["Paris"]
+    assert ada.conflicts() == []
 
 
 @pytest.mark.parametrize("answer", ["I live in Paris.", "I live in Rome.", "I don't live in Paris.", None])
 def test_an_open_conflict_is_a_question_until_it_is_answered(ada, answer):
     told(ada, "I live in Paris. I live in Rome.")
     [conflict] = ada.conflicts()
-    assert (conflict.current.confidence, conflict.challenger.confidence) == (0.5, 0.5)
+    assert conflict.current.confidence == 0.5
+    assert conflict.challenger.confidence == 0.5
     assert f"ask the user] {conflict.question}" in ada.context("Hello.").text
     told(ada, answer) if answer else ada.resolve(conflict.challenger.id)
-    assert (ada.conflicts(), values(ada)) == ([], ["Paris" if answer == "I live in Paris." else "Rome"])
+    assert ada.conflicts() == []
+    assert values(ada) == ["Paris" if answer == "I live in Paris." else "Rome"]
 
 
 def test_why_leads_from_a_fact_to_its_message(memory, ada):
     [message] = say(ada, "Hello. I live in Oslo.", session="mon")
     [evidence] = ada.why(ada.facts()[0].id).evidence
-    assert (evidence.quote, evidence.message, evidence.session, evidence.extractor) == (
-        "I live in Oslo.",
-        message,
-        "mon",
-        "rules",
-    )
+    assert evidence.quote == "I live in Oslo."
+    assert evidence.message == message
+    assert evidence.session == "mon"
+    assert evidence.extractor == "rules"
     with pytest.raises(NotFoundError):
         memory.scope("bob").why(message.id)
 
@@ -154,7 +157,8 @@ def test_an_old_message_does_not_bring_back_a_superseded_fact(ada):
     ada.record([user("I live in Paris, near the river."), assistant("Paris is a lovely place to live.")], session="a")
     told(ada, "I moved to Rome.")
     context = ada.context("Where do I live? Near the river? Is it a lovely place?")
-    assert ("Rome" in context.text, "Paris" in context.text) == (True, False)
+    assert "Rome" in context.text
+    assert "Paris" not in context.text
 
 
 def test_each_session_has_a_summary_linked_to_its_messages(ada):
@@ -162,7 +166,8 @@ def test_each_session_has_a_summary_linked_to_its_messages(ada):
     ada.facts()
     second = say(ada, "We settled on lanterns for the opening.", session="a")
     [summary] = ada.summaries()
-    assert ("harbour" in summary.text, "lanterns" in summary.text) == (True, True)
+    assert "harbour" in summary.text
+    assert "lanterns" in summary.text
     assert [each.message for each in ada.why(summary.id).evidence] == first + second
     assert texts(ada.recall("harbour", kinds=["summary"])) == [summary.text]
 

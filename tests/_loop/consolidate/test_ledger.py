@@ -1,0 +1,84 @@
+"""The ledger, called directly inside one transaction."""
+
+import pytest
+
+from langmem_plus import Policy
+from langmem_plus._core.rows import Citation, Claim
+from langmem_plus._core.times import DAY, SECOND
+from langmem_plus._db import records, scopes
+from langmem_plus._loop.consolidate.ledger import Change, Ledger
+
+NOW = 20_000 * DAY
+
+
+@pytest.fixture
+def tx(make):
+    with make(worker=False)._use_cases.direct_writes.db.write() as transaction:
+        yield transaction
+
+
+@pytest.fixture
+def ledger(tx):
+    return Ledger(tx, scopes.lock(tx, ("ada",)), Policy(), NOW)
+
+
+def lives_in(ledger, city, *, at=NOW, source="user", **changes):
+    claim = Claim(text=f"Lives in {city}.", quote=city, attribute="location", value=city, single=True, **changes)
+    return ledger.merge(claim, Citation.direct(city, at, "test")._replace(source=source))
+
+
+def states(tx, merged):
+    return {version.value: version.state for version in records.versions(tx, merged.fact)}
+
+
+@pytest.mark.parametrize(
+    ("city", "options", "change", "expected"),
+    [
+        ("Paris", {"at": NOW + DAY}, Change.CONFIRMED, {"Paris": "live"}),
+        ("Rome", {"at": NOW + DAY}, Change.REPLACED, {"Paris": "superseded", "Rome": "live"}),
+        ("Rome", {"at": NOW - 9 * DAY}, Change.HISTORY, {"Paris": "live", "Rome": "superseded"}),
+        ("Rome", {"at": NOW - SECOND}, Change.DISPUTED, {"Paris": "live", "Rome": "disputed"}),
+        ("Rome", {"at": NOW + DAY, "source": "tool"}, Change.HISTORY, {"Paris": "live", "Rome": "superseded"}),
+        ("Paris", {"at": NOW + DAY, "retracts": True}, Change.RETRACTED, {"Paris": "retracted"}),
+        ("Paris", {"at": NOW - 9 * DAY, "retracts": True}, Change.NONE, {"Paris": "live"}),
+    ],
+)
+def test_what_a_second_statement_does_to_the_first(tx, ledger, city, options, change, expected):
+    first = lives_in(ledger, "Paris")
+    assert first.change is Change.ADDED
+    assert lives_in(ledger, city, **options).change is change
+    assert states(tx, first) == expected
+
+
+@pytest.mark.parametrize(("correction", "change"), [(False, Change.HISTORY), (True, Change.REPLACED)])
+def test_only_a_correction_overrules_the_application(ledger, correction, change):
+    lives_in(ledger, "Paris", source="application")
+    assert lives_in(ledger, "Rome", at=NOW + DAY, correction=correction).change is change
+
+
+def test_confirming_one_side_settles_a_conflict(tx, ledger):
+    lives_in(ledger, "Paris")
+    lives_in(ledger, "Rome", at=NOW - SECOND)
+    confirmed = lives_in(ledger, "Paris", at=NOW + DAY)
+    assert confirmed.change is Change.SETTLED
+    assert states(tx, confirmed) == {"Paris": "live", "Rome": "superseded"}
+
+
+def test_withdrawing_one_side_leaves_the_other(tx, ledger):
+    paris = lives_in(ledger, "Paris")
+    lives_in(ledger, "Rome", at=NOW - SECOND)
+    ledger.withdraw(paris.fact, at=NOW, turn=ledger.present_turn(), reason="test")
+    assert states(tx, paris) == {"Paris": "retracted", "Rome": "live"}
+
+
+def test_a_late_statement_is_fitted_into_the_timeline(tx, ledger):
+    lives_in(ledger, "Paris", at=NOW - 20 * DAY)
+    lives_in(ledger, "Oslo")
+    rome = lives_in(ledger, "Rome", at=NOW - 10 * DAY)
+    ends = {version.value: version.valid_to for version in records.versions(tx, rome.fact)}
+    assert ends == {"Paris": NOW - 10 * DAY, "Rome": NOW, "Oslo": None}
+
+
+def test_an_ending_keeps_an_older_statement_from_becoming_current(ledger):
+    lives_in(ledger, "Paris", retracts=True)
+    assert lives_in(ledger, "Paris", at=NOW - 9 * DAY).fact.state == "superseded"
