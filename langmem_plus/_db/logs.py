@@ -157,6 +157,7 @@ def mark_counted(tx: Tx, seqs: Sequence[int]) -> None:
 def add_event(
     tx: Tx,
     scope_id: int,
+    *,
     at: int,
     action: str,
     reason: str,

@@ -71,13 +71,13 @@ def code(name: str) -> int:
 
 
 class Table:
-    """One row per piece, in the order of their ids. `before` and `after` link a session's messages, -1 at either end."""
+    """One row per piece, in the order of their ids. `before` and `after` chain a session's messages, or are -1."""
 
     def __init__(self, epoch: int, *, with_vectors: bool) -> None:
         self.lock = threading.Lock()
         self.epoch = epoch
         self.version = 0
-        self.edition: str | None = None  # Which embedder's vectors the database held when this was last refreshed.
+        self.edition: str | None = None  # Names the embedder of the stored vectors.
         self.size = 0
         self.retired = 0
         self.with_vectors = with_vectors

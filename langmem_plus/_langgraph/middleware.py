@@ -13,13 +13,13 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from .._core.process import memory_pool
 from .._core.rows import record_id
 from .._loop.conversation import message_ids
 from .._loop.turn import TurnState
+from .private import is_control_flow
 from .request import build_request
 from .run import Run
 from .turns import GraphMemory
@@ -132,9 +132,9 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
 
 def _final_result(request: ToolCallRequest, outcome: ToolResult | Exception) -> ToolMessage | None:
     """The tool's outcome as a message, if the run ends with it."""
-    if isinstance(outcome, GraphBubbleUp):  # An interrupt: the call is made again when the run resumes.
-        return None
     if isinstance(outcome, Exception):
+        if is_control_flow(outcome):  # An interrupt: the call is made again when the run resumes.
+            return None
         call = request.tool_call
         text = f"Raised {type(outcome).__name__}."  # Its message was never meant for the thread.
         return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")

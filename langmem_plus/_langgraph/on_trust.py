@@ -7,8 +7,8 @@ from .._core.labels import Labels
 from .._core.policy import Policy
 from .._loop.backed_facts import RECENT_MESSAGES, Conversation
 from .._loop.capture.messages import as_message, read_one
+from .._loop.conversation import is_user_message
 from .run import Resolver, Run, read_channel
-from .turns import is_user_message
 
 
 def thread_messages(config: RunnableConfig) -> list[BaseMessage]:

@@ -13,8 +13,6 @@ from .._core import labels as names
 from .._core.errors import InputError, ScopeError
 from .._core.labels import Labels
 from .._core.text import digest
-from .._loop.capture.messages import IncomingMessage
-from .._loop.capture.write import Batch
 from .._scope import labels_of, listed
 from . import private
 from .private import checkpointer_of, has_reducer, in_graph, read_channel
@@ -131,9 +129,6 @@ class Run:
     def nested(self) -> bool:
         """Whether this graph runs inside another."""
         return private.is_nested(self.config)
-
-    def batch(self, messages: Sequence[IncomingMessage] = (), *, binds: bool = False) -> Batch:
-        return Batch(self.scope, self.session, messages, thread=binds, stable_ids=self.checkpointed)
 
     def is_users(self, message: BaseMessage) -> bool:
         """Whether a human-role message comes from outside the run, and not from a supervisor, a critic or a tool."""

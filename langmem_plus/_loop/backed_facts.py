@@ -13,7 +13,6 @@ from .._db.scopes import ScopeRow
 from .._extraction.guards import Refusal
 from .capture.messages import IncomingMessage
 from .capture.write import Batch, Capture
-from .consolidate import direct
 from .consolidate.direct import DirectWrites
 
 RECENT_MESSAGES = 200  # How far back in a thread the user's words are looked for.
@@ -63,7 +62,7 @@ class BackedFacts:
             candidates.append(draft)
 
         known = [replaces] if replaces else []
-        claims, supporting = direct.supported(text, candidates, known, self.policy)
+        claims, supporting = self.direct_writes.supported(text, candidates, known)
         return Backing(claims=claims, session=conversation.session, message=drafted.get(supporting.id, supporting))
 
     def write(self, tx: Tx, scope: ScopeRow, backing: Backing, *, extractor: str) -> RecordRow:

@@ -112,7 +112,7 @@ class Turns:
         read_ahead = self.thread_capture.read_ahead(conversation)
         with self.db.write() as tx:
             thread = self.thread_capture.read_state(tx, conversation)
-            backlog = _backlog(tx, thread.scope, conversation.session)
+            backlog = _backlog(tx, self.queue, thread.scope, conversation.session)
             if not backlog:
                 return self._capture_and_read(tx, call, thread, read_ahead)
         # The new message is weighed against the facts, so what was said earlier must become facts first.
@@ -158,19 +158,11 @@ class Turns:
         self.trouble.degrade(f"Thread {conversation.session!r} was not captured, and will be on its next turn", error)
 
 
-def _backlog(tx: Tx, scope: ScopeRow | None, session: str) -> list[Job]:
+def _backlog(tx: Tx, queue: JobQueue, scope: ScopeRow | None, session: str) -> list[Job]:
     """The scope's jobs that a turn runs or waits for."""
     if scope is None or not scope.has_jobs:
         return []
-    return [job for job in jobs.of_scope(tx, scope.id) if _comes_before_turn(job, session)]
-
-
-def _comes_before_turn(job: Job, session: str) -> bool:
-    if job.attempts:  # It has failed, and is backing off.
-        return False
-    if job.urgent:
-        return True
-    return job.session_name != session and not job.needs_model
+    return queue.owed(jobs.of_scope(tx, scope.id), session)
 
 
 def _from_bookmark(call: ModelCall, summaries: StoredSummaries) -> tuple[ModelCall, Bookmark]:

@@ -16,9 +16,11 @@ from ..._core.deleted_text import MARK, DeletedText
 from ..._core.terms import terms
 from ..._core.text import sentences
 from ..._loop.capture.messages import MEMORY_TOOLS, spoken
+from ..private import INTERRUPT_CHANNEL
 
 T = TypeVar("T")
-_DERIVED_CHANNELS = ("__interrupt__", "structured_response")  # Made from a tool call, and of no use to later turns.
+# Made from a tool call, and of no use to later turns.
+_DERIVED_CHANNELS = (INTERRUPT_CHANNEL, "structured_response")
 _EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")  # How a line of an extractive summary begins.
 
 

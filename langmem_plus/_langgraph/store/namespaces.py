@@ -9,7 +9,6 @@ from langgraph.store.base import (
     Op,
     PutOp,
     SearchOp,
-    validate_op_namespace,
 )
 
 from ..._core import checks
@@ -17,6 +16,7 @@ from ..._core.errors import InputError
 from ..._core.namespaces import ROOT, namespace_of, scope_of
 from ..._db import items
 from ..._db.base import Tx
+from ..private import validate_op_namespace
 
 Namespace = tuple[str, ...]
 _WILDCARD = "*"

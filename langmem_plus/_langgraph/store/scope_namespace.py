@@ -27,7 +27,6 @@ from ..._db.scopes import ScopeRow
 from ..._extraction.guards import Refusal
 from ..._loop.audit import Audit
 from ..._loop.backed_facts import REFUSED_TEXT_CHARS, BackedFacts, Backing
-from ..._loop.consolidate import direct
 from ..._loop.consolidate.direct import DirectWrites
 from ..._loop.consolidate.ledger import HELD
 from ..._loop.consolidate.queue import JobQueue
@@ -151,7 +150,7 @@ class ScopeNamespaces:
     def _applications_claim(self, labels: Labels, text: str, attribute: object) -> Claim:
         self.queue.consolidate_pending(labels)  # What was said earlier must not supersede this later.
         named = attribute if isinstance(attribute, str) else None
-        return direct.describe(text, attribute=named, value=None, multiple=None)
+        return self.direct_writes.describe(text, attribute=named, value=None, multiple=None)
 
     def _users_backing(self, labels: Labels, key: str, text: str) -> Backing | Refusal:
         with self.db.read() as tx:

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from ..._core.attributes import STANDING, gist
+from ..._core.attributes import STANDING, entity_of, gist
 from ..._core.rows import NOTABLE, Claim
 from ..._core.terms import terms
 from ..._db import records
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import FirstLook
-from ..consolidate.ledger import HELD, entity_of
+from ..consolidate.ledger import HELD
 from .messages import IncomingMessage
 
 _BY_SOURCE = {"user": 0.5, "assistant": 0.3, "tool": 0.2}

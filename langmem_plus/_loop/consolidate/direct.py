@@ -19,7 +19,6 @@ from .queue import JobQueue
 
 # For callers that are not given `DirectWrites`. Prefer its methods of the same names.
 describe = direct.describe
-supported = direct.supported
 
 
 @dataclass(frozen=True, kw_only=True)

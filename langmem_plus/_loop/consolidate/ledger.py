@@ -316,7 +316,13 @@ class Ledger:
 
     def _log(self, action: str, reason: str, fact: RecordRow) -> None:
         logs.add_event(
-            self._tx, self._scope.id, self._now, action=action, reason=reason, session=fact.session, record_id=fact.id
+            self._tx,
+            self._scope.id,
+            at=self._now,
+            action=action,
+            reason=reason,
+            session=fact.session,
+            record_id=fact.id,
         )
 
     def _raised(self, confidence: float) -> float:

@@ -157,7 +157,7 @@ class JobQueue:
         self.wakeup.in_use()
         if scope is None:
             return False
-        owed = [job for job in queued if _is_owed(job, current)]
+        owed = self.owed(queued, current)
         quick = [job for job in owed if not job.needs_model]
         if hurry:
             quick = quick[-_JOBS_IN_A_HURRY:]
@@ -169,6 +169,11 @@ class JobQueue:
             self._await(job)
         self.wakeup.records_changed()
         return True
+
+    def owed(self, queued: Sequence[Job], current: str | None) -> list[Job]:
+        """The jobs that a read runs or waits for."""
+        due = [job for job in queued if _is_owed(job, current)]
+        return [job for job in due if not job.needs_model or self._is_worth_waiting_for(job)]
 
     def _is_worth_waiting_for(self, job: Job) -> bool:
         return bool(job.needs_model and job.urgent and self.extractor.uses_model)

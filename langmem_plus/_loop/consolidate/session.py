@@ -150,7 +150,7 @@ class Consolidator:
         logs.add_event(
             tx,
             scope.id,
-            self.clock.now(),
+            at=self.clock.now(),
             action="refused",
             reason=refused.reason,
             session=session.name,

@@ -8,20 +8,12 @@ from ..._db import records
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import EMPTY_SUMMARY_START, Summary
-from ..._extraction.summary import summarise
 from ..indexing import rewrite, store
-
-extract = summarise  # For callers that are not given the extractor. Prefer `Extractor.summarise`.
 
 
 def is_empty(summary: RecordRow) -> bool:
     """Whether it only notes that a session took place, which is not worth an agent's attention."""
     return summary.kind == "summary" and summary.text.startswith(EMPTY_SUMMARY_START)
-
-
-def save(tx: Tx, scope: ScopeRow, session: str, text: str, messages: Sequence[RecordRow], extractor: str) -> None:
-    """`write`, for callers that have the text and its writer apart."""
-    write(tx, scope, session, Summary(text=text, extractor=extractor), messages)
 
 
 def write(tx: Tx, scope: ScopeRow, session: str, summary: Summary, messages: Sequence[RecordRow]) -> None:

@@ -19,6 +19,7 @@ from ..._core.trouble import log
 from ..._db import erasures, items, logs, records, scopes, settings
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
+from ..._extraction.base import Extractor
 from ..consolidate.queue import JobQueue
 from ..indexing import rewrite
 from ..wakeup import Wakeup
@@ -83,6 +84,7 @@ class Lifetimes:
     policy: Policy
     clock: AppClock
     wakeup: Wakeup
+    extractor: Extractor
     queue: JobQueue
 
     def maintain(self, dry_run: bool) -> Maintenance:
@@ -119,7 +121,7 @@ class Lifetimes:
         changes = Counter[_Change]()
         with suppress(_DryRun), self.db.write() as tx:
             if locked := scopes.lock_id(tx, scope.id):
-                changes = _Ageing(tx, locked, self.policy, now).run()
+                changes = _Ageing(tx, locked, self.policy, now, self.extractor).run()
             if dry_run:
                 raise _DryRun
         return changes
@@ -149,8 +151,9 @@ def fades(fact: RecordRow, policy: Policy) -> bool:
 class _Ageing:
     """One pass over one scope's records, in the caller's transaction."""
 
-    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int) -> None:
+    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int, extractor: Extractor) -> None:
         self._tx = tx
+        self._extractor = extractor
         self._scope = scope
         self._policy = policy
         self._now = now
@@ -178,7 +181,7 @@ class _Ageing:
         if self._to_fold:
             profile_note.fold(self._tx, self._scope, self._to_fold)
         if self._to_delete:
-            removal = Removal(self._tx, self._scope, self._policy, self._now)
+            removal = Removal(self._tx, self._scope, self._policy, self._now, self._extractor)
             removal.take(self._to_delete)
             removal.finish(Cause.LIFETIME)  # This raises the epoch too.
         elif self._to_fold or self._changes[_Change.TOOL_OUTPUTS_DELETED]:

@@ -22,8 +22,9 @@ _UNREAD_LIMIT = 5000
 class Removal:
     """The `take` methods gather records, with those that stand or fall with them, and `finish` deletes them."""
 
-    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int) -> None:
+    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int, extractor: Extractor) -> None:
         self._tx = tx
+        self._extractor = extractor
         self._scope = scope
         self._policy = policy
         self._now = now
@@ -39,7 +40,7 @@ class Removal:
             if row.kind == "episode":
                 self._blank_in_thread(row)
 
-    def take_fact(self, fact: RecordRow, extractor: Extractor) -> None:
+    def take_fact(self, fact: RecordRow) -> None:
         """A fact, its earlier versions, and the exchanges that they came from. Other facts from those stand."""
         versions = self._versions_that_go(fact)
         citations = records.citations_of(self._tx, [version.seq for version in versions])
@@ -50,7 +51,7 @@ class Removal:
                 self._blank_in_thread(citation)
         cited_seqs = [citation.episode for citation in citations if citation.episode]
         cited = records.by_seqs(self._tx, self._scope.id, cited_seqs).values()
-        for message in (*cited, *self._unread_stating(versions, extractor)):
+        for message in (*cited, *self._unread_stating(versions)):
             self.take(records.exchange(self._tx, message))
         self._cut_quotes_of_standing_facts()
 
@@ -88,6 +89,7 @@ class Removal:
             tx=self._tx,
             scope=self._scope,
             policy=self._policy,
+            extractor=self._extractor,
             now=self._now,
             cause=cause,
             rows=rows,
@@ -116,10 +118,10 @@ class Removal:
         earlier = versions[: versions.index(fact)]
         return [*(version for version in earlier if version.state == "superseded"), fact]
 
-    def _unread_stating(self, facts: Sequence[RecordRow], extractor: Extractor) -> list[RecordRow]:
+    def _unread_stating(self, facts: Sequence[RecordRow]) -> list[RecordRow]:
         """Messages that would bring one of these facts back when their job reads them."""
         unread = records.unconsolidated(self._tx, self._scope.id, _UNREAD_LIMIT)
-        return [message for message in unread if any(_states(message, fact, extractor) for fact in facts)]
+        return [message for message in unread if any(_states(message, fact, self._extractor) for fact in facts)]
 
     def _take_with_their_facts(self, messages: Sequence[RecordRow], *, cites: Callable[[Citation], bool]) -> None:
         """Messages, and the facts that have no other source. `cites` picks out citations of expired messages."""

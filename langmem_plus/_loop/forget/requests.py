@@ -79,7 +79,7 @@ class Deletion:
             scope, row = records.get(tx, labels, record_id, None, lock=True)
             removal = self._removal(tx, scope)
             if row.kind == "fact":
-                removal.take_fact(row, self.extractor)
+                removal.take_fact(row)
             elif row.kind == "episode":
                 removal.take_message(row)
             else:
@@ -140,7 +140,7 @@ class Deletion:
             request.add(sweep, delete=threads)
 
     def _removal(self, tx: Tx, scope: ScopeRow) -> Removal:
-        return Removal(tx, scope, self.policy, self.clock.now())
+        return Removal(tx, scope, self.policy, self.clock.now(), self.extractor)
 
     def _own_threads(self, labels: Labels, saver: object, only: str | None = None) -> list[str]:
         """The scope's threads: those that are bound to it, and those whose messages it recorded."""

@@ -16,6 +16,7 @@ from ..._db.base import Tx
 from ..._db.logs import InjectionRow
 from ..._db.places import Duty
 from ..._db.scopes import ScopeRow
+from ..._extraction.base import Extractor
 from ..capture import tombstones
 from ..consolidate import summary
 from ..consolidate.ledger import Ledger
@@ -37,6 +38,7 @@ class Sweep:
     tx: Tx
     scope: ScopeRow
     policy: Policy
+    extractor: Extractor
     now: int
     cause: Cause
     rows: list[RecordRow]
@@ -86,10 +88,11 @@ def _summarise_again(sweep: Sweep, name: str) -> None:
     if not messages:
         return
     facts = [fact for fact in records.facts(tx, scope.id) if fact.session == name]
-    text = sweep.deleted_text.without_lines(summary.extract(None, messages, facts))
+    made = sweep.extractor.summarise(None, messages, facts)
+    text = sweep.deleted_text.without_lines(made.text)
     if not text:
-        text = summary.extract(None, [], facts)
-    summary.save(tx, scope, name, text, messages, extractor="extractive")
+        text = sweep.extractor.summarise(None, [], facts).text
+    summary.write(tx, scope, name, made._replace(text=text), messages)
 
 
 def _forget_sessions(sweep: Sweep) -> None:

@@ -28,7 +28,7 @@ class Brief(NamedTuple):
 
 
 def build(
-    tx: Tx, heads: Sequence[ScopeRow], own: ScopeRow | None, session: str, policy: Policy, now: int, tokens: int
+    tx: Tx, heads: Sequence[ScopeRow], own: ScopeRow | None, session: str, policy: Policy, *, now: int, tokens: int
 ) -> Brief:
     """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
     builder = _Builder(tx, policy, now, int(tokens * _SHARE))

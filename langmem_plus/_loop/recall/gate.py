@@ -62,7 +62,7 @@ class Gate:
         return found.row.importance >= self.policy.important_from and bool(found.topics & query.topics)
 
     def judged(self, scope: int, query: Query, found: Sequence[Found], strengths: list[float]) -> list[float]:
-        """The strengths as the gate model corrects them, if there is one. It sees the likeliest hits, passing or not."""
+        """The strengths as the gate model, if any, corrects them. It sees the likeliest hits, passing or not."""
         if self.gate_model is None or not found or query.by_time:
             return strengths
         shown, usage = sorted(range(len(found)), key=lambda index: -strengths[index])[:_JUDGED], Usage()

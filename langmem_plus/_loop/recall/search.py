@@ -74,7 +74,7 @@ class Searcher:
         may_embed = vector is not None
         while True:
             with self.tables.open(scope, dimensions) as table:
-                if vector is not None and table.edition != self.vectors._edition:
+                if vector is not None and table.edition != self.vectors.edition:
                     log.warning("Another process has changed the embedder. Searching by keyword until a restart.")
                     vector, may_embed = None, False
                 mask = candidates.allowed(table, filters, now)
