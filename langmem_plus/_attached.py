@@ -1,14 +1,19 @@
-"""A memory opened by a tool, beside the application that owns it."""
+"""A memory as the command line and the inspector use it: opened beside its application, and with more to ask of it."""
 
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
-from ._core.errors import StorageError
-from ._core.policy import Policy
-from ._db import records, scopes, settings
-from ._db.location import is_postgres, open_location
+from ._core import checks
+from ._core.errors import InputError, StorageError
+from ._core.records import Receipt, Record
+from ._db.location import is_postgres
+from ._loop.audit import AnsweredInjection, SessionSize
 from ._memory import Memory
-from ._models.embedder import Embedder, Profile
+from ._runtime import upkeep
+from ._runtime.doctor import Check
 from ._scope import Scope
+from ._transfer.restore import header_of
 
 
 class _Attached(Memory):
@@ -16,31 +21,94 @@ class _Attached(Memory):
         """The application's settings stand."""
 
 
-def attach(location: str, *, create: bool = False, **options: Any) -> Memory:
-    """Open with the stored policy. An embedder that only the application can make is left out, never replaced."""
-    options = {"worker": False, **({"chroma": None} if is_postgres(location) else {}), **options}
-    try:
-        opened = open_location(location, create=False)
-    except StorageError:
-        if not create:
-            raise
-        return Memory(location, **options)
-    try:
-        with opened.records.read() as tx:
-            policy, setup, profile = (settings.get(tx, name) for name in ("policy", "setup", "embedder"))
-    finally:
-        opened.close()
-    setup = setup or {}
-    is_local = (Profile(*profile).name if profile else setup.get("embedder")) == Embedder("local", 0).name
-    defaults: dict[str, Any] = {
-        "embeddings": "local" if is_local else None,
-        "chroma": "embedded" if setup.get("embedded") else None,
-    }
-    known = {name: value for name, value in (policy or {}).items() if name in Policy.model_fields}
-    return _Attached(location, policy=Policy.model_validate(known), **defaults | options)
+class Operator:
+    """All that the command line and the inspector need beyond the public API. They have no other way in.
 
+    The static methods work on a location or a file, and the rest on an open memory.
+    """
 
-def ids_beginning(scope: Scope, start: str) -> list[str]:
-    with scope._use_cases.db.read(snapshot=False) as tx:
-        head = scopes.find(tx, scope.labels)
-        return records.ids_beginning(tx, head.id, start) if head else []
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self._use_cases = memory._use_cases
+        self._worker = memory._worker
+
+    @staticmethod
+    def attach(location: str, *, create: bool = False, **options: Any) -> Memory:
+        """Open with the stored settings. An embedder that only the application can make is left out, never replaced."""
+        options.setdefault("worker", False)
+        if is_postgres(location):
+            options.setdefault("chroma", None)
+        try:
+            stored = upkeep.stored_settings(location)
+        except StorageError:
+            if not create:
+                raise
+            return Memory(location, **options)
+        options.setdefault("embeddings", "local" if stored.local_embedder else None)
+        options.setdefault("chroma", "embedded" if stored.embedded_chroma else None)
+        return _Attached(location, policy=stored.policy, **options)
+
+    @staticmethod
+    def move(folder: str | None, url: str, report: Callable[[str], None]) -> dict[str, int]:
+        """Copy a folder's memory into Postgres. Reports each table as it begins, and returns their row counts."""
+        if folder is None or not is_postgres(url):
+            raise InputError("Give the folder with --memory, and a postgresql:// URL to move it to.")
+        return upkeep.move(folder, url, report)
+
+    @staticmethod
+    def export_header(path: Path) -> dict[str, Any] | None:
+        """The first line of an export, which names its scope. None for any other JSON file."""
+        return header_of(path)
+
+    @property
+    def has_embedder(self) -> bool:
+        return self._use_cases.upkeep.has_embedder
+
+    @property
+    def has_chroma(self) -> bool:
+        return self._use_cases.upkeep.has_chroma
+
+    def examine(self) -> list[Check]:
+        """The health checks. The first is of the databases' integrity, and the rest run only if it passes."""
+        return self._use_cases.upkeep.examine()
+
+    def repair(self) -> None:
+        """Rebuild a damaged index and retry failed work. Raises `JobError` if some fails again."""
+        self._use_cases.upkeep.repair()
+        self.memory.flush()
+
+    def rebuild_index(self) -> None:
+        """Fill Chroma anew from the stored vectors, with a progress bar."""
+        self._use_cases.upkeep.rebuild_index()
+        self.memory.flush(progress=True)
+
+    def purged(self, receipt: Receipt) -> Receipt:
+        """Purge the files now, since a tool has no worker to leave that to. Gives the receipt with the result."""
+        return self._use_cases.upkeep.purged(receipt)
+
+    def serve(self) -> None:
+        """Do the background work until interrupted."""
+        self._worker.serve()
+
+    def export_lines(self, scope: Scope, format: str) -> Iterator[dict[str, Any]]:
+        """`Scope.export`, a line at a time."""
+        exporter = self._use_cases.exporter
+        return exporter.export(scope.labels) if format == "memory" else exporter.training_chats(scope.labels)
+
+    def correct(self, scope: Scope, fact_id: str, text: object) -> Record:
+        """Supersede a fact by a person's wording of it."""
+        wording = checks.text(text, "The text", self.memory.policy.max_message_chars)
+        fact = self._use_cases.curation.correct(scope.labels, fact_id, wording)
+        return self._use_cases.audit.published(scope.labels, fact)
+
+    def session_sizes(self, scope: Scope) -> list[SessionSize]:
+        """The sessions that have messages, the latest first."""
+        return self._use_cases.audit.session_sizes(scope.labels)
+
+    def answered_injections(self, scope: Scope) -> list[AnsweredInjection]:
+        """The logged injections, each with its last answer, the latest first."""
+        return self._use_cases.audit.answered_injections(scope.labels)
+
+    def ids_beginning(self, scope: Scope, start: str) -> list[str]:
+        """Enough of the ids that begin so to tell whether there are none, one or several."""
+        return self._use_cases.audit.ids_beginning(scope.labels, start)

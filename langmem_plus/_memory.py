@@ -21,7 +21,6 @@ from ._core.policy import Policy
 from ._core.process import memory_pool
 from ._core.records import Imported, Kind, Maintenance, Receipt
 from ._core.trouble import Trouble
-from ._db import scopes, settings
 from ._db.location import is_postgres, open_location
 from ._extraction.english.extractor import BuiltInExtractor
 from ._extraction.model import ModelExtractor
@@ -166,16 +165,20 @@ class Memory:
 
     @classmethod
     def temporary(cls, **options: Any) -> Self:
-        """A memory for notebooks and tests. Its folder is removed on `close()`, or when the program ends."""
+        """A memory for notebooks and tests. Its folder is removed on `close()`, or when the program ends.
+
+        Args:
+            options: Any keyword argument of `Memory`.
+        """
         folder = tempfile.mkdtemp(prefix="langmem_plus-")
         try:
             memory = cls(folder, **options)
         except BaseException:
             shutil.rmtree(folder)
             raise
-        memory._remove = weakref.finalize(
-            memory._use_cases, _remove_folder, folder, os.getpid(), weakref.ref(memory._worker)
-        )
+        # Tied to the use cases, since a Scope or a middleware goes on using them after the Memory has gone.
+        worker = weakref.ref(memory._worker)
+        memory._remove = weakref.finalize(memory._use_cases, _remove_folder, folder, os.getpid(), worker)
         return memory
 
     @property
@@ -185,6 +188,7 @@ class Memory:
 
     @property
     def policy(self) -> Policy:
+        """The thresholds, weights, lifetimes and limits in use."""
         return self._use_cases.policy
 
     @property
@@ -199,25 +203,32 @@ class Memory:
 
         if self.policy.max_checkpoints or self.policy.checkpoint_lifetime:  # Nothing else may start the worker.
             self._use_cases.wakeup.in_use()
-        return Checkpointer(
-            self._location.threads, self._serde, self.policy.checkpoint_cache_bytes, self._use_cases.clock.now
-        )
+        cache_bytes = self.policy.checkpoint_cache_bytes
+        return Checkpointer(self._location.threads, self._serde, cache_bytes, self._use_cases.clock.now)
 
     @cached_property
     def store(self) -> "BaseStore":
-        """A `BaseStore` for sync and async graphs. Under `Scope.namespace` it is a door to that scope's facts."""
+        """A `BaseStore` for sync and async graphs. Under `Scope.namespace` it shows that scope's facts."""
         from ._langgraph.store.store import Store
 
         return Store(self._use_cases, *self._store_settings)
 
     def scope(self, *labels: object) -> Scope:
-        """The memory of one user, team or project, such as `scope("ada")` or `scope("acme", "ada")`."""
+        """The memory of one user, team or project, such as `scope("ada")` or `scope("acme", "ada")`.
+
+        Args:
+            labels: One or more strings, integers or UUIDs, the widest first.
+        """
         return Scope(self._use_cases, names.labels(labels))
 
     def scopes(self, *prefix: object) -> list[Scope]:
-        """Every scope that holds something, or those whose labels begin with `prefix`."""
-        with self._use_cases.db.read() as tx:
-            return [Scope(self._use_cases, each) for each in scopes.under(tx, names.labels(prefix) if prefix else ())]
+        """Every scope that holds something.
+
+        Args:
+            prefix: Only those whose labels begin with these.
+        """
+        beginning = names.labels(prefix) if prefix else ()
+        return [Scope(self._use_cases, labels) for labels in self._use_cases.audit.scopes_under(beginning)]
 
     def middleware(
         self,
@@ -246,11 +257,13 @@ class Memory:
             recall: Look up once per user "message" or once per "session". The default is the policy's.
         """
         from ._langgraph.middleware import MemoryMiddleware
-        from ._langgraph.turns import Loop
+        from ._langgraph.turns import GraphMemory
         from ._langgraph.window.budget import Budget
 
-        loop = Loop(self._use_cases, scope_from, scope, shared, capture, recall)
-        return MemoryMiddleware(loop, Budget(max_tokens, max_turns, token_counter), trim_state)
+        memory = GraphMemory(
+            self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
+        )
+        return MemoryMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
 
     def recall_node(
         self,
@@ -263,13 +276,24 @@ class Memory:
         messages_key: str = "messages",
         recalled_key: str = "recalled",
     ) -> "Node":
-        """A node for before the model. It captures the user's message and writes what is recalled to the state."""
-        from ._langgraph.nodes import recall_node
-        from ._langgraph.turns import Loop
+        """A node for before the model. It captures the user's message and writes what is recalled to the state.
 
-        return recall_node(
-            Loop(self._use_cases, scope_from, scope, shared, capture, recall), messages_key, recalled_key
+        Args:
+            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
+            scope: Fixed labels instead.
+            shared: A list of further scopes to recall from, never written.
+            capture: False gives recall alone, as a subagent may want.
+            recall: Look up once per user "message" or once per "session". The default is the policy's.
+            messages_key: The state's key for the messages.
+            recalled_key: The state's key for what is recalled.
+        """
+        from ._langgraph.nodes import recall_node
+        from ._langgraph.turns import GraphMemory
+
+        memory = GraphMemory(
+            self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
         )
+        return recall_node(memory, messages_key=messages_key, recalled_key=recalled_key)
 
     def trim_node(
         self,
@@ -288,21 +312,36 @@ class Memory:
     ) -> "Node":
         """A node for between recall and the model. It moves old messages from the state into a running summary.
 
-        `reserve` is the tokens that the node can't see: the system prompt and the tools. `model` is only for a
-        `max_tokens` that is a share of its context window.
+        Args:
+            max_tokens: Bounds the whole request. A float up to 1 is a share of the model's context window.
+            max_turns: Bounds the number of the user's turns in the request.
+            reserve: The tokens that the node can't see: the system prompt and the tools.
+            token_counter: Counts a list of messages, in place of the built-in estimate.
+            model: Needed only for a `max_tokens` that is a share of its context window.
+            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
+            scope: Fixed labels instead.
+            capture: False moves messages out without capturing them.
+            messages_key: The state's key for the messages.
+            recalled_key: The state's key for what is recalled.
+            summary_key: The state's key for the running summary.
         """
         from ._langgraph.nodes import trim_node
-        from ._langgraph.turns import Loop
+        from ._langgraph.turns import GraphMemory
         from ._langgraph.window.budget import Budget
 
         budget = Budget(max_tokens, max_turns, token_counter)
         if not budget.is_set:
             raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
-        loop, keys = (
-            Loop(self._use_cases, scope_from, scope, capture=capture),
-            (messages_key, recalled_key, summary_key),
+        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, capture=capture)
+        return trim_node(
+            memory,
+            budget,
+            model=model,
+            reserve=checks.count(reserve, "reserve"),
+            messages_key=messages_key,
+            recalled_key=recalled_key,
+            summary_key=summary_key,
         )
-        return trim_node(loop, budget, model, checks.count(reserve, "reserve"), *keys)
 
     def consolidate_node(
         self,
@@ -315,12 +354,18 @@ class Memory:
     ) -> "Node":
         """A node for the end of the graph. It captures the run and queues the session for when it goes idle.
 
-        `session_over`, or a function of the state, starts consolidation at once. `wait` also waits for it.
+        Args:
+            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
+            scope: Fixed labels instead.
+            session_over: True, or a function of the state that returns it, starts consolidation at once.
+            wait: Also wait for that consolidation.
+            messages_key: The state's key for the messages.
         """
         from ._langgraph.nodes import consolidate_node
-        from ._langgraph.turns import Loop
+        from ._langgraph.turns import GraphMemory
 
-        return consolidate_node(Loop(self._use_cases, scope_from, scope), messages_key, session_over, wait)
+        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope)
+        return consolidate_node(memory, messages_key=messages_key, session_over=session_over, wait=wait)
 
     def tools(
         self,
@@ -332,7 +377,12 @@ class Memory:
     ) -> "list[BaseTool]":
         """The tools `search_memory`, `remember` and `forget_memory`.
 
-        A model can be talked into anything, so the last only retracts, which `rollback` undoes, unless `permanent`.
+        Args:
+            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
+            scope: Fixed labels instead.
+            shared: A list of further scopes to search, never written.
+            permanent: Let `forget_memory` delete. A model can be talked into anything, so by default it only retracts,
+                which `rollback` undoes.
         """
         from ._langgraph.run import Resolver, resolvers
         from ._langgraph.tools import make_tools
@@ -340,25 +390,43 @@ class Memory:
         return make_tools(self._use_cases, Resolver(scope_from, scope), resolvers(shared), permanent)
 
     def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
-        """`recall` as a LangChain retriever, for a label, labels or a `Scope`."""
+        """`Scope.recall` as a LangChain retriever.
+
+        Args:
+            scope: A label, a tuple of labels, or a `Scope`.
+            k: The most documents to return.
+            kinds: Any of "fact", "episode" and "summary". The default is all.
+        """
         from ._langgraph.retriever import MemoryRetriever
 
         bound = Scope(self._use_cases, labels_of(scope))
         return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=list(checks.kinds(kinds)))
 
     def flush(self, *, progress: bool = False) -> None:
-        """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails."""
+        """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails.
+
+        Args:
+            progress: Show a progress bar while embedding.
+        """
         with embedding_bar() if progress else nullcontext() as report:
             self._worker.flush(report)
 
     def reembed(self, embeddings: "Embeddings | str | Path", *, progress: bool = True) -> None:
-        """Move to another embedder. Keyword search serves meanwhile, and calling it again resumes."""
-        self._use_cases.vectors.change(Embedder(embeddings, self.policy.embedder_timeout.total_seconds()))
-        self._tables.clear()
+        """Move to another embedder. Keyword search serves meanwhile, and calling it again resumes.
+
+        Args:
+            embeddings: The new embedder, given as for `Memory(embeddings=...)`.
+            progress: Show a progress bar.
+        """
+        self._use_cases.upkeep.change_embedder(embeddings)
         self.flush(progress=progress)
 
     def maintain(self, dry_run: bool = False) -> Maintenance:
-        """Apply the policy's lifetimes and decay now. The worker also does, every `Policy.maintain_every`."""
+        """Apply the policy's lifetimes and decay now. The worker also does, every `Policy.maintain_every`.
+
+        Args:
+            dry_run: Only report what would change.
+        """
         return self._use_cases.lifetimes.maintain(dry_run)
 
     def erase(
@@ -368,30 +436,46 @@ class Memory:
         checkpointer: object = None,
         store_prefixes: Sequence[Sequence[str]] = (),
     ) -> Receipt:
-        """Erase every scope whose labels begin with `prefix`, such as a tenant's. See `Scope.erase`."""
+        """Erase many scopes at once, such as a tenant's. See `Scope.erase`.
+
+        Args:
+            prefix: The labels that theirs begin with. At least one is needed.
+            purge: False leaves the costly rewriting of the files to the worker. The data is invisible either way.
+            checkpointer: A checkpointer of your own, from which the scopes' threads should go too.
+            store_prefixes: Namespaces of plain documents in the store that should go too.
+        """
         under = [scope.labels for scope in self.scopes(*names.labels(prefix))]
         return self._use_cases.deletion.erase(under, purge, checkpointer, store_prefixes)
 
     def forget_source(self, name: str) -> Receipt:
-        """Remove from every scope all that came from one tool or speaker. See `Scope.forget_source`."""
-        return self._use_cases.deletion.forget_source(
-            [scope.labels for scope in self.scopes()], names.name(name, "name")
-        )
+        """Remove from every scope all that came from one tool or speaker. See `Scope.forget_source`.
+
+        Args:
+            name: The tool's or speaker's name.
+        """
+        everywhere = [scope.labels for scope in self.scopes()]
+        return self._use_cases.deletion.forget_source(everywhere, names.name(name, "name"))
 
     def restore(self, export: Any) -> Imported:
-        """Read in what `Scope.export()` returned, or a file of it, into the scope that it names."""
+        """Read an export into the scope that it names.
+
+        Args:
+            export: What `Scope.export()` returned, or the path of a file of it.
+        """
         return self._use_cases.restorer.restore(export)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
-        """Copy the memory, while it is in use, to a new folder that opens as a memory."""
+        """Copy the memory while it is in use. The copy opens as a memory.
+
+        Args:
+            folder: A new or empty folder, outside the memory's own.
+        """
         self._location.backup(checks.path(folder, "folder"))
 
     def close(self) -> None:
         """Stop the background work and close the files. Optional: queued work is kept for the next start."""
         self._worker.stop()
-        if self._use_cases.chroma_sync.chroma:
-            self._use_cases.chroma_sync.chroma.close()
-        self._tables.clear()
+        self._use_cases.upkeep.close_indexes()
         self._location.close()
         self._remove()
 
@@ -413,24 +497,19 @@ class Memory:
         await self.aclose()
 
     def _upkeep(self) -> "Threads":
+        """The work on threads, made on first use since it imports LangGraph."""
         from ._langgraph.checkpoint.upkeep import Upkeep
 
         return Upkeep(self._location.threads, self.checkpointer, self.policy)
 
     def _store_setup(self) -> None:
-        """Leave the policy with the data, so that the command line applies the same lifetimes and vectors."""
-        embedder, chroma = self._use_cases.vectors.embedder, self._use_cases.chroma_sync.chroma
-        setup = {"embedder": embedder and embedder.name, "embedded": bool(chroma and chroma.embedded)}
-        for name, value in {"policy": self.policy.model_dump(mode="json"), "setup": setup}.items():
-            with self._use_cases.db.read(snapshot=False) as tx:
-                unchanged = settings.get(tx, name) == value
-            if not unchanged:
-                with self._use_cases.db.write() as tx:
-                    settings.put(tx, name, value)
+        """Leave the settings with the data. A tool that attaches to an application's memory does not."""
+        self._use_cases.upkeep.store_settings()
 
 
 def _remove_folder(folder: str, owner: int, worker: "weakref.ref[Worker]") -> None:
-    if os.getpid() == owner:  # A forked child that exits must not take its parent's memory with it.
-        if running := worker():  # At exit.
-            running.stop()
-        shutil.rmtree(folder, ignore_errors=True)
+    if os.getpid() != owner:  # A forked child that exits must not take its parent's memory with it.
+        return
+    if running := worker():  # It is still there if the program is ending.
+        running.stop()
+    shutil.rmtree(folder, ignore_errors=True)

@@ -18,13 +18,16 @@ from ._core.terms import terms
 __all__ = ["Clock", "HashEmbeddings", "ScriptedModel"]
 
 Reply = str | AIMessage | Exception | Callable[[list[BaseMessage]], str | AIMessage]
-_turn = threading.Lock()
+_script_lock = threading.Lock()  # The worker and a test may call one model at once.
 
 
 class ScriptedModel(BaseChatModel):
-    """A chat model that gives its `replies` in order, repeats the last, and keeps every request in `requests`.
+    """A chat model that gives its replies in order, repeats the last, and keeps every request in `requests`.
 
-    A reply is text, an `AIMessage`, an exception to raise, or a function of the request's messages.
+    Args:
+        replies: One reply or a list. Each is text, an `AIMessage`, an exception to raise, or a function of the
+            request's messages.
+        options: Fields of LangChain's `BaseChatModel`.
     """
 
     replies: list[Any]
@@ -44,37 +47,64 @@ class ScriptedModel(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools: object, **options: Any) -> "ScriptedModel":
+        """Return the same model. To have it call a tool, script an `AIMessage` with `tool_calls`.
+
+        Args:
+            tools: Ignored.
+            options: Ignored.
+        """
         return self
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
-        with _turn:
+        with _script_lock:
             reply = self.replies[min(len(self.requests), len(self.replies) - 1)]
             self.requests.append(list(messages))
         if isinstance(reply, Exception):
             raise reply
-        reply = reply(messages) if callable(reply) else reply
+        if callable(reply):
+            reply = reply(messages)
+        # A copy, since LangChain gives the message an id, and the reply may be given again.
         message = AIMessage(reply) if isinstance(reply, str) else reply.model_copy(deep=True)
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
 class HashEmbeddings(Embeddings):
-    """An instant, repeatable embedder. Texts are close when they share words; it knows nothing of meaning."""
+    """An instant, repeatable embedder. Texts are close when they share words; it knows nothing of meaning.
+
+    Args:
+        size: The length of its vectors.
+    """
 
     def __init__(self, size: int = 256) -> None:
         self.size = size
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        """A vector for each text.
+
+        Args:
+            texts: The texts to embed.
+        """
         return [self.embed_query(text) for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
+        """A vector of length 1, from the sum of a fixed random vector for each word.
+
+        Args:
+            text: The text to embed.
+        """
         vector = np.zeros(self.size)
         for term in terms(text) or [text]:
-            vector += np.random.default_rng(zlib.crc32(term.encode(errors="replace"))).standard_normal(self.size)
+            seed = zlib.crc32(term.encode(errors="replace"))
+            vector += np.random.default_rng(seed).standard_normal(self.size)
         return list(map(float, vector / np.linalg.norm(vector)))
 
 
 class Clock:
-    """A clock for `Memory(clock=...)` that stands still until it is moved."""
+    """A clock for `Memory(clock=...)` that stands still until it is moved.
+
+    Args:
+        start: Its first time, as an aware datetime.
+    """
 
     def __init__(self, start: datetime = datetime(2025, 1, 1, 12, tzinfo=UTC)) -> None:
         self.now = start
@@ -83,5 +113,9 @@ class Clock:
         return self.now
 
     def advance(self, **duration: float) -> None:
-        """Move on, by `timedelta`'s keywords: `clock.advance(days=31)`."""
+        """Move the clock on.
+
+        Args:
+            duration: `timedelta`'s keywords, as in `clock.advance(days=31)`.
+        """
         self.now += timedelta(**duration)

@@ -11,7 +11,7 @@ import typer
 
 from .._core.errors import InputError, LangMemError
 from . import changing, moving, reading, trying, upkeep
-from .output import say
+from .output import FAILURE, MISUSE, say
 
 app = typer.Typer(
     help="See, fix and move what your agent remembers.",
@@ -21,25 +21,25 @@ app = typer.Typer(
 )
 
 
-def _politely(command: Callable[..., None]) -> Callable[..., None]:
-    """A mistake gets one line and exit code 2; anything else of ours, one line and 1."""
+def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn our errors into one line and an exit code, in place of a traceback."""
 
     @wraps(command)
     def run(**options: Any) -> None:
         try:
             command(**options)
-        except BrokenPipeError:  # As after `| head`.
+        except BrokenPipeError:  # As after `| head`. Python flushes again at exit, so the output must lead somewhere.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (LangMemError, OSError) as error:
             say(f"Error: {error}", "red", stderr=True)
-            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+            raise typer.Exit(MISUSE if isinstance(error, InputError) else FAILURE) from None
 
     return run
 
 
 for _panel, _module in {"Look": reading, "Fix": changing, "Move": moving, "Keep": upkeep, "Try": trying}.items():
     for _command in _module.COMMANDS:
-        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_politely(_command))
+        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_reporting_errors(_command))
 
 
 def main() -> None:

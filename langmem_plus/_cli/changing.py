@@ -1,17 +1,22 @@
 """Commands that correct and delete."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from .._core.errors import InputError, NotFoundError
+from .._core.records import Receipt
 from .._core.text import clip
-from .opening import App, Id, Json, Labels, Location, Yes, confirm, full_id, memory_at, scope_at, scope_in
+from .opening import App, Id, Json, Labels, Location, Opened, Yes, confirm, memory_at, scope_at, scope_in
 from .output import say, show
+
+_PREVIEW_CHARS = 300
 
 
 def remember(
     text: str,
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -23,19 +28,20 @@ def remember(
     if not text.strip():
         raise InputError("The fact's text is empty. Give it as the argument.")
     with scope_at(memory, app, scope, create=True) as opened:
-        show(opened.remember(text, attribute=attribute, pinned=pin), json)
+        show(opened.scope.remember(text, attribute=attribute, pinned=pin), json)
 
 
-def rollback(id: Id, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+def rollback(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
     """Undo a fact's last change, or bring back an ended version."""
     with scope_at(memory, app, scope) as opened:
-        show(opened.rollback(full_id(opened, id)), json)
+        show(opened.scope.rollback(opened.full_id(id)), json)
 
 
 def forget(
     id: Annotated[
         str | None, typer.Argument(help="A record's id, or its first characters.", show_default=False)
     ] = None,
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -45,26 +51,37 @@ def forget(
     json: Json = False,
 ) -> None:
     """Delete a record, a session or a source with all that came of it, and purge the files."""
-
-    if [id, session, source].count(None) != 2:
+    given = [option for option in (id, session, source) if option is not None]
+    if len(given) != 1:
         raise InputError("Give one of: a record's id, --session NAME, or --source NAME.")
+    [name] = given
     with scope_at(memory, app, scope) as opened:
         if id is not None:
-            record = opened.why(full_id(opened, id)).record
-            say(clip(record.text, 300), "bold", stderr=True)
-            confirm(f"Forget this {record.kind} for good?", yes)
-            receipt = opened.forget(record.id)
+            receipt = _forget_record(opened, name, yes)
+        elif session is not None:
+            receipt = _forget_all_of(name, opened.scope.forget_session, yes)
         else:
-            confirm(f"Forget all of {session or source!a} for good?", yes)
-            receipt = opened.forget_source(source) if source is not None else opened.forget_session(session)
-        if not receipt.removed:
-            raise NotFoundError(
-                f"This scope holds nothing of {session or source!r}. `langmem-plus episodes` shows what it does."
-            )
-        show(opened._use_cases.purger.purged(receipt), json)
+            receipt = _forget_all_of(name, opened.scope.forget_source, yes)
+        show(opened.operator.purged(receipt), json)
+
+
+def _forget_record(opened: Opened, id: str, yes: bool) -> Receipt:
+    record = opened.scope.why(opened.full_id(id)).record
+    say(clip(record.text, _PREVIEW_CHARS), "bold", stderr=True)
+    confirm(f"Forget this {record.kind} for good?", yes)
+    return opened.scope.forget(record.id)
+
+
+def _forget_all_of(name: str, forget_named: Callable[[str], Receipt], yes: bool) -> Receipt:
+    confirm(f"Forget all of {name!a} for good?", yes)
+    receipt = forget_named(name)
+    if not receipt.removed:
+        raise NotFoundError(f"This scope holds nothing of {name!r}. `langmem-plus episodes` shows what it does.")
+    return receipt
 
 
 def erase(
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -75,9 +92,12 @@ def erase(
     """Delete all that is held on a scope, threads too, and purge the files."""
     with memory_at(memory, app) as opened:
         under = opened.scopes(*scope) if prefix and scope else []
-        first = scope_in(opened, scope, must_exist=not under)
-        confirm(f"Erase {len(under) or 1} scope(s) at {list(first.labels)!a} for good?", yes)
-        show(opened.erase(*first.labels) if prefix else first.erase(), json)
+        # A tenant's label may hold nothing itself, and only have scopes under it.
+        named = scope_in(opened, scope, must_exist=not under)
+        count = max(len(under), 1)
+        confirm(f"Erase {count} scope(s) at {list(named.labels)!a} for good?", yes)
+        receipt = opened.erase(*named.labels) if prefix else named.erase()
+        show(receipt, json)
 
 
 COMMANDS = (remember, rollback, forget, erase)

@@ -5,23 +5,29 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .._core import checks
 from .._core.errors import InputError
+from .._core.records import Imported
 from .opening import App, Json, Labels, Location, Yes, confirm, load, memory_at, scope_at, scope_in
 from .output import console, say, show
+
+if TYPE_CHECKING:
+    from .._memory import Memory
 
 
 def export(
     file: Annotated[
         Path | None, typer.Argument(help="Where to write. Without it, standard output.", show_default=False)
     ] = None,
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -30,30 +36,30 @@ def export(
     yes: Yes = False,
 ) -> None:
     """Write a scope as JSON Lines."""
-
     target = file or output
     if target and (target.is_dir() or not target.parent.is_dir()):
         raise InputError(f"Can't write {target}. Name a file in a folder that exists.")
-    everything = checks.choice(format, "--format", ("memory", "chat")) == "memory"
+    checks.choice(format, "--format", ("memory", "chat"))
     with scope_at(memory, app, scope) as opened:
-        exporter = opened._use_cases.exporter
-        write = exporter.export if everything else exporter.training_chats
-        lines = (jsonlib.dumps(line, ensure_ascii=target is None) + "\n" for line in write(opened.labels))
+        values = opened.operator.export_lines(opened.scope, format)
+        # A pipe's encoding is unknown, so it is given ASCII.
+        lines = (jsonlib.dumps(value, ensure_ascii=target is None) + "\n" for value in values)
         if target is None or target == Path("-"):
             sys.stdout.writelines(lines)
-        else:
-            if target.exists():
-                confirm(f"Replace {target}?", yes)
-            _write_whole(target, lines)
+            return
+        if target.exists():
+            confirm(f"Replace {target}?", yes)
+        _write_whole(target, lines)
 
 
 def _write_whole(target: Path, lines: Iterable[str]) -> None:
+    """Write a file that only its owner can read, and that appears whole or not at all."""
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        partial = Path(folder, "export")
-        partial.touch(0o600)
-        with partial.open("w", encoding="utf-8", newline="\n") as out:
+        draft = Path(folder, "export")
+        draft.touch(0o600)
+        with draft.open("w", encoding="utf-8", newline="\n") as out:
             out.writelines(lines)
-        partial.replace(target)
+        draft.replace(target)
 
 
 def import_(
@@ -61,6 +67,7 @@ def import_(
         Path | None,
         typer.Argument(help="An export, a chat log, ChatGPT's export, or facts as CSV.", show_default=False),
     ] = None,
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -73,48 +80,85 @@ def import_(
     json: Json = False,
 ) -> None:
     """Restore an export, or import chats or facts into --scope. A failed import changes nothing."""
-    from .._transfer.restore import header_of
-
     if (file is None) == (store is None):
         raise InputError("Give a FILE, or --store module:name with --namespace.")
-    is_table = file is not None and bool({".csv", ".tsv"} & {suffix.lower() for suffix in file.suffixes})
-    restoring = header_of(file) if file and not is_table else None
-    if restoring and scope and scope != restoring.get("scope"):
-        raise InputError(
-            f"This export is of the scope {restoring.get('scope')}, and is restored there. Leave out --scope."
-        )
-    if not restoring and not scope:
+    is_export = file is not None and _is_export(file, scope)
+    if not is_export and not scope:
         raise InputError("Say whose memory this is for, with --scope LABEL.")
-    existed = memory is None or "://" in memory or Path(memory).expanduser().exists()
+
+    with _memory_to_fill(memory, app) as opened:
+        if is_export:
+            run_import = partial(opened.restore, file)
+        else:
+            target = scope_in(opened, scope, must_exist=False)
+            if file is None:
+                run_import = partial(target.import_store, load(store or ""), namespace or ())
+            elif _is_table(file):
+                run_import = partial(target.import_facts, file, day_first=day_first)
+            else:
+                run_import = partial(target.import_chats, file, user=user, day_first=day_first, use_model=use_model)
+                if use_model:
+                    _confirm_model_calls(run_import, yes)
+        with console(stderr=True).status("Importing"):
+            result = run_import()
+        show(result, json)
+        opened.flush(progress=True)
+
+
+def _is_table(file: Path) -> bool:
+    """Any of its suffixes may tell, as in facts.csv.gz."""
+    return any(suffix.lower() in (".csv", ".tsv") for suffix in file.suffixes)
+
+
+def _is_export(file: Path, scope: list[str] | None) -> bool:
+    """Whether the file is an export. Raises if it is one of another scope than --scope."""
+    from .._attached import Operator
+
+    header = None if _is_table(file) else Operator.export_header(file)
+    if header is None:
+        return False
+    if scope and scope != header.get("scope"):
+        raise InputError(
+            f"This export is of the scope {header.get('scope')}, and is restored there. Leave out --scope."
+        )
+    return True
+
+
+@contextmanager
+def _memory_to_fill(location: str | None, app: str | None) -> Iterator["Memory"]:
+    """Open or make a memory. A folder that was made here is removed again if the input is refused."""
+    new_folder = None if app else _missing_folder(location)
+    is_empty = True
     try:
-        with memory_at(memory, app, create=True) as opened:
-            with console(stderr=True).status("Importing") as status:
-                if restoring:
-                    result = opened.restore(file)
-                elif store:
-                    result = scope_in(opened, scope, must_exist=False).import_store(load(store), namespace or ())
-                elif is_table and file:
-                    result = scope_in(opened, scope, must_exist=False).import_facts(file, day_first=day_first)
-                else:
-                    target = scope_in(opened, scope, must_exist=False)
-                    options: dict[str, Any] = {"user": user, "day_first": day_first, "use_model": use_model}
-                    if use_model:
-                        calls = target.import_chats(file, dry_run=True, **options).model_calls
-                        status.stop()
-                        say(f"This will make about {calls} model calls.", stderr=True)
-                        confirm("Go on?", yes)
-                    result = target.import_chats(file, **options)
-            existed = True
-            show(result, json)
-            opened.flush(progress=True)
+        with memory_at(location, app, create=True) as memory:
+            try:
+                yield memory
+            except InputError:
+                is_empty = not memory.scopes()
+                raise
     except InputError:
-        if not existed and not app and memory:
-            shutil.rmtree(Path(memory).expanduser(), ignore_errors=True)  # This command made it, and it is empty.
+        if new_folder and is_empty:
+            shutil.rmtree(new_folder, ignore_errors=True)
         raise
+
+
+def _missing_folder(location: str | None) -> Path | None:
+    if not location or "://" in location:
+        return None
+    folder = Path(location).expanduser()
+    return None if folder.exists() else folder
+
+
+def _confirm_model_calls(import_chats: Callable[..., Imported], yes: bool) -> None:
+    with console(stderr=True).status("Reading"):
+        calls = import_chats(dry_run=True).model_calls
+    say(f"This will make about {calls} model calls.", stderr=True)
+    confirm("Go on?", yes)
 
 
 def backup(
     folder: Annotated[Path, typer.Argument(help="A new folder, which then opens as a memory.", show_default=False)],
+    *,
     memory: Location = None,
     app: App = None,
 ) -> None:
@@ -128,23 +172,17 @@ def move(
     url: Annotated[
         str, typer.Argument(help="The postgresql:// URL of an empty database.", envvar="LANGMEM_PLUS_TARGET")
     ],
+    *,
     memory: Location = None,
     json: Json = False,
 ) -> None:
     """Copy a folder's memory, threads included, into Postgres, and verify it. The folder is left as it is."""
-    from .._db import moving
-    from .._db.location import is_postgres, open_location
+    from .._attached import Operator
 
-    if memory is None or not is_postgres(url):
-        raise InputError("Give the folder with --memory, and a postgresql:// URL to move it to.")
-    with closing(open_location(memory, create=False)) as source, closing(open_location(url)) as target:
-        with console(stderr=True).status("Moving") as status:
-            counts = moving.move(source, target, lambda table: status.update(f"Moving {table}"))
-        show(
-            counts,
-            json,
-            [{"table": table, "rows moved and verified": count} for table, count in counts.items() if count],
-        )
+    with console(stderr=True).status("Moving") as status:
+        counts = Operator.move(memory, url, report=lambda table: status.update(f"Moving {table}"))
+    rows = [{"table": table, "rows moved and verified": count} for table, count in counts.items() if count]
+    show(counts, json, rows)
 
 
 COMMANDS = (export, import_, backup, move)

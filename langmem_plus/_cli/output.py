@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
 from rich import box
@@ -10,13 +11,24 @@ from rich.table import Table
 from rich.text import Text
 
 from .._core.display import Shown, as_json, cell
+from .._core.table_rows import rows_of
 
+Row = dict[str, Any]
+
+# Exit codes.
+FAILURE = 1
+MISUSE = 2
+
+SHORT_ID_CHARS = 8
+_CELL_CHARS = 2000
+# What could steer a terminal, reverse the text's direction, or fail to encode.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROSE = ("text", "quote", "query", "current", "challenger", "value", "detail")
 _PIPED_WIDTH = 200
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Text with its control characters written out as escapes."""
     return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text), style)
 
 
@@ -29,24 +41,37 @@ def say(text: str, style: str = "", *, stderr: bool = False) -> None:
     console(stderr=stderr).print(plain(text, style), soft_wrap=True)
 
 
-def show(value: Any, json_wanted: bool, rows: list[dict[str, Any]] | None = None) -> None:
+def show(value: Any, json_wanted: bool, rows: list[Row] | None = None) -> None:
+    """Print a result as JSON or as a table. `rows` is the table, for a value that has none of its own."""
     if json_wanted:
         print(json.dumps(as_json(value), indent=2))
         return
-    rows = value._rows() if rows is None and isinstance(value, Shown) else rows
-    if not rows:
+    if rows is None and isinstance(value, Shown):
+        rows = rows_of(value)
+    if rows:
+        console().print(_table(rows))
+    else:
         say("Nothing.", "dim")
-        return
-    names = [
-        name
-        for name in dict.fromkeys(name for row in rows for name in row)
-        if any(row.get(name) is not None for row in rows)
-    ]
+
+
+def _table(rows: list[Row]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in names:
-        table.add_column(
-            name, overflow="fold", style="" if name in _PROSE else "dim", min_width=8 if name == "id" else None
-        )
+    columns = _filled_columns(rows)
+    for column in columns:
+        style = "" if column in _PROSE else "dim"
+        min_width = SHORT_ID_CHARS if column == "id" else None
+        table.add_column(column, overflow="fold", style=style, min_width=min_width)
     for row in rows:
-        table.add_row(*(plain(cell(row.get(name))[: 8 if name == "id" else 2000]) for name in names))
-    console().print(table)
+        table.add_row(*(_cell_text(row, column) for column in columns))
+    return table
+
+
+def _filled_columns(rows: list[Row]) -> list[str]:
+    """The columns in which some row has a value, in the order first seen."""
+    columns = dict.fromkeys(chain.from_iterable(rows))
+    return [column for column in columns if any(row.get(column) is not None for row in rows)]
+
+
+def _cell_text(row: Row, column: str) -> Text:
+    limit = SHORT_ID_CHARS if column == "id" else _CELL_CHARS
+    return plain(cell(row.get(column))[:limit])

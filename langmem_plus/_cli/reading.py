@@ -1,24 +1,31 @@
 """Commands that only look."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .._core.display import Listing
-from .opening import App, Id, Json, Labels, Location, Session, full_id, memory_at, scope_at, scope_in
-from .output import say, show
+from .._core.records import Injection
+from .opening import App, Id, Json, Labels, Location, Session, memory_at, scope_at, scope_in
+from .output import SHORT_ID_CHARS, Row, say, show
+
+if TYPE_CHECKING:
+    from .._scope import Scope
 
 AsOf = Annotated[str | None, typer.Option(help="What held at this ISO time.", show_default=False)]
 
 
-def scopes(memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+def scopes(*, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
     """List the scopes, or those under --scope."""
     with memory_at(memory, app) as opened:
-        found = [{"scope": list(each.labels), **each.stats().kinds} for each in opened.scopes(*scope or ())]
-    show(found, json, [row | {"scope": " / ".join(row["scope"])} for row in found])  # type: ignore[arg-type]
+        prefix = scope or ()
+        found: list[Row] = [{"scope": held.labels, **held.stats().kinds} for held in opened.scopes(*prefix)]
+    rows = [row | {"scope": " / ".join(row["scope"])} for row in found]
+    show(found, json, rows)
 
 
 def facts(
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -28,19 +35,20 @@ def facts(
 ) -> None:
     """List a scope's live facts."""
     with scope_at(memory, app, scope) as opened:
-        show(opened.facts(as_of, state=state), json)  # type: ignore[arg-type]
+        show(opened.scope.facts(as_of, state=state), json)  # type: ignore[arg-type]
 
 
 def episodes(
-    memory: Location = None, app: App = None, scope: Labels = None, session: Session = None, json: Json = False
+    *, memory: Location = None, app: App = None, scope: Labels = None, session: Session = None, json: Json = False
 ) -> None:
     """List what was said and done."""
     with scope_at(memory, app, scope) as opened:
-        show(opened.episodes(session), json)
+        show(opened.scope.episodes(session), json)
 
 
 def recall(
     query: str,
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -51,27 +59,28 @@ def recall(
 ) -> None:
     """Search a scope, and show each score's parts."""
     with scope_at(memory, app, scope) as opened:
-        if opened._use_cases.vectors.embedder is None and not json:
+        if not opened.operator.has_embedder and not json:
             say("Searching by keyword only. Pass --app to search with the application's embedder.", "dim", stderr=True)
-        show(opened.recall(query, k=k, kinds=kind or None, as_of=as_of), json)  # type: ignore[arg-type]
+        show(opened.scope.recall(query, k=k, kinds=kind or None, as_of=as_of), json)  # type: ignore[arg-type]
 
 
-def why(id: Id, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+def why(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
     """Show the quotes and messages behind a record."""
     with scope_at(memory, app, scope) as opened:
-        found = opened.why(full_id(opened, id))
+        found = opened.scope.why(opened.full_id(id))
     if not json:
         say(found.record.text, "bold")
     show(found, json)
 
 
-def history(id: Id, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+def history(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
     """Show every version of a fact or a message."""
     with scope_at(memory, app, scope) as opened:
-        show(opened.history(full_id(opened, id)), json)
+        show(opened.scope.history(opened.full_id(id)), json)
 
 
 def conflicts(
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -80,13 +89,17 @@ def conflicts(
 ) -> None:
     """List open conflicts, or settle one."""
     with scope_at(memory, app, scope) as opened:
-        show(opened.resolve(full_id(opened, resolve)) if resolve else opened.conflicts(), json)
+        if resolve:
+            show(opened.scope.resolve(opened.full_id(resolve)), json)
+        else:
+            show(opened.scope.conflicts(), json)
 
 
 def injections(
     id: Annotated[
         str | None, typer.Argument(help="An answer's, a user message's or an injection's id: show it whole.")
     ] = None,
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -95,27 +108,37 @@ def injections(
 ) -> None:
     """List what agents were given, or show what one answer saw."""
     with scope_at(memory, app, scope) as opened:
-        listed = opened.injections(session)
         if id is None:
-            show(listed, json)
+            show(opened.scope.injections(session), json)
             return
-        found = next((each for each in listed if len(id) >= 8 and each.id.startswith(id)), None) or opened.replay(id)
-    if not json:
-        say(found.text or "Nothing was injected.", "cyan")
-    show(found if json else Listing([*found.kept, *found.dropped]), json)
+        injection = _find_injection(opened.scope, id, session)
+    if json:
+        show(injection, json)
+    else:
+        say(injection.text or "Nothing was injected.", "cyan")
+        show(Listing([*injection.kept, *injection.dropped]), json)
 
 
-def stats(memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
-    """Show counts, jobs, model calls and the quality report: of one scope, or of each."""
+def _find_injection(scope: "Scope", id: str, session: str | None) -> Injection:
+    """By the first characters of its id, as the table shows them, or else by any id that `replay` takes."""
+    if len(id) >= SHORT_ID_CHARS:
+        for injection in scope.injections(session):
+            if injection.id.startswith(id):
+                return injection
+    return scope.replay(id)
+
+
+def stats(*, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+    """Show counts, jobs, model calls and the quality report: of one scope, or of held."""
     with memory_at(memory, app) as opened:
         if scope:
             show(scope_in(opened, scope).stats(), json)
         elif json:
-            show([{"scope": each.labels, "stats": each.stats()} for each in opened.scopes()], json)
+            show([{"scope": held.labels, "stats": held.stats()} for held in opened.scopes()], json)
         else:
-            for each in opened.scopes():
-                say(" / ".join(each.labels), "bold")
-                show(each.stats(), json)
+            for held in opened.scopes():
+                say(" / ".join(held.labels), "bold")
+                show(held.stats(), json)
 
 
 COMMANDS = (scopes, facts, episodes, recall, why, history, conflicts, injections, stats)

@@ -2,7 +2,7 @@
 
 import uuid
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ from .output import say
 
 
 def inspect(
+    *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
@@ -39,6 +40,7 @@ def demo() -> None:
 
 
 def chat(
+    *,
     model: Annotated[
         str, typer.Option(help="provider:name. It answers, and it also extracts facts.", show_default=False)
     ],
@@ -51,28 +53,35 @@ def chat(
     from langchain.agents import create_agent
 
     from .._models.chat import resolve
-    from .._models.embedder import describe
 
-    llm = resolve(model)
-    with memory_at(memory, app, create=True, worker=True, model=llm) as opened:
-        labels, name = scope_in(opened, scope, must_exist=False).labels, thread or str(uuid.uuid4())
-        middleware = [opened.middleware(scope=labels)]
-        agent = create_agent(llm, opened.tools(scope=labels), middleware=middleware, checkpointer=opened.checkpointer)
-        say(f"Thread {name}", "dim", stderr=True)
+    chat_model = resolve(model)
+    thread = thread or str(uuid.uuid4())
+    with memory_at(memory, app, create=True, worker=True, model=chat_model) as opened:
+        labels = scope_in(opened, scope, must_exist=False).labels
+        agent = create_agent(
+            chat_model,
+            opened.tools(scope=labels),
+            middleware=[opened.middleware(scope=labels)],
+            checkpointer=opened.checkpointer,
+        )
+        say(f"Thread {thread}", "dim", stderr=True)
         with suppress(EOFError, KeyboardInterrupt):
             while True:
-                if not (text := input("you> ").strip()):
-                    continue
-                try:
-                    state = agent.invoke(
-                        {"messages": [{"role": "user", "content": text}]}, {"configurable": {"thread_id": name}}
-                    )
-                except LangMemError:
-                    raise
-                except Exception as error:
-                    raise ModelError(f"The chat model failed: {describe(error, [])}") from error
-                say(state["messages"][-1].text, "cyan")
+                if text := input("you> ").strip():
+                    say(_answer(agent, thread, text), "cyan")
         opened.flush()
+
+
+def _answer(agent: Any, thread: str, text: str) -> str:
+    from .._models.embedder import describe
+
+    try:
+        state = agent.invoke({"messages": [{"role": "user", "content": text}]}, {"configurable": {"thread_id": thread}})
+    except LangMemError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The chat model failed: {describe(error, [])}") from error
+    return str(state["messages"][-1].text)
 
 
 COMMANDS = (inspect, demo, chat)

@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from .._core.errors import JobError
-from .opening import App, Json, Location, Yes, confirm, memory_at
-from .output import console, say, show
+from .opening import App, Json, Location, Yes, confirm, memory_at, operator_at
+from .output import FAILURE, console, say, show
 
 
 def maintain(
+    *,
     memory: Location = None,
     app: App = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only report what would change.")] = False,
@@ -21,15 +22,18 @@ def maintain(
 ) -> None:
     """Apply the application's lifetimes and decay now."""
     with memory_at(memory, app) as opened:
-        report = opened.maintain(dry_run=True)
-        deleting = [f"{count} {name}" for name, count in report.changes.items() if name.endswith("deleted")]
-        if not dry_run:
-            confirm(f"This means: {', '.join(deleting)}. Go on?", yes or not deleting)
-            report = opened.maintain()
-        show(report, json)
+        preview = opened.maintain(dry_run=True)
+        if dry_run:
+            show(preview, json)
+            return
+        deletions = [f"{count} {name}" for name, count in preview.changes.items() if name.endswith("deleted")]
+        if deletions:
+            confirm(f"This means: {', '.join(deletions)}. Go on?", yes)
+        show(opened.maintain(), json)
 
 
 def reindex(
+    *,
     memory: Location = None,
     app: App = None,
     embeddings: Annotated[
@@ -38,51 +42,50 @@ def reindex(
     yes: Yes = False,
 ) -> None:
     """Rebuild Chroma from the stored vectors, or embed everything anew with --embeddings."""
-    with memory_at(memory, app) as opened:
+    with operator_at(memory, app) as operator:
         if embeddings:
             confirm("The present vectors will be replaced, and the application must use the new embedder. Go on?", yes)
-            opened.reembed(embeddings)
+            operator.memory.reembed(embeddings)
         else:
-            opened._use_cases.chroma_sync.rebuild()
-            opened.flush(progress=True)
-        say(
-            "Done."
-            if embeddings or opened._use_cases.chroma_sync.chroma
-            else "Chroma is not in use here. For a server, pass --app."
-        )
+            operator.rebuild_index()
+        if embeddings or operator.has_chroma:
+            say("Done.")
+        else:
+            say("Chroma is not in use here. For a server, pass --app.")
 
 
 def doctor(
+    *,
     memory: Location = None,
     app: App = None,
     repair: Annotated[bool, typer.Option("--repair", help="Rebuild the index and retry failed work.")] = False,
     json: Json = False,
 ) -> None:
     """Check integrity, index drift and failed jobs. The exit code is 1 if something is wrong."""
-
-    with memory_at(memory, app) as opened, console(stderr=True).status("Checking"):
-        checks = opened._use_cases.doctor.examine()
-        if repair and checks[0].ok:
-            opened._use_cases.doctor.repair()
+    with operator_at(memory, app) as operator, console(stderr=True).status("Checking"):
+        checks = operator.examine()
+        integrity = checks[0]
+        if repair and integrity.ok:  # A damaged database needs a backup, and writing to it could do more harm.
             try:
-                opened.flush()
+                operator.repair()
             except JobError as error:
                 say(str(error), "yellow", stderr=True)
-            checks = opened._use_cases.doctor.examine()
-    rows = [{"check": each.name, "state": "ok" if each.ok else "PROBLEM", "detail": each.detail} for each in checks]
-    show([each._asdict() for each in checks], json, rows)
-    if not all(each.ok for each in checks):
+            checks = operator.examine()
+    results = [{"name": check.name, "ok": check.ok, "detail": check.detail} for check in checks]
+    rows = [{"check": check.name, "state": "ok" if check.ok else "PROBLEM", "detail": check.detail} for check in checks]
+    show(results, json, rows)
+    if not all(check.ok for check in checks):
         say("Jobs that need a model are retried only with --app." if repair else "Try --repair.", stderr=True)
-        raise typer.Exit(1)
+        raise typer.Exit(FAILURE)
 
 
-def worker(memory: Location = None, app: App = None) -> None:
+def worker(*, memory: Location = None, app: App = None) -> None:
     """Run consolidation, indexing, purges and lifetimes apart from the application. Its models need --app."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), memory_at(memory, app) as opened:
-        say(f"Working on {opened.location}. Press Ctrl-C to stop.", stderr=True)
-        opened._worker.serve()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as cleanly as on Ctrl-C.
+    with suppress(KeyboardInterrupt), operator_at(memory, app) as operator:
+        say(f"Working on {operator.memory.location}. Press Ctrl-C to stop.", stderr=True)
+        operator.serve()
 
 
 COMMANDS = (maintain, reindex, doctor, worker)

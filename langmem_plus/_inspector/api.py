@@ -2,88 +2,125 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+from .._attached import Operator
 from .._core import checks
 from .._core.errors import NotFoundError
-from .._core.records import Injection, Record
-from .._core.times import moment
-from .._db import logs, records, scopes
-from .._memory import Memory
+from .._core.records import Record
 from .._scope import Scope
 
+T = TypeVar("T")
 Request = dict[str, Any]
-_PAGE = 50
+
+_PAGE_SIZE = 50
+_SEARCH_HITS = 20
+_SAMPLE_SIZE = 5
+_ANSWER_CHARS = 2000
 
 
-def answer(memory: Memory, name: str, request: Request) -> object:
+def answer(operator: Operator, name: str, request: Request) -> object:
+    """The result of the call at /api/`name`."""
     if name == "scopes":
-        return _page([scope.labels for scope in memory.scopes()], request, " ".join)
+        labels = [scope.labels for scope in operator.memory.scopes()]
+        return _page(labels, request, text_of=" ".join)
     if name not in _CALLS:
         raise NotFoundError(f"There is no call {name!r}.")
-    return _CALLS[name](memory.scope(*request["scope"]), request)
+    scope = operator.memory.scope(*request["scope"])
+    return _CALLS[name](_ScopeCalls(operator, scope, request))
 
 
-def _page(items: Sequence[Any], request: Request, text: Callable[[Any], str]) -> dict[str, Any]:
-    wanted, offset = str(request.get("filter", "")).casefold(), checks.count(request.get("offset", 0), "offset")
-    found = [item for item in items if wanted in text(item).casefold()] if wanted else items
-    return {"total": len(found), "size": _PAGE, "items": list(found[offset : offset + _PAGE])}
+def _page(items: Sequence[T], request: Request, *, text_of: Callable[[T], str]) -> dict[str, Any]:
+    """One page of the items whose text has the request's filter in it."""
+    offset = checks.count(request.get("offset", 0), "offset")
+    if wanted := str(request.get("filter", "")).casefold():
+        items = [item for item in items if wanted in text_of(item).casefold()]
+    return {"total": len(items), "size": _PAGE_SIZE, "items": list(items[offset : offset + _PAGE_SIZE])}
 
 
-def _sessions(scope: Scope, request: Request) -> object:
-    with scope._use_cases.db.read() as tx:
-        head = scopes.find(tx, scope.labels)
-        sizes = records.session_sizes(tx, head.id) if head else []
-    summaries = {each.session: each.text for each in scope.summaries()}
-    found = [
-        {"name": name, "messages": size, "at": moment(at), "summary": summaries.get(name)} for name, size, at in sizes
-    ]
-    return _page(found, request, lambda each: f"{each['name']} {each['summary'] or ''}")
+@dataclass(frozen=True)
+class _ScopeCalls:
+    """One request about a scope. Each method is the call of the same name."""
+
+    operator: Operator
+    scope: Scope
+    request: Request
+
+    def facts(self) -> object:
+        newest_first = self.scope.facts(state=self.request.get("state"))[::-1]
+        return _page(newest_first, self.request, text_of=lambda fact: f"{fact.text} {fact.attribute or ''}")
+
+    def record(self) -> object:
+        latest_versions = self.scope.history(self.request["id"])[-_PAGE_SIZE:]
+        return [self.scope.why(version.id) for version in latest_versions]
+
+    def sessions(self) -> object:
+        summaries = {summary.session: summary.text for summary in self.scope.summaries()}
+        rows = [
+            {"name": size.name, "messages": size.messages, "at": size.last_at, "summary": summaries.get(size.name)}
+            for size in self.operator.session_sizes(self.scope)
+        ]
+        return _page(rows, self.request, text_of=lambda row: f"{row['name']} {row['summary'] or ''}")
+
+    def episodes(self) -> object:
+        return _page(self.scope.episodes(self.request["session"]), self.request, text_of=lambda episode: episode.text)
+
+    def conflicts(self) -> object:
+        return _page(self.scope.conflicts(), self.request, text_of=lambda conflict: conflict.question)
+
+    def injections(self) -> object:
+        """Each with its last answer's text, since an odd answer is what people come looking for."""
+        rows: list[dict[str, Any]] = [
+            {"injection": answered.injection, "answer": answered.answer[:_ANSWER_CHARS]}
+            for answered in self.operator.answered_injections(self.scope)
+        ]
+        return _page(rows, self.request, text_of=lambda row: f"{row['injection'].query} {row['answer']}")
+
+    def injection(self) -> object:
+        injection = self.scope.replay(self.request["id"])
+        records: dict[str, Record] = {}
+        for considered in (*injection.kept, *injection.dropped):
+            with suppress(NotFoundError):  # It has been forgotten since, or belongs to a shared scope.
+                versions = self.scope.history(considered.id)
+                records[considered.id] = next(version for version in versions if version.id == considered.id)
+        return {"injection": injection, "text": injection.text, "records": records}
+
+    def search(self) -> object:
+        return self.scope.recall(self.request["query"], k=_SEARCH_HITS)
+
+    def stats(self) -> object:
+        return self.scope.stats()
+
+    def sample(self) -> object:
+        return self.scope.sample(_SAMPLE_SIZE)
+
+    def correct(self) -> object:
+        fact = self.operator.correct(self.scope, self.request["id"], self.request["text"])
+        return {"id": fact.id}
+
+    def pin(self) -> object:
+        return self.scope.pin(self.request["id"], bool(self.request["pinned"]))
+
+    def rollback(self) -> object:
+        return self.scope.rollback(self.request["id"])
+
+    def resolve(self) -> object:
+        return self.scope.resolve(self.request["id"])
+
+    def forget(self) -> object:
+        return self.operator.purged(self.scope.forget(self.request["id"]))
+
+    def forget_session(self) -> object:
+        return self.operator.purged(self.scope.forget_session(self.request["session"]))
+
+    def rate(self) -> None:
+        self.scope.rate(self.request["injection"], bool(self.request["good"]), record=self.request["id"])
+
+    def review(self) -> None:
+        self.scope.review(self.request["id"], bool(self.request["good"]))
 
 
-def _injections(scope: Scope, request: Request) -> object:
-    """Each with its last answer's text, since an odd answer is what people come looking for."""
-    with scope._use_cases.db.read() as tx:
-        head, found = scopes.find(tx, scope.labels), []
-        for entry in reversed(logs.injections(tx, head.id) if head else []):
-            answers = records.by_message_ids(tx, entry.scope, entry.session, logs.answers(tx, entry.seq))
-            found.append({"injection": entry.public(), "answer": answers[-1].text[:2000] if answers else ""})
-    return _page(found, request, lambda each: f"{each['injection'].query} {each['answer']}")
-
-
-def _injection(scope: Scope, request: Request) -> object:
-    injection: Injection = scope.replay(request["id"])
-    found: dict[str, Record] = {}
-    for item in (*injection.kept, *injection.dropped):
-        with suppress(NotFoundError):  # It has been forgotten since, or belongs to a shared scope.
-            found[item.id] = next(each for each in scope.history(item.id) if each.id == item.id)
-    return {"injection": injection, "text": injection.text, "records": found}
-
-
-def _correct(scope: Scope, request: Request) -> object:
-    text = checks.text(request["text"], "The text", scope._use_cases.policy.max_message_chars)
-    return {"id": scope._use_cases.curation.correct(scope.labels, request["id"], text).id}
-
-
-_CALLS: dict[str, Callable[[Scope, Request], object]] = {
-    "facts": lambda scope, r: _page(
-        scope.facts(state=r.get("state"))[::-1], r, lambda f: f"{f.text} {f.attribute or ''}"
-    ),
-    "record": lambda scope, r: [scope.why(each.id) for each in scope.history(r["id"])[-_PAGE:]],
-    "sessions": _sessions,
-    "episodes": lambda scope, r: _page(scope.episodes(r["session"]), r, lambda each: each.text),
-    "conflicts": lambda scope, r: _page(scope.conflicts(), r, lambda each: each.question),
-    "injections": _injections,
-    "injection": _injection,
-    "search": lambda scope, r: scope.recall(r["query"], k=20),
-    "stats": lambda scope, _: scope.stats(),
-    "sample": lambda scope, _: scope.sample(5),
-    "correct": _correct,
-    "pin": lambda scope, r: scope.pin(r["id"], bool(r["pinned"])),
-    "rollback": lambda scope, r: scope.rollback(r["id"]),
-    "resolve": lambda scope, r: scope.resolve(r["id"]),
-    "forget": lambda scope, r: scope._use_cases.purger.purged(scope.forget(r["id"])),
-    "forget_session": lambda scope, r: scope._use_cases.purger.purged(scope.forget_session(r["session"])),
-    "rate": lambda scope, r: scope.rate(r["injection"], bool(r["good"]), record=r["id"]),
-    "review": lambda scope, r: scope.review(r["id"], bool(r["good"])),
+_CALLS: dict[str, Callable[[_ScopeCalls], object]] = {
+    name: method for name, method in vars(_ScopeCalls).items() if not name.startswith("_")
 }

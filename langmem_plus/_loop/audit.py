@@ -1,109 +1,237 @@
 """Reading what is held, and why."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
 from .._core.clock import AppClock
 from .._core.labels import Labels
-from .._core.records import Conflict, Event, Evidence, Record, Why
+from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, State, Why
 from .._core.rows import Citation, RecordRow
+from .._core.text import tokens
 from .._core.times import moment
 from .._db import logs, records, scopes
-from .._db.base import Database
-from .consolidate.ledger import HELD
+from .._db.base import Database, Tx
+from .._db.scopes import ScopeRow
+from .consolidate.ledger import HELD, entity_of
 from .consolidate.queue import JobQueue
 from .recall import render
+from .recall.query import Filters
+from .recall.search import Found, Searcher
+
+
+class SessionSize(NamedTuple):
+    name: str
+    messages: int
+    last_at: datetime
+
+
+class AnsweredInjection(NamedTuple):
+    injection: Injection
+    answer: str  # The text of the last answer that saw it, or "".
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
+    """Lists and searches records for a person or an application. Nothing that has expired is shown."""
+
     db: Database
     clock: AppClock
     queue: JobQueue
+    searcher: Searcher
 
-    def facts(self, labels: Labels, as_of: int | None, **wanted: object) -> list[Record]:
-        """The facts that hold now, or held at a time, and whose fields have the wanted values."""
-        head, now = self.queue.consolidate_pending(labels), self.clock.now()
-        if head is None:
-            return []
-        states = [str(wanted.pop("state"))] if wanted.get("state") else ["live"] if as_of is None else None
+    def scopes_under(self, prefix: Labels) -> list[Labels]:
         with self.db.read() as tx:
-            rows = records.facts(tx, head.id) if states is None else records.facts_in(tx, head.id, states)
-            kept = [
-                row
-                for row in rows
-                if not row.expired(now)
-                and (as_of is None or _held_at(row, as_of))
-                and all(value is None or getattr(row, name) == value for name, value in wanted.items())
-            ]
-            return records.publish(tx, head, kept)
+            return scopes.under(tx, prefix)
+
+    def published(self, labels: Labels, row: RecordRow) -> Record:
+        """A row that was just written, as callers see it."""
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            if scope is None:  # It has been erased since.
+                return row.public(labels, ())
+            return records.publish(tx, scope, [row])[0]
+
+    def search(
+        self,
+        labels: Labels,
+        text: str,
+        *,
+        k: int,
+        kinds: Sequence[Kind],
+        max_tokens: int | None,
+        since: int | None,
+        until: int | None,
+        as_of: int | None,
+        entity: str | None,
+    ) -> list[Hit]:
+        """The best `k` hits, less those that don't fit in `max_tokens`."""
+        query = self.searcher.read_query(text)
+        if k == 0:
+            return []
+        scope = self.queue.consolidate_pending(labels, hurry=True)
+        if scope is None:
+            return []
+        filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entity=_stored_entity(entity, labels))
+        found = self.searcher.best(scope, query, filters, k)
+        if max_tokens is not None:
+            found = _fitting(found, max_tokens)
+        return self.searcher.hits(scope, found)
+
+    def facts(
+        self,
+        labels: Labels,
+        as_of: int | None,
+        *,
+        entity: str | None = None,
+        attribute: str | None = None,
+        category: str | None = None,
+        state: State | None = None,
+    ) -> list[Record]:
+        """The facts that hold now, or held at a time, and whose fields have the values given."""
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
+            return []
+        wanted = {"entity": _stored_entity(entity, labels), "attribute": attribute, "category": category}
+        with self.db.read() as tx:
+            if as_of is not None and not state:  # What held then may be in any state now.
+                rows = records.facts(tx, scope.id)
+            else:
+                rows = records.facts_in(tx, scope.id, [state or "live"])
+            if as_of is not None:
+                rows = [row for row in rows if _held_at(row, as_of)]
+            return self._publish(tx, scope, [row for row in rows if _has_values(row, wanted)])
 
     def episodes(self, labels: Labels, session: str | None) -> list[Record]:
-        now = self.clock.now()
         with self.db.read() as tx:
-            head = scopes.find(tx, labels)
-            rows = records.episodes(tx, head.id, session) if head else []
-            return records.publish(tx, head, [row for row in rows if not row.expired(now)]) if head else []
-
-    def why(self, labels: Labels, record_id: str) -> Why:
-        now = self.clock.now()
-        with self.db.read() as tx:
-            head, row = records.get(tx, labels, record_id, now)
-            citations = (
-                [Citation.to(row, row.text, "capture")]
-                if row.kind == "episode"
-                else records.citations_of(tx, [row.seq])
-            )
-            found = records.by_seqs(tx, head.id, [citation.episode for citation in citations if citation.episode])
-            rows = [row, *(message for message in found.values() if not message.expired(now))]
-            record, *messages = records.publish(tx, head, rows)
-        by_seq: dict[int | None, Record] = {row.seq: message for row, message in zip(rows[1:], messages, strict=True)}
-        evidence = []
-        for citation in citations:
-            message = by_seq.get(citation.episode)
-            quote = citation.quote or (message.text if message else "")
-            place = citation.source, citation.speaker, citation.session, citation.message_id
-            evidence.append(Evidence(quote, *place, moment(citation.at), citation.extractor, message))
-        return Why(record, evidence)
+            scope = scopes.find(tx, labels)
+            if scope is None:
+                return []
+            return self._publish(tx, scope, records.episodes(tx, scope.id, session))
 
     def summaries(self, labels: Labels) -> list[Record]:
-        head, now = self.queue.consolidate_pending(labels), self.clock.now()
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
+            return []
         with self.db.read() as tx:
-            rows = [row for row in records.summaries(tx, head.id) if not row.expired(now)] if head else []
-            return records.publish(tx, head, rows) if head else []
+            return self._publish(tx, scope, records.summaries(tx, scope.id))
 
     def history(self, labels: Labels, record_id: str) -> list[Record]:
         self.queue.consolidate_pending(labels)
-        now = self.clock.now()
         with self.db.read() as tx:
-            head, row = records.get(tx, labels, record_id, now)
+            scope, row = records.get(tx, labels, record_id, self.clock.now())
             if row.kind == "episode":
-                rows = records.by_message_ids(tx, head.id, row.session or "", [row.message_id or ""])
+                versions = records.by_message_ids(tx, scope.id, row.session or "", [row.message_id or ""])
+            elif row.kind == "fact":
+                versions = records.versions(tx, row)
             else:
-                rows = records.versions(tx, row) if row.kind == "fact" else [row]
-            return records.publish(tx, head, [each for each in rows if not each.expired(now)])
+                versions = [row]
+            return self._publish(tx, scope, versions)
+
+    def why(self, labels: Labels, record_id: str) -> Why:
+        with self.db.read() as tx:
+            scope, row = records.get(tx, labels, record_id, self.clock.now())
+            if row.kind == "episode":  # A message is its own evidence.
+                citations = [Citation.to(row, row.text, "capture")]
+            else:
+                citations = records.citations_of(tx, [row.seq])
+            cited_seqs = [citation.episode for citation in citations if citation.episode]
+            cited = self._unexpired(records.by_seqs(tx, scope.id, cited_seqs).values())
+            record, *messages = records.publish(tx, scope, [row, *cited])
+        by_seq: dict[int | None, Record] = dict(zip((episode.seq for episode in cited), messages, strict=True))
+        return Why(record, [_evidence(citation, by_seq.get(citation.episode)) for citation in citations])
 
     def conflicts(self, labels: Labels) -> list[Conflict]:
-        head, now = self.queue.consolidate_pending(labels), self.clock.now()
-        if head is None:
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
             return []
+        conflicts = []
         with self.db.read() as tx:
-            pairs = [
-                (current, challenger)
-                for challenger in records.facts_in(tx, head.id, ["disputed"])
-                for current in records.versions(tx, challenger)
-                if current.state in HELD and not current.expired(now) and not challenger.expired(now)
-            ]
-            published = [records.publish(tx, head, pair) for pair in pairs]
-        return [
-            Conflict(one, other, render.question(*pair)) for (one, other), pair in zip(published, pairs, strict=True)
-        ]
+            for challenger in self._unexpired(records.facts_in(tx, scope.id, ["disputed"])):
+                for version in self._unexpired(records.versions(tx, challenger)):
+                    if version.state in HELD:
+                        current, disputed = records.publish(tx, scope, [version, challenger])
+                        conflicts.append(Conflict(current, disputed, render.question(version, challenger)))
+        return conflicts
 
     def events(self, labels: Labels) -> list[Event]:
-        head = self.queue.consolidate_pending(labels)
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
+            return []
         with self.db.read(snapshot=False) as tx:
-            return logs.events(tx, head.id) if head else []
+            return logs.events(tx, scope.id)
+
+    def ids_beginning(self, labels: Labels, start: str) -> list[str]:
+        """Enough of the ids that begin so to tell whether there are none, one or several."""
+        with self.db.read(snapshot=False) as tx:
+            scope = scopes.find(tx, labels)
+            return records.ids_beginning(tx, scope.id, start) if scope else []
+
+    def session_sizes(self, labels: Labels) -> list[SessionSize]:
+        """The sessions that have messages, the latest first."""
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            sizes = records.session_sizes(tx, scope.id) if scope else []
+        return [SessionSize(name, messages, moment(last_at)) for name, messages, last_at in sizes]
+
+    def answered_injections(self, labels: Labels) -> list[AnsweredInjection]:
+        """The logged injections, the latest first."""
+        answered = []
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            if scope is None:
+                return []
+            for entry in reversed(logs.injections(tx, scope.id)):
+                answers = records.by_message_ids(tx, scope.id, entry.session, logs.answers(tx, entry.seq))
+                answered.append(AnsweredInjection(entry.public(), answers[-1].text if answers else ""))
+        return answered
+
+    def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
+        now = self.clock.now()
+        return [row for row in rows if not row.expired(now)]
+
+    def _publish(self, tx: Tx, scope: ScopeRow, rows: Iterable[RecordRow]) -> list[Record]:
+        return records.publish(tx, scope, self._unexpired(rows))
+
+
+def _stored_entity(entity: str | None, labels: Labels) -> str | None:
+    return None if entity is None else entity_of(entity, None, labels)
+
+
+def _fitting(found: Iterable[Found], max_tokens: int) -> list[Found]:
+    """The hits whose whole texts fit together. One that is too long is passed over for shorter ones."""
+    kept = []
+    room = max_tokens
+    for hit in found:
+        size = tokens(hit.row.text)
+        if size <= room:
+            kept.append(hit)
+            room -= size
+    return kept
+
+
+def _has_values(fact: RecordRow, wanted: dict[str, str | None]) -> bool:
+    return all(getattr(fact, field) == value for field, value in wanted.items() if value is not None)
 
 
 def _held_at(fact: RecordRow, time: int) -> bool:
-    started = (fact.at if fact.valid_from is None else fact.valid_from) <= time
-    return started and fact.state != "disputed" and (fact.valid_to is None or time < fact.valid_to)
+    if fact.state == "disputed":
+        return False
+    start = fact.at if fact.valid_from is None else fact.valid_from
+    had_ended = fact.valid_to is not None and fact.valid_to <= time
+    return start <= time and not had_ended
+
+
+def _evidence(citation: Citation, message: Record | None) -> Evidence:
+    whole_message = message.text if message else ""
+    return Evidence(
+        quote=citation.quote or whole_message,
+        source=citation.source,
+        speaker=citation.speaker,
+        session=citation.session,
+        message_id=citation.message_id,
+        at=moment(citation.at),
+        extractor=citation.extractor,
+        message=message,
+    )

@@ -4,82 +4,74 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._core.clock import AppClock
 from .._core.errors import InputError, NotFoundError
 from .._core.labels import Labels
 from .._core.policy import Policy
-from .._core.records import KINDS, FailedJob, Stats
+from .._core.records import KINDS, FailedJob, Injection, Stats
+from .._core.rows import RecordRow
 from .._core.times import span
 from .._db import jobs, logs, pieces, records, scopes
-from .._db.base import Database
+from .._db.base import Database, Tx
 from .consolidate.queue import JobQueue
+
+_NO_SCOPE = 0  # An id that no scope has, so that every count comes to zero.
+_REVIEW = ""  # In place of an injection's id, this marks a verdict on the fact itself.
+
+
+class _Counts(NamedTuple):
+    kinds: dict[str, int]  # Without versions that have ended.
+    states: dict[str, dict[str, int]]
+    outcomes: dict[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reports:
+    """Counts what a scope holds, and takes people's verdicts on its facts and injections."""
+
     db: Database
     policy: Policy
     clock: AppClock
     queue: JobQueue
 
     def stats(self, labels: Labels) -> Stats:
-        head = self.queue.consolidate_pending(labels)
-        scope = head.id if head else 0
-        states: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
-        outcomes = Counter[str]()
+        scope = self.queue.consolidate_pending(labels)
+        scope_id = scope.id if scope else _NO_SCOPE
         with self.db.read() as tx:
-            for kind, state, outcome, count in records.counts(tx, scope, self.clock.now()):
-                states[kind][state] += count
-                outcomes.update({outcome: count} if outcome else {})
-            queued = jobs.of_scope(tx, scope)
-            live = [fact for fact in records.facts_in(tx, scope, ["live"]) if not fact.expired(self.clock.now())]
-            doubted = {fact.lineage for fact in records.facts_in(tx, scope, ["disputed"])}
-            logged = {
-                item.id
-                for entry in logs.injections(tx, scope)
-                for item in entry.records
-                if item.verdict in logs.INJECTED
-            }
-            injected, fresh_from = (
-                [f for f in live if f.used_at or f.id in logged],
-                self.clock.now() - span(self.policy.stale_after),
-            )
-            verdicts = logs.feedback(tx, scope)
+            counts = _count_records(tx, scope_id, self.clock.now())
+            queued = jobs.of_scope(tx, scope_id)
+            usage = jobs.usage(tx, scope_id)
+            live = self._live_facts(tx, scope_id)
+            verdicts = logs.feedback(tx, scope_id)
             return Stats(
-                {kind: counts.total() - counts["superseded"] - counts["retracted"] for kind, counts in states.items()},
-                {kind: dict(counts) for kind, counts in states.items()},
-                dict(outcomes),
-                len(scopes.sessions(tx, scope)),
-                len(queued),
-                [
-                    FailedJob(
-                        job.id, job.session_name, job.attempts, job.attempts >= self.policy.max_attempts, job.error
-                    )
-                    for job in queued
-                    if job.error
-                ],
-                pieces.count_unembedded(tx, scope),
-                *jobs.usage(tx, scope),
-                _share([(fact.confirmed_at or fact.at) < fresh_from for fact in injected]),
-                _share([fact.lineage in doubted for fact in live]),
-                _share([good for _, injection, good in verdicts if injection]),
-                _share([good for _, injection, good in verdicts if not injection]),
+                kinds=counts.kinds,
+                states=counts.states,
+                outcomes=counts.outcomes,
+                sessions=len(scopes.sessions(tx, scope_id)),
+                pending_jobs=len(queued),
+                failed_jobs=self._failed(queued),
+                unembedded=pieces.count_unembedded(tx, scope_id),
+                model_calls=usage.calls,
+                input_tokens=usage.input_tokens,
+                output_tokens=usage.output_tokens,
+                stale_rate=self._stale_rate(tx, scope_id, live),
+                contradiction_rate=_contradiction_rate(tx, scope_id, live),
+                retrieval_precision=_share([verdict.good for verdict in verdicts if verdict.injection != _REVIEW]),
+                fact_accuracy=_share([verdict.good for verdict in verdicts if verdict.injection == _REVIEW]),
             )
 
-    def rate(self, labels: Labels, injection: str, record_id: str | None, useful: bool) -> None:
+    def rate(self, labels: Labels, injection_id: str, *, record_id: str | None, useful: bool) -> None:
+        """Note a verdict on one record of an injection, or on all of its hits."""
         with self.db.write() as tx:
-            head = scopes.find(tx, labels)
-            entry = logs.injection_for(tx, head.id, injection) if head else None
-            if head is None or entry is None:
+            scope = scopes.find(tx, labels)
+            entry = logs.injection_for(tx, scope.id, injection_id) if scope else None
+            if scope is None or entry is None:
                 raise NotFoundError(
-                    f"This scope has no logged injection for {injection!r}. Take the id from injections()."
+                    f"This scope has no logged injection for {injection_id!r}. Take the id from injections()."
                 )
-            given = entry.public().kept
-            ids = [item.id for item in given if (item.verdict == "kept" if record_id is None else item.id == record_id)]
-            if record_id is not None and not ids:
-                raise InputError(f"Record {record_id} was not in that injection. Take the id from its `kept`.")
-            for row in records.by_ids(tx, head.id, ids):
+            for row in records.by_ids(tx, scope.id, _ids_to_rate(entry.public(), record_id)):
                 logs.add_feedback(tx, row.seq, entry.id, useful)
 
     def review(self, labels: Labels, fact_id: str, correct: bool) -> None:
@@ -87,18 +79,71 @@ class Reports:
             _, fact = records.get(tx, labels, fact_id, self.clock.now(), lock=True)
             if fact.kind != "fact":
                 raise InputError(f"{fact_id} is a record of kind {fact.kind!r}, and only facts are reviewed.")
-            logs.add_feedback(tx, fact.seq, "", correct)
+            logs.add_feedback(tx, fact.seq, _REVIEW, correct)
 
     def sample(self, labels: Labels, size: int) -> list[str]:
         """The ids of random live facts that nobody has reviewed."""
-        if (head := self.queue.consolidate_pending(labels)) is None:
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
             return []
         with self.db.read() as tx:
-            reviewed = {record for record, injection, _ in logs.feedback(tx, head.id) if not injection}
-            live = records.facts_in(tx, head.id, ["live"])
-        ids = [fact.id for fact in live if fact.seq not in reviewed and not fact.expired(self.clock.now())]
+            reviewed = {verdict.record for verdict in logs.feedback(tx, scope.id) if verdict.injection == _REVIEW}
+            ids = [fact.id for fact in self._live_facts(tx, scope.id) if fact.seq not in reviewed]
         return random.sample(ids, min(size, len(ids)))
+
+    def _live_facts(self, tx: Tx, scope_id: int) -> list[RecordRow]:
+        now = self.clock.now()
+        return [fact for fact in records.facts_in(tx, scope_id, ["live"]) if not fact.expired(now)]
+
+    def _failed(self, queued: Sequence[jobs.Job]) -> list[FailedJob]:
+        return [
+            FailedJob(
+                id=job.id,
+                session=job.session_name,
+                attempts=job.attempts,
+                gave_up=job.attempts >= self.policy.max_attempts,
+                error=job.error,
+            )
+            for job in queued
+            if job.error
+        ]
+
+    def _stale_rate(self, tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> float | None:
+        """Of the live facts that a model has been given, the share that nobody has confirmed for long."""
+        # The worker sets `used_at` some time after an injection, so the log is read too.
+        logged = {item.id for entry in logs.injections(tx, scope_id) for item in entry.public().kept}
+        injected = [fact for fact in live if fact.used_at or fact.id in logged]
+        fresh_from = self.clock.now() - span(self.policy.stale_after)
+        return _share([(fact.confirmed_at or fact.at) < fresh_from for fact in injected])
+
+
+def _count_records(tx: Tx, scope_id: int, now: int) -> _Counts:
+    states: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
+    outcomes = Counter[str]()
+    for kind, state, outcome, count in records.counts(tx, scope_id, now):
+        states[kind][state] += count
+        if outcome:
+            outcomes[outcome] += count
+    return _Counts(
+        kinds={kind: counts.total() - counts["superseded"] - counts["retracted"] for kind, counts in states.items()},
+        states={kind: dict(counts) for kind, counts in states.items()},
+        outcomes=dict(outcomes),
+    )
+
+
+def _contradiction_rate(tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> float | None:
+    disputed = {fact.lineage for fact in records.facts_in(tx, scope_id, ["disputed"])}
+    return _share([fact.lineage in disputed for fact in live])
+
+
+def _ids_to_rate(injection: Injection, record_id: str | None) -> list[str]:
+    if record_id is None:  # The brief is left out: it is given whatever the question.
+        return [item.id for item in injection.kept if item.verdict == "kept"]
+    if record_id not in [item.id for item in injection.kept]:
+        raise InputError(f"Record {record_id} was not in that injection. Take the id from its `kept`.")
+    return [record_id]
 
 
 def _share(flags: Sequence[int]) -> float | None:
+    """The share that is true, or None if there are none."""
     return sum(flags) / len(flags) if flags else None

@@ -1,8 +1,109 @@
 """What an operator asks of a memory."""
 
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._core.policy import Policy
+from .._core.records import Receipt
+from .._db import moving, settings
+from .._db.base import Database
+from .._db.codecs.embedder_profile import EMBEDDER_PROFILE
+from .._db.codecs.setup import SETUP, Setup
+from .._db.location import open_location
+from .._index.chroma_sync import ChromaSync
+from .._index.table import Tables
+from .._loop.forget.purge import Purger
+from .._loop.vectors import Vectors
+from .._models.embedder import Embedder
+from .doctor import Check, Doctor
 
 
 @dataclass(frozen=True, kw_only=True)
 class Upkeep:
-    pass
+    """Looks after a memory as a whole: its health, its indexes and its stored settings."""
+
+    db: Database
+    policy: Policy
+    vectors: Vectors
+    tables: Tables
+    chroma_sync: ChromaSync
+    purger: Purger
+    doctor: Doctor
+
+    @property
+    def has_embedder(self) -> bool:
+        return self.vectors.embedder is not None
+
+    @property
+    def has_chroma(self) -> bool:
+        return self.chroma_sync.chroma is not None
+
+    def examine(self) -> list[Check]:
+        return self.doctor.examine()
+
+    def repair(self) -> None:
+        """Set up the mending. A flush then carries it out."""
+        self.doctor.repair()
+
+    def purged(self, receipt: Receipt) -> Receipt:
+        """Purge the files now, and give a deletion's receipt with the result."""
+        return self.purger.purged(receipt)
+
+    def rebuild_index(self) -> None:
+        """Start Chroma anew. A flush then fills it from the stored vectors."""
+        self.chroma_sync.rebuild()
+
+    def change_embedder(self, embeddings: object) -> None:
+        """Take another embedder. A flush then makes its vectors."""
+        self.vectors.change(Embedder(embeddings, self.policy.embedder_timeout.total_seconds()))
+        self.tables.clear()
+
+    def close_indexes(self) -> None:
+        if self.chroma_sync.chroma:
+            self.chroma_sync.chroma.close()
+        self.tables.clear()
+
+    def store_settings(self) -> None:
+        """Leave the policy with the data, so that the command line applies the same lifetimes and vectors."""
+        embedder = self.vectors.embedder
+        chroma = self.chroma_sync.chroma
+        setup = Setup(embedder=embedder.name if embedder else None, embedded_chroma=bool(chroma and chroma.embedded))
+        self._store("policy", self.policy.model_dump(mode="json"))
+        self._store("setup", SETUP.to_json(setup))
+
+    def _store(self, name: str, value: object) -> None:
+        with self.db.read(snapshot=False) as tx:
+            if settings.get(tx, name) == value:  # The usual start takes no write lock.
+                return
+        with self.db.write() as tx:
+            settings.put(tx, name, value)
+
+
+class StoredSettings(NamedTuple):
+    policy: Policy
+    local_embedder: bool
+    embedded_chroma: bool
+
+
+def stored_settings(location: str) -> StoredSettings:
+    """What the application left with its memory. Raises `StorageError` if there is no memory."""
+    with closing(open_location(location, create=False)) as opened, opened.records.read() as tx:
+        policy = settings.get(tx, "policy") or {}
+        setup = SETUP.from_json(settings.get(tx, "setup") or {})
+        profile = settings.get(tx, "embedder")
+    # The profile is of the embedder that made the vectors, so it counts for more than the last start's setup.
+    embedder = EMBEDDER_PROFILE.from_json(profile).name if profile else setup.embedder
+    known_fields = {name: value for name, value in policy.items() if name in Policy.model_fields}
+    return StoredSettings(
+        policy=Policy.model_validate(known_fields),
+        local_embedder=embedder == Embedder("local", timeout=0).name,
+        embedded_chroma=setup.embedded_chroma,
+    )
+
+
+def move(folder: str, url: str, report: Callable[[str], None]) -> dict[str, int]:
+    """Copy a folder's memory into Postgres. Reports each table as it begins, and returns their row counts."""
+    with closing(open_location(folder, create=False)) as source, closing(open_location(url)) as target:
+        return moving.move(source, target, report)

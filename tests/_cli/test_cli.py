@@ -121,7 +121,8 @@ def test_export_and_import(run, ada, tmp_path):
         run("import", tmp_path / name, "--json", memory=tmp_path / "new")["added"]
         for name in ("piped.jsonl", "ada.jsonl")
     ]
-    assert (added, run("facts", *ADA, "--json", memory=tmp_path / "new")) == ([3, 0], run("facts", *ADA, "--json"))
+    assert added == [3, 0]
+    assert run("facts", *ADA, "--json", memory=tmp_path / "new") == run("facts", *ADA, "--json")
     (tmp_path / "bad.csv").write_text("nothing,here\n")
     run("import", tmp_path / "bad.csv", *ADA, memory=tmp_path / "never", code=2)
     assert not (tmp_path / "never").exists()

@@ -74,7 +74,8 @@ def test_from_an_odd_answer_to_its_message_and_a_fix(page, server, memory, ada):
     page.get_by_label("The corrected fact").fill("User lives in Porto.")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".version")).to_have_count(2)
-    assert (values(ada), ada.stats().retrieval_precision) == (["Porto"], 0)
+    assert values(ada) == ["Porto"]
+    assert ada.stats().retrieval_precision == 0
     page.get_by_role("button", name="Roll back to this").click()
     expect(page.locator(".version")).to_have_count(3)
     page.get_by_role("button", name="Pin", exact=True).click()
@@ -97,7 +98,8 @@ def test_every_view_shows_stored_text_as_text(page, server, memory):
             page.keyboard.press("Enter")
             expect(page.locator(".parts").first).to_contain_text("relevance")
         page.locator("#list .text", has_text=MARKUP).first.click()
-        assert (page.locator("img").count(), page.title()) == (0, "langmem_plus inspector")
+        assert page.locator("img").count() == 0
+        assert page.title() == "langmem_plus inspector"
     page.get_by_role("button", name="Wrong").first.click()
     expect(page.locator(".card", has_text="Fact accuracy")).to_contain_text("0%")
     page.get_by_role("button", name="Conflicts").click()

@@ -5,7 +5,8 @@ from langmem_plus.testing import ScriptedModel
 
 
 def test_the_quality_report(memory, ada, clock):
-    assert (ada.stats().stale_rate, ada.stats().kinds) == (None, {"episode": 0, "summary": 0, "fact": 0})
+    assert ada.stats().stale_rate is None
+    assert ada.stats().kinds == {"episode": 0, "summary": 0, "fact": 0}
     violin = ada.remember("The violin is in the attic.")
     ada.remember("The canoe leaks.")
     clock.advance(days=91)
@@ -17,13 +18,12 @@ def test_the_quality_report(memory, ada, clock):
     for number, item in enumerate(ada.sample(10)):
         ada.review(item.record.id, number > 0)
     stats = ada.stats()
-    assert (stats.stale_rate, stats.contradiction_rate, stats.retrieval_precision, stats.fact_accuracy) == (
-        1 / 3,
-        0.25,
-        0.5,
-        0.75,
-    )
-    assert (stats.states["fact"], ada.sample()) == ({"live": 4, "disputed": 1}, [])
+    assert stats.stale_rate == 1 / 3
+    assert stats.contradiction_rate == 0.25
+    assert stats.retrieval_precision == 0.5
+    assert stats.fact_accuracy == 0.75
+    assert stats.states["fact"] == {"live": 4, "disputed": 1}
+    assert ada.sample() == []
 
 
 def test_results_display_as_tables_with_text_kept_as_text(memory, ada):

@@ -50,7 +50,8 @@ def test_a_damaged_export_changes_nothing(memory, ada, fresh, damage, problem):
     with fresh() as other:
         with pytest.raises(InputError, match=problem):
             other.restore(damage(ada.export()))
-        assert (other.scopes(), list(other.checkpointer.list(None))) == ([], [])
+        assert other.scopes() == []
+        assert list(other.checkpointer.list(None)) == []
 
 
 def test_successful_sessions_export_for_fine_tuning(ada):
@@ -131,7 +132,9 @@ def test_an_import_calls_no_model_unless_asked(make):
     memory.scope("ada").import_chats([{"messages": CHAT}])
     planned = memory.scope("bob").import_chats([{"messages": CHAT}], use_model=True, dry_run=True)
     memory.flush()
-    assert (model.requests, values(memory.scope("ada")), memory.scope("bob").episodes()) == ([], ["Zürich"], [])
+    assert model.requests == []
+    assert values(memory.scope("ada")) == ["Zürich"]
+    assert memory.scope("bob").episodes() == []
     memory.scope("bob").import_chats([{"messages": CHAT}], use_model=True)
     memory.flush()
     assert len(model.requests) == planned.model_calls == 1
@@ -209,4 +212,5 @@ def test_an_old_sql_chat_history(ada, tmp_path):
     history.add_ai_message("Noted.")
     ada.import_chats(history)
     history.engine.dispose()
-    assert (texts(ada.episodes("old")), values(ada)) == (["I live in Oslo.", "Noted."], ["Oslo"])
+    assert texts(ada.episodes("old")) == ["I live in Oslo.", "Noted."]
+    assert values(ada) == ["Oslo"]
