@@ -20,7 +20,7 @@ def collect(corpora):
             scope = memory.scope(corpus.name)
             corpus.record(scope)
             memory.flush()
-            with memory._use_cases.db.read() as tx:
+            with memory._location.records.read() as tx:
                 ids = dict(tx.all("SELECT seq, message_id FROM records"))
             for question in corpus.questions:
                 clock.now = question.asked

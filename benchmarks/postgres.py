@@ -90,7 +90,7 @@ def populate(url, schema, users):
             "records": {"seq": "seq + copy * 100000", "scope": "scope + copy * 1000"},
             "pieces": {"id": "id + copy * 100000", "record": "record + copy * 100000"},
         }
-        with memory._use_cases.db.write() as tx:
+        with memory._location.records.write() as tx:
             for table, changed in changes.items():
                 described = (
                     "SELECT column_name::text FROM information_schema.columns WHERE table_schema = ? AND table_name = ?"

@@ -55,7 +55,7 @@ def show(name, times, base):
 
 def cached_megabytes(memory, scopes, query):
     """What stays allocated after a first search of each of these scopes."""
-    with Memory(memory.location, embeddings=memory._use_cases.vectors.embedder._embeddings, chroma=None) as cold:
+    with Memory(memory.location, embeddings=memory._use_cases.upkeep.vectors.embedder._embeddings, chroma=None) as cold:
         tracemalloc.start()
         for scope in scopes:
             cold.scope(scope).recall(query)

@@ -21,25 +21,14 @@ from ._core.policy import Policy
 from ._core.process import memory_pool
 from ._core.records import Imported, Kind, Maintenance, Receipt
 from ._core.trouble import Trouble
-from ._db.location import is_postgres, open_location
-from ._extraction.english.extractor import BuiltInExtractor
-from ._extraction.model import ModelExtractor
-from ._index.chroma import ServerChroma
-from ._index.chroma_sync import ChromaSync
-from ._index.embedded import EmbeddedChroma
-from ._index.table import Tables
+from ._db.location import open_location
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
-from ._loop.vectors import Vectors
-from ._loop.wakeup import Wakeup
-from ._models.chat import Chat
-from ._models.embedder import Embedder
-from ._models.judge import Reranker
 from ._runtime.progress import embedding_bar
 from ._runtime.worker import Worker
 from ._scope import Scope, labels_of
 from ._use_cases import UseCases
-from ._wiring import Parts
+from ._wiring import Models, Parts, chroma_server, make_extractor, search_parts
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -109,55 +98,37 @@ class Memory:
     ) -> None:
         if not isinstance(policy, Policy):
             raise InputError(f"policy= takes a Policy, such as Policy(max_hits=3), not a {type(policy).__name__}.")
-        if model is None and (instructions or schemas or profile):
-            raise InputError("instructions=, schemas= and profile= are for the extraction model. Pass model= too.")
+        # Every argument is checked before anything is written.
         app_clock = AppClock(clock)
-        chat = None if model is None else Chat(model, policy.model_timeout.total_seconds())
-        extractor = BuiltInExtractor() if chat is None else ModelExtractor(chat, instructions, schemas, profile)
-        embedder = None if embeddings is None else Embedder(embeddings, policy.embedder_timeout.total_seconds())
-        if chroma == "embedded" and is_postgres(location):
-            raise InputError(
-                "Embedded Chroma lives on one machine, so it can't serve a memory in Postgres. "
-                "Pass chroma='http://host:8000' for a Chroma server, or chroma=None for exact search alone."
-            )
-        server = None if chroma is None or chroma == "embedded" else ServerChroma(chroma)
-        second = None if reranker is None else Reranker(reranker, policy.embedder_timeout.total_seconds())
-        judge = None if gate is None else Chat(gate, policy.embedder_timeout.total_seconds())
+        models = Models.of(policy, model=model, embeddings=embeddings, reranker=reranker, gate=gate)
+        extractor = make_extractor(models.chat, instructions, schemas, profile)
+        server = chroma_server(chroma, location)
         loaded = None if procedures is None else load_procedures(procedures)
+
         self._location = open_location(location)
-        db = self._location.records
-        embedded = EmbeddedChroma(self._location.folder / "chroma") if self._location.folder else None
-        index = server or (embedded if chroma else None)
-        threads_db, threads, trouble, wakeup = self._location.threads, self._upkeep, Trouble(strict), Wakeup()
-        vectors = Vectors(db, embedder, strict=strict)
-        tables = self._tables = Tables(db, policy, has_chroma=index is not None)
-        chroma_sync = ChromaSync(db, index, embedded)
-        parts = Parts(
-            db=db,
-            threads_db=threads_db,
-            threads=threads,
+        self._parts = Parts(
+            **search_parts(self._location, policy, models.embedder, chroma=server or chroma, strict=strict),
+            db=self._location.records,
+            threads_db=self._location.threads,
+            threads=self._upkeep,
             policy=policy,
             clock=app_clock,
-            trouble=trouble,
-            wakeup=wakeup,
-            vectors=vectors,
-            tables=tables,
-            chroma_sync=chroma_sync,
+            trouble=Trouble(strict),
             extractor=extractor,
-            chat=chat,
-            gate_model=judge,
-            reranker=second,
+            chat=models.chat,
+            gate_model=models.gate,
+            reranker=models.reranker,
             procedures=loaded,
             background=worker,
         )
-        self._use_cases = parts.make(UseCases)
-        self._worker = parts.make(Worker)
-        wakeup.listen(self._worker.wake)
+        self._use_cases = self._parts.make(UseCases)
+        self._worker = self._parts.make(Worker)
+        self._use_cases.wakeup.listen(self._worker.wake)
         self._serde, self._store_settings = serde, (store_index, store_ttl)
         self._remove: Callable[[], object] = lambda: None
         try:
-            self._use_cases.clock.today()
-            self._use_cases.vectors.check_name()
+            app_clock.today()
+            self._use_cases.upkeep.check_embedder()
             self._store_setup()
         except BaseException:
             self._location.close()
@@ -176,9 +147,10 @@ class Memory:
         except BaseException:
             shutil.rmtree(folder)
             raise
-        # Tied to the use cases, since a Scope or a middleware goes on using them after the Memory has gone.
+        # Tied to the clock, which a Scope, a middleware, the store and the checkpointer all hold: any of them may
+        # go on being used after the Memory has gone.
         worker = weakref.ref(memory._worker)
-        memory._remove = weakref.finalize(memory._use_cases, _remove_folder, folder, os.getpid(), worker)
+        memory._remove = weakref.finalize(memory._use_cases.clock, _remove_folder, folder, os.getpid(), worker)
         return memory
 
     @property
@@ -209,9 +181,10 @@ class Memory:
     @cached_property
     def store(self) -> "BaseStore":
         """A `BaseStore` for sync and async graphs. Under `Scope.namespace` it shows that scope's facts."""
+        from ._langgraph.store.parts import StoreParts
         from ._langgraph.store.store import Store
 
-        return Store(self._use_cases, *self._store_settings)
+        return Store(self._parts.make(StoreParts), *self._store_settings)
 
     def scope(self, *labels: object) -> Scope:
         """The memory of one user, team or project, such as `scope("ada")` or `scope("acme", "ada")`.

@@ -5,28 +5,21 @@ from dataclasses import dataclass
 from ._core.clock import AppClock
 from ._core.policy import Policy
 from ._core.trouble import Trouble
-from ._db.base import Database
-from ._index.chroma_sync import ChromaSync
 from ._loop.audit import Audit
 from ._loop.backed_facts import BackedFacts
 from ._loop.capture.write import Capture
 from ._loop.consolidate.curate import Curation
 from ._loop.consolidate.direct import DirectWrites
-from ._loop.consolidate.queue import JobQueue
 from ._loop.forget.lifetimes import Lifetimes
-from ._loop.forget.purge import Purger
 from ._loop.forget.requests import Deletion
 from ._loop.procedures import Procedures
 from ._loop.recall.context import Recall
 from ._loop.recall.injections import InjectionLog
-from ._loop.recall.search import Searcher
 from ._loop.running_summary import RunningSummaries
 from ._loop.stats import Reports
 from ._loop.tool_calls import ToolCalls
 from ._loop.turn import Turns
-from ._loop.vectors import Vectors
 from ._loop.wakeup import Wakeup
-from ._runtime.doctor import Doctor
 from ._runtime.upkeep import Upkeep
 from ._transfer.chats import ChatImporter
 from ._transfer.export import Exporter
@@ -36,33 +29,27 @@ from ._transfer.restore import Restorer
 
 @dataclass(frozen=True, kw_only=True)
 class UseCases:
-    db: Database
-    threads_db: Database
+    """A face is handed this, and takes what it needs. It has no database, so a face can open no transaction."""
+
     policy: Policy
     clock: AppClock
     trouble: Trouble
     wakeup: Wakeup
-    vectors: Vectors
-    chroma_sync: ChromaSync
     procedures: Procedures | None
     capture: Capture
-    queue: JobQueue
     direct_writes: DirectWrites
     curation: Curation
     audit: Audit
     reports: Reports
     running_summaries: RunningSummaries
-    searcher: Searcher
     recall: Recall
     injection_log: InjectionLog
-    purger: Purger
     deletion: Deletion
     lifetimes: Lifetimes
     exporter: Exporter
     restorer: Restorer
     chat_importer: ChatImporter
     fact_importer: FactImporter
-    doctor: Doctor
     turns: Turns
     tool_calls: ToolCalls
     backed_facts: BackedFacts

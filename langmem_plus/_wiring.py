@@ -1,7 +1,26 @@
-"""Making parts from the parameters that they declare."""
+"""Making a memory's parts: the first few from `Memory`'s arguments, and the rest from what each declares."""
 
 import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from ._core.errors import InputError
+from ._core.policy import Policy
+from ._db.location import Location, is_postgres
+from ._extraction.base import Extractor
+from ._extraction.english.extractor import BuiltInExtractor
+from ._extraction.model import ModelExtractor
+from ._index.chroma import Chroma, ServerChroma
+from ._index.chroma_sync import ChromaSync
+from ._index.embedded import EmbeddedChroma
+from ._index.table import Tables
+from ._loop.vectors import Vectors
+from ._models.chat import Chat
+from ._models.embedder import Embedder
+from ._models.judge import Reranker
 
 T = TypeVar("T")
 
@@ -22,3 +41,58 @@ class Parts:
             self._made[part] = part(**arguments)
         made: T = self._made[part]
         return made
+
+
+@dataclass(frozen=True, kw_only=True)
+class Models:
+    """The application's models, each with its deadline."""
+
+    chat: Chat | None
+    embedder: Embedder | None
+    reranker: Reranker | None
+    gate: Chat | None
+
+    @classmethod
+    def of(cls, policy: Policy, *, model: object, embeddings: object, reranker: object, gate: object) -> "Models":
+        on_request_path = policy.embedder_timeout.total_seconds()
+        return cls(
+            chat=None if model is None else Chat(model, policy.model_timeout.total_seconds()),
+            embedder=None if embeddings is None else Embedder(embeddings, on_request_path),
+            reranker=None if reranker is None else Reranker(reranker, on_request_path),
+            gate=None if gate is None else Chat(gate, on_request_path),
+        )
+
+
+def make_extractor(
+    chat: Chat | None, instructions: str, schemas: Sequence[type[BaseModel]], profile: type[BaseModel] | None
+) -> Extractor:
+    if chat is not None:
+        return ModelExtractor(chat, instructions, schemas, profile)
+    if instructions or schemas or profile:
+        raise InputError("instructions=, schemas= and profile= are for the extraction model. Pass model= too.")
+    return BuiltInExtractor()
+
+
+def chroma_server(chroma: object, location: object) -> ServerChroma | None:
+    """The server that `chroma=` names, if it names one."""
+    if chroma == "embedded" and is_postgres(location):
+        raise InputError(
+            "Embedded Chroma lives on one machine, so it can't serve a memory in Postgres. "
+            "Pass chroma='http://host:8000' for a Chroma server, or chroma=None for exact search alone."
+        )
+    return None if chroma is None or chroma == "embedded" else ServerChroma(chroma)
+
+
+def search_parts(
+    location: Location, policy: Policy, embedder: Embedder | None, *, chroma: Chroma | str | None, strict: bool
+) -> dict[str, object]:
+    """`chroma` is a server, "embedded" or None."""
+    db = location.records
+    # A purge must clear the folder's own Chroma even if this process does not use it.
+    embedded = EmbeddedChroma(location.folder / "chroma") if location.folder else None
+    index = embedded if isinstance(chroma, str) else chroma
+    return {
+        "vectors": Vectors(db, embedder, strict=strict),
+        "tables": Tables(db, policy, has_chroma=index is not None),
+        "chroma_sync": ChromaSync(db, index, embedded),
+    }

@@ -11,18 +11,6 @@ from langmem_plus import testing
 from langmem_plus._langgraph.checkpoint.saver import Checkpointer
 from langmem_plus._langgraph.store.store import Store
 
-NOT_YET_DOCUMENTED = {
-    "BudgetError",
-    "Checkpointer.aimport_threads",
-    "Checkpointer.import_threads",
-    "LocalEmbeddings",
-    "LocalEmbeddings.embed_documents",
-    "LocalEmbeddings.embed_query",
-    "Policy.classic",
-    "Policy.forgetful",
-    "authenticated_user",
-}
-
 
 def methods_of(owner):
     """The public methods that the class itself defines."""
@@ -64,7 +52,7 @@ def documented(docstring):
 CALLABLES = {name: (function, docstring) for name, function, docstring in public_callables()}
 
 
-@pytest.mark.parametrize("name", sorted(CALLABLES.keys() - NOT_YET_DOCUMENTED))
+@pytest.mark.parametrize("name", sorted(CALLABLES.keys()))
 def test_the_documented_arguments_are_the_parameters(name):
     function, docstring = CALLABLES[name]
     assert documented(docstring) == parameters(function)

@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .._core.display import Shown, as_json, cell
-from .._core.table_rows import rows_of
+from .._core.display import Shown, as_json, cell, rows_of
 
 Row = dict[str, Any]
 

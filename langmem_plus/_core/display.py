@@ -81,3 +81,8 @@ def _html_table(rows: list[dict[str, Any]]) -> str:
 def _html_row(row: dict[str, Any], columns: Sequence[str]) -> str:
     cells = "".join(f'<td style="text-align:left">{escape(cell(row.get(column)))}</td>' for column in columns)
     return f"<tr>{cells}</tr>"
+
+
+def rows_of(value: Shown) -> list[dict[str, Any]]:
+    """For the command line. The method is private only to keep it out of the results' public API."""
+    return value._rows()

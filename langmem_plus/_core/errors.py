@@ -14,7 +14,12 @@ class ScopeError(InputError):
 
 
 class BudgetError(InputError):
-    """The smallest valid request is larger than the token budget."""
+    """The smallest valid request is larger than the token budget.
+
+    Args:
+        message: What to do about it.
+        needed: The least budget that would do, in tokens.
+    """
 
     def __init__(self, message: str, needed: int = 0) -> None:
         super().__init__(message)

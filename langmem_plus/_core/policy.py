@@ -94,7 +94,11 @@ class Policy(BaseModel):
 
     @classmethod
     def forgetful(cls, **changes: Any) -> Self:
-        """The austere preset: no excerpts, one look-up a session, and lifetimes that delete."""
+        """The austere preset: no excerpts, one look-up a session, and lifetimes that delete.
+
+        Args:
+            changes: Further fields to set.
+        """
         preset = {
             "max_excerpts": 0,
             "recall": "session",
@@ -106,6 +110,10 @@ class Policy(BaseModel):
 
     @classmethod
     def classic(cls, **changes: Any) -> Self:
-        """The customary blend of 0.6 relevance, 0.25 recency and 0.15 importance."""
+        """The customary blend of 0.6 relevance, 0.25 recency and 0.15 importance.
+
+        Args:
+            changes: Further fields to set.
+        """
         weights = {"relevance_weight": 0.6, "recency_weight": 0.25, "importance_weight": 0.15}
         return cls.model_validate(weights | changes)

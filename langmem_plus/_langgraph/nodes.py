@@ -93,6 +93,7 @@ def consolidate_node(
 def trim_node(
     loop: GraphMemory,
     budget: Budget,
+    *,
     model: object,
     reserve: int,
     messages_key: str,

@@ -38,7 +38,11 @@ _openings: weakref.WeakKeyDictionary[object, frozenset[str]] = weakref.WeakKeyDi
 
 
 def authenticated_user(runtime: Runtime[Any]) -> str:
-    """For `scope_from=`: the user whom a LangGraph server authenticated, whatever the request claims."""
+    """For `scope_from=`: the user whom a LangGraph server authenticated, whatever the request claims.
+
+    Args:
+        runtime: The run's, as `scope_from=` passes it.
+    """
     user = runtime.server_info.user if runtime.server_info else None
     if user is None or not user.identity:
         raise ScopeError(

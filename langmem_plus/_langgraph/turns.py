@@ -7,14 +7,12 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from .._core import checks
-from .._loop.conversation import Conversation, RecallMode, is_user_message
+from .._loop.conversation import Conversation, RecallMode
 from .._loop.recall.injector import ModelCall, RecallState
 from .._loop.turn import RecalledBlocks
 from .._use_cases import UseCases
 from .run import Resolver, Run, ScopeFrom, resolvers
 from .window.fit import RequestFitter
-
-__all__ = ["GraphMemory", "Loop", "is_user_message"]
 
 _MESSAGE_OVERHEAD = 10  # tokens that a message takes besides its text
 
@@ -25,6 +23,7 @@ class GraphMemory:
     def __init__(
         self,
         use_cases: UseCases,
+        *,
         scope_from: ScopeFrom = "user_id",
         scope: object = None,
         shared: Sequence[object] = (),
@@ -80,6 +79,3 @@ class GraphMemory:
             max_tokens //= 2
             recalled = self.turns.recall(call, max_tokens)
         return recalled
-
-
-Loop = GraphMemory

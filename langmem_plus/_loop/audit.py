@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from .._core.attributes import entity_of
 from .._core.clock import AppClock
 from .._core.labels import Labels
 from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, State, Why
@@ -14,7 +15,7 @@ from .._core.times import moment
 from .._db import logs, records, scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow
-from .consolidate.ledger import HELD, entity_of
+from .consolidate.ledger import HELD
 from .consolidate.queue import JobQueue
 from .recall import render
 from .recall.query import Filters

@@ -25,7 +25,8 @@ _LOG_ERRORS_ONLY = 3
 class LocalEmbeddings(Embeddings):
     """MiniLM on the CPU. It is fetched from the Hugging Face hub at first use (23 MB), or read from `folder`.
 
-    The folder holds `tokenizer.json` and `onnx/model_quantized.onnx`, as the hub's repository does.
+    Args:
+        folder: Holds `tokenizer.json` and `onnx/model_quantized.onnx`, as the hub's repository does.
     """
 
     model = REPOSITORY
@@ -37,9 +38,19 @@ class LocalEmbeddings(Embeddings):
                 raise InputError(f"{self._folder} has no {name}. Copy it from https://huggingface.co/{REPOSITORY}.")
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        """One unit vector for each text.
+
+        Args:
+            texts: Of each, the first 512 tokens are read.
+        """
         return [self._vector(text).tolist() for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
+        """The same vector as a document gets.
+
+        Args:
+            text: The first 512 tokens are read.
+        """
         return self.embed_documents([text])[0]
 
     def _vectors(self, texts: Sequence[str]) -> list[Any]:

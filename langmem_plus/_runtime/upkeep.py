@@ -40,6 +40,10 @@ class Upkeep:
     def has_chroma(self) -> bool:
         return self.chroma_sync.chroma is not None
 
+    def check_embedder(self) -> None:
+        """Refuse an embedder whose name shows that it did not make the stored vectors."""
+        self.vectors.check_name()
+
     def examine(self) -> list[Check]:
         return self.doctor.examine()
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 from unicodedata import normalize
 
 from .._core import checks
-from .._core.attributes import gist
+from .._core.attributes import entity_of, gist
 from .._core.clock import AppClock
 from .._core.errors import InputError
 from .._core.labels import Labels
@@ -24,7 +24,6 @@ from .._db import records, scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow
 from .._loop.consolidate.direct import DirectWrites
-from .._loop.consolidate.ledger import entity_of
 from .._loop.consolidate.queue import JobQueue
 from .._loop.wakeup import Wakeup
 from .dates import Dates

@@ -20,6 +20,8 @@ from .._core.errors import InputError
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _ZIP_SIGNATURE = b"PK\x03\x04"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Nearly any bytes decode as Windows-1252. A word of accented letters alone, or UTF-8's pairs, show that they are not.
+_NOT_WESTERN = re.compile("[À-ÿ]{3}|[ÂÃ][\xa0-\xbf]")
 _CHUNK_CHARS = 1 << 16
 
 # ijson's C backend garbles half of a surrogate pair, which is how a log ends a message that was cut inside an emoji.
@@ -83,12 +85,12 @@ def _encoding_of(content: bytes) -> str:
     match = charset_normalizer.from_bytes(
         content, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
     ).best()
-    if match is None:
+    if match is None or (match.encoding == "cp1252" and _NOT_WESTERN.search(str(match))):
         before_the_fault = content.decode(errors="replace").partition("\ufffd")[0]
         line = 1 + _count_lines(before_the_fault)
         raise InputError(f"line {line} is not UTF-8, and its encoding is unclear. Save the file as UTF-8.")
-    if "\0" in str(match)[:2]:
-        raise InputError("line 1 has NUL characters, as in UTF-16 without a byte-order mark. Save the file as UTF-8.")
+    if content[:4].count(0) == 2 and not match.bom:  # UTF-16 without its mark, which the library takes for UTF-8.
+        return "utf_16_le" if content[0] else "utf_16_be"
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding  # That codec drops a byte-order mark.
 
 

@@ -40,9 +40,15 @@ def test_an_accent_counts_however_late_it_comes(ada, saved, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf_16_without_its_mark_is_refused_and_not_misread(ada, saved, encoding):
-    with pytest.raises(InputError, match=r"line 1 .* byte-order mark"):
-        ada.import_facts(saved("text\nTea\n".encode(encoding)))
+def test_utf_16_without_its_mark(ada, saved, encoding):
+    ada.import_facts(saved("text\nCafé\n".encode(encoding)))
+    assert texts(ada.facts()) == ["Café"]
+
+
+@pytest.mark.parametrize("content", ["text\nМосква\n".encode("cp1251"), "text\nCafé\n".encode() + b"Z\xfcrich\n"])
+def test_another_code_page_or_a_mixture_is_refused_and_not_garbled(ada, saved, content):
+    with pytest.raises(InputError, match="encoding is unclear"):
+        ada.import_facts(saved(content))
 
 
 def test_bytes_of_no_known_encoding_are_refused_with_their_line(ada, saved):

@@ -148,7 +148,12 @@ class Checkpointer(BaseCheckpointSaver[Any]):
                 checkpoints.insert(tx, table, copy.id, checkpoints.rows(tx, table, source.id))
 
     def import_threads(self, source: BaseCheckpointSaver[Any], thread_ids: Sequence[str] | None = None) -> int:
-        """Copy threads in from another checkpointer, all or those named, and count them. It can be run again."""
+        """Copy threads in from another checkpointer, and count them. It can be run again.
+
+        Args:
+            source: Any LangGraph checkpointer.
+            thread_ids: The threads to copy. The default is all.
+        """
         importer = self._importer()
         for config in _selections(thread_ids):
             for saved in source.list(config):
@@ -156,7 +161,12 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         return len(importer.threads)
 
     async def aimport_threads(self, source: BaseCheckpointSaver[Any], thread_ids: Sequence[str] | None = None) -> int:
-        """`import_threads`, for a source that is async."""
+        """`import_threads`, for a source that is async.
+
+        Args:
+            source: Any LangGraph checkpointer.
+            thread_ids: The threads to copy. The default is all.
+        """
         importer = self._importer()
         for config in _selections(thread_ids):
             async for saved in source.alist(config):

@@ -10,15 +10,11 @@ from ..._core.rows import Citation, Claim, RecordRow
 from ..._db import scopes
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
-from ..._extraction import direct
 from ..._extraction.base import Extractor
 from ..vectors import Vectors
 from ..wakeup import Wakeup
 from .ledger import ENDED, Ledger
 from .queue import JobQueue
-
-# For callers that are not given `DirectWrites`. Prefer its methods of the same names.
-describe = direct.describe
 
 
 @dataclass(frozen=True, kw_only=True)

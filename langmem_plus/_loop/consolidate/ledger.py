@@ -6,8 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..._core.attributes import OPPOSITES, is_negated
-from ..._core.attributes import entity_of as entity_of
+from ..._core.attributes import OPPOSITES, entity_of, is_negated
 from ..._core.policy import Policy
 from ..._core.records import State, trust
 from ..._core.rows import Citation, Claim, RecordRow, record_id, turn_after

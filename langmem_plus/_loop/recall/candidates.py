@@ -102,7 +102,7 @@ class Candidates:
             if table.with_vectors:
                 cosines = np.where(table["vector_state"] == VectorState.EMBEDDED, table.cosines(vector), cosines)
             else:
-                self._load(table, vector, self._nearest(head, table, vector, filters, mask, size), cosines)
+                self._load(table, vector, self._nearest(head, table, vector, filters, mask=mask, size=size), cosines)
             known = mask & ~np.isnan(cosines)
             found.append(_best(cosines, known, size))
             if "fact" in filters.kinds and len(filters.kinds) > 1:  # Facts are few, and must not be crowded out.
@@ -117,7 +117,9 @@ class Candidates:
             semantic = np.fmax(profile.similarity(cosines), 0)
         return Pool(table, query, positions, semantic, keyword, held, shares, in_time, speakers)
 
-    def _nearest(self, head: ScopeRow, table: Table, vector: Floats, filters: Filters, mask: Mask, size: int) -> Ints:
+    def _nearest(
+        self, head: ScopeRow, table: Table, vector: Floats, filters: Filters, *, mask: Mask, size: int
+    ) -> Ints:
         """Where to look in a scope whose vectors are not cached: where Chroma points, or else everywhere."""
         try:
             ids = self.chroma_sync.query(head.id, head.token, filters.kinds, vector, 3 * size)

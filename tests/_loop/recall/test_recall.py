@@ -251,7 +251,7 @@ def test_the_cache_stays_within_its_bytes_as_scopes_come_and_go(make):
     for number in range(30):
         say(memory.scope(number), *(f"note {n} of {number}" for n in range(10 + 100 * (number == 7))))
         assert texts(memory.scope(number).recall("note 3", k=1, **EPISODES)) == [f"note 3 of {number}"]
-    assert 0 < memory._tables._cache.get().bytes <= 100_000
+    assert 0 < memory._use_cases.upkeep.tables._cache.get().bytes <= 100_000
 
 
 @pytest.mark.parametrize(
