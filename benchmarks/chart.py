@@ -6,11 +6,11 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parent.parent / "docs"
-ROW = r"^\| ((?:LoCoMo|LongMemEval)[^|]*) \| ([\d.]+) \| ([\d.]+) \|"
+ROW = r"^\| ((?:LoCoMo|LongMemEval|BEAM)[^|]*) \| ([\d.]+) \| ([\d.]+) \|"
 
 names, ours, theirs = zip(*re.findall(ROW, (DOCS / "benchmarks.md").read_text(), re.MULTILINE), strict=True)
 plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "chart"})
-figure, axes = plt.subplots(figsize=(8, 2.8), layout="constrained")
+figure, axes = plt.subplots(figsize=(8, 1 + 0.6 * len(names)), layout="constrained")
 for shift, label, values, colour in [
     (-0.2, "langmem_plus", ours, "#3b5bdb"),
     (0.2, "InMemoryStore", theirs, "#adb5bd"),

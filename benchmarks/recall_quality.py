@@ -6,6 +6,7 @@ from statistics import mean
 
 import chromadb
 import sets
+import vector_cache
 from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 
@@ -93,7 +94,10 @@ def main():
     parser = sets.arguments(__doc__)
     parser.add_argument("--reranker", help="measure this cross-encoder on LoCoMo instead; needs sentence-transformers")
     parser.add_argument("--embedder", help="measure the gate with this model instead; needs sentence-transformers")
+    vector_cache.add_option(parser)
     options = parser.parse_args()
+    if options.cache:
+        vector_cache.install(options.cache)
     data, peers = options.data, {"InMemoryStore": in_memory_store, "plain Chroma": plain_chroma}
     if options.reranker:
         from langchain_community.cross_encoders import HuggingFaceCrossEncoder
