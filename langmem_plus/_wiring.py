@@ -16,7 +16,7 @@ from ._extraction.model import ModelExtractor
 from ._index.chroma import Chroma, ServerChroma
 from ._index.chroma_sync import ChromaSync
 from ._index.embedded import EmbeddedChroma
-from ._index.table import Tables
+from ._index.tables import Tables
 from ._loop.vectors import Vectors
 from ._models.chat import Chat
 from ._models.embedder import Embedder

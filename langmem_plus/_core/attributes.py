@@ -41,6 +41,7 @@ KNOWN = {
     "allergy": Attribute("health", single=False, importance=1.0, aliases="allergies allergic_to food_allergy"),
     "avoids": Attribute("health", single=False, importance=0.8, aliases="dietary_restriction restriction intolerance"),
     "condition": Attribute("health", single=False, importance=0.9, aliases="medical_condition health_condition"),
+    "injury": Attribute("health", single=False, importance=0.9, aliases="injuries"),
     "likes": Attribute(
         "preference", single=False, importance=0.5, aliases="like loves enjoys prefers hobby hobbies interest interests"
     ),
@@ -52,6 +53,36 @@ KNOWN = {
     "answer_length": Attribute("style", single=True, importance=0.8, aliases="response_length"),
     "answer_style": Attribute("style", single=False, importance=0.8, aliases="response_style"),
 }
+_FOOD = "food, meals, dinner, lunch, breakfast, snacks, recipes, cooking, restaurants"
+_BODY = "workouts, exercise, sport, hikes"
+# When each attribute matters, for facts of which no model has said so. A change needs a new `ANALYSER_VERSION`.
+_MATTERS = {
+    "name": "what to call me, signing a letter",
+    "nickname": "what to call me",
+    "pronouns": "how to refer to me",
+    "location": "where I live, the weather, places nearby",
+    "origin": "where I come from, my home town",
+    "employer": "where I work, my company",
+    "occupation": "my job, my career",
+    "timezone": "the local time, scheduling a call",
+    "age": "how old I am",
+    "birthday": "my birthday, when I was born",
+    "speaks": "languages I speak, translating",
+    "diet": _FOOD,
+    "allergy": _FOOD + ", medicines",
+    "avoids": _FOOD + ", drinks",
+    "condition": _BODY + ", meals, symptoms, medicines",
+    "injury": _BODY,
+    "likes": "things the user loves",
+    "dislikes": "things the user hates",
+    "uses": "my tools, my setup",
+    "has": "my pets",
+    "children": "my kids, family outings, school",
+    "answer_language": "the language of answers",
+    "answer_length": "the length of answers",
+    "answer_style": "the style of answers",
+}
+_SHORT_VALUE_WORDS = 2
 _CANONICAL = {alias: name for name, known in KNOWN.items() for alias in known.aliases.split()}
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|nor)\b|n['’]t\b", re.IGNORECASE)
 _CONTRAST = re.compile(r"\b(?:before|after|above|below|over|under|on|off|up|down)\b")
@@ -65,6 +96,18 @@ def canonical(attribute: str) -> str:
     spelling = spelling.replace("favourite", "favorite").replace("colour", "color")
     name = "_".join(re.findall(r"\w+", spelling))
     return _CANONICAL.get(name, name)
+
+
+def is_mere_taste(attribute: str | None, value: str | None) -> bool:
+    """To avoid "gluten" is a matter of diet. To avoid "hotels with loud bars" is not, and says when it matters."""
+    return attribute == "avoids" and len((value or "").split()) > _SHORT_VALUE_WORDS
+
+
+def when_it_matters(attribute: str | None, category: str | None, value: str | None) -> str:
+    """A short line on the requests that such a fact bears on, or "" if that is not known."""
+    if is_mere_taste(attribute, value):
+        return ""
+    return _MATTERS.get(attribute or "", _MATTERS["condition"] if category == "health" else "")
 
 
 def entity_of(entity: str, speaker: str | None, scope: Labels) -> str:

@@ -21,11 +21,11 @@ def escape(text: str) -> str:
     return one_line(text).replace("<", "&lt;").replace("\0", "")
 
 
-def block(tag: str, lines: Sequence[str]) -> str:
+def block(tag: str, lines: Sequence[str], *, escaped: bool = False) -> str:
     """The lines between their delimiters, under a note that they are data. No lines make no block."""
     if not lines:
         return ""
-    return "\n".join([f"<{tag}>", _NOTES[tag], *map(escape, lines), f"</{tag}>"])
+    return "\n".join([f"<{tag}>", _NOTES[tag], *(lines if escaped else map(escape, lines)), f"</{tag}>"])
 
 
 def holds_recalled(text: str) -> bool:

@@ -8,7 +8,6 @@ from .blocks import escape, recalled_content, replace_recalled
 from .terms import terms
 
 MARK = "[forgotten]"
-SUMMARY_ORIGIN = "summary of a session"
 _DISTINCT_CHARS = 12  # A shorter text, such as "OK.", is a copy only where it stands alone.
 
 

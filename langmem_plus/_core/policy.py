@@ -59,8 +59,8 @@ class Policy(BaseModel):
     # Injection
     recall: Literal["message", "session"] = "message"
     gate: Annotated[float, Field(ge=0)] = 0.45
-    max_hits: Count = 6
-    max_excerpts: Count = 3
+    max_hits: Count = 50
+    max_excerpts: Count = 50
     max_brief_facts: Count = 12
     max_context_tokens: Count = 1000
     max_log_entries: Positive = 1000

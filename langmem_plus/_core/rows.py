@@ -61,6 +61,7 @@ class RecordRow(NamedTuple):
     faded_at: int | None = None
     turn: float | None = None  # The `seq` of the last message behind it, or a `turn_after` if it has none.
     used_at: int | None = None
+    matters: str | None = None  # A short line on when it matters. It is searched, and never shown.
     seq: int = _NOT_STORED
 
     @property
@@ -177,4 +178,5 @@ class Claim:
     replaces: str | None = None
     same_as: str | None = None
     message: int | None = None  # The `seq` of the message in which a model says it found the quote.
+    matters: str | None = None
     data: dict[str, Any] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -69,6 +70,13 @@ def terms(text: str) -> list[str]:
         else:
             found.append(_stem(word[:_MAX_WORD_CHARS]))
     return found or stop_words
+
+
+def looks_english(words: Sequence[str]) -> bool:
+    """Whether enough of the words are English stop words. Those of two letters are common in other languages too."""
+    common = [word for word in words if word.lower() in STOP_WORDS and (len(word) > 1 or word == "I")]
+    weight = sum(1 if len(word) > 2 else 0.7 for word in common)
+    return weight > 0.2 * len(words)
 
 
 def mentions(text: str, phrase: str) -> bool:

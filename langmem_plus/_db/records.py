@@ -17,7 +17,7 @@ from .scopes import ScopeRow
 _WRITTEN = (
     "id, scope, kind, text, source, at, state, session, speaker, message_id, digest, importance, expires_at, outcome, "
     "data, entity, attribute, value, category, confidence, single, pinned, lineage, replaces, valid_from, valid_to, "
-    "confirmed_at, faded_at, turn, used_at"
+    "confirmed_at, faded_at, turn, used_at, matters"
 )
 _CITATION = "record, episode, quote, source, speaker, session, message_id, at, extractor"  # `Citation`'s, in order.
 _SELECT = f"SELECT {_WRITTEN}, seq FROM records WHERE scope = ?"
@@ -123,6 +123,12 @@ def last_said(tx: Tx, scope_id: int, session: str | None, before: int = _AFTER_E
     """A session's last message, other than a tool's, with a `seq` below `before`."""
     spoken = "kind = 'episode' AND source <> 'tool' AND state <> 'superseded'"
     return _first(tx, scope_id, f"session = ? AND seq < ? AND {spoken} ORDER BY seq DESC LIMIT 1", session, before)
+
+
+def last_messages(tx: Tx, scope_id: int, session: str, limit: int) -> list[RecordRow]:
+    """What the user and the assistant last said in a session, the latest first."""
+    spoken = "kind = 'episode' AND source <> 'tool' AND state <> 'superseded'"
+    return _rows(tx, scope_id, f"session = ? AND {spoken} ORDER BY seq DESC LIMIT ?", session, limit)
 
 
 def everything(tx: Tx, scope_id: int) -> list[RecordRow]:

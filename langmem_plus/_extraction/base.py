@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from typing import NamedTuple, Protocol
 
 from .._core.labels import Labels
@@ -33,6 +34,7 @@ class ExtractionBatch:
     may_call_model: bool
     policy: Policy
     now: int
+    zone: tzinfo | None = UTC  # The user's, in which the messages' dates are shown.
 
 
 class AcceptedClaim(NamedTuple):

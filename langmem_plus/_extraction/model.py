@@ -85,7 +85,7 @@ class ModelExtractor(BuiltInExtractor):
             into.refused.append(RefusedClaim(reason=str(refusal), text=text, message_record_id=named))
             return
         explicit = rules.is_urgent(message.text, []) or rules.may_correct(message.text)
-        vetted = replace(vetted, explicit=explicit)
+        vetted = replace(vetted, explicit=explicit, matters=vetted.matters and redact(vetted.matters, policy))
         into.accepted.append(AcceptedClaim(claim=vetted, message=message, extractor=self._chat.name))
 
     def _read_summary(self, reply: dict[str, Any], policy: Policy) -> Summary | None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any, NamedTuple
 
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -73,6 +74,7 @@ class Material:
     passages: Sequence[Passage]
     known: Sequence[RecordRow]
     earlier_summary: str
+    zone: tzinfo | None
 
     @classmethod
     def select(cls, batch: ExtractionBatch) -> "Material":
@@ -83,6 +85,7 @@ class Material:
             passages=shown,
             known=_likeliest_facts(batch, shown),
             earlier_summary=batch.earlier_summary,
+            zone=batch.zone,
         )
 
     @property
@@ -99,7 +102,7 @@ class Material:
         content = {
             "known_facts": [_show_fact(number, fact) for number, fact in enumerate(self.known, 1)],
             "earlier_summary": self.earlier_summary,
-            "messages": [_show_passage(number, passage) for number, passage in enumerate(self.passages, 1)],
+            "messages": [_show_passage(number, passage, self.zone) for number, passage in enumerate(self.passages, 1)],
         }
         return HumanMessage(json.dumps(content, ensure_ascii=False))
 
@@ -147,9 +150,9 @@ def _show_fact(number: int, fact: RecordRow) -> dict[str, Any]:
     return {"number": number, "entity": fact.entity, "attribute": fact.attribute, "text": text}
 
 
-def _show_passage(number: int, passage: Passage) -> dict[str, Any]:
+def _show_passage(number: int, passage: Passage, zone: tzinfo | None) -> dict[str, Any]:
     message = passage.message
-    shown = {"number": number, "date": f"{moment(message.at):%Y-%m-%d %A}", "role": message.source}
+    shown = {"number": number, "date": f"{moment(message.at).astimezone(zone):%Y-%m-%d %A}", "role": message.source}
     if message.speaker:
         shown["name"] = message.speaker
     return shown | {"trusted": passage.trusted, "text": passage.text}

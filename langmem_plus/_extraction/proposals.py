@@ -9,10 +9,12 @@ from pydantic import BaseModel, ValidationError
 from .._core.attributes import CATEGORIES, KNOWN, canonical
 from .._core.errors import InputError
 from .._core.rows import Claim
-from .._core.text import clean
+from .._core.text import clean, clip
 from .._core.times import micros
 from .prompt import Material
 from .schema import TypedFact
+
+_MATTERS_CHARS = 200
 
 
 class ProposalReader:
@@ -66,6 +68,7 @@ def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> 
         single=single,
         confidence=proposal.confidence,
         importance=min(max(proposal.importance, 0), 1),
+        matters=clip(proposal.matters.strip(), _MATTERS_CHARS) or None,
         retracts=proposal.action == "retract",
         correction=corrects,
         valid_from=_date(proposal.since),

@@ -46,6 +46,11 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     importance: float = Field(
         0.5, allow_inf_nan=False, description="from 0 to 1. Use 0.9 or more only where forgetting could do harm."
     )
+    matters: str = Field(
+        "",
+        description="a few words on the kinds of request in which it should change the answer, in the language of the "
+        'quote. For an allergy: "meals, recipes, restaurants".',
+    )
     since: str = Field(
         "",
         description='the date from which it holds, as YYYY-MM-DD, worked out from the message\'s date; "" if not said.',

@@ -19,7 +19,8 @@ from .consolidate.ledger import HELD
 from .consolidate.queue import JobQueue
 from .recall import render
 from .recall.query import Filters
-from .recall.search import Found, Searcher
+from .recall.ranked import Found
+from .recall.search import Searcher
 
 
 class SessionSize(NamedTuple):
@@ -68,17 +69,17 @@ class Audit:
         entity: str | None,
     ) -> list[Hit]:
         """The best `k` hits, less those that don't fit in `max_tokens`."""
-        query = self.searcher.read_query(text)
+        self.searcher.check_query(text)
         if k == 0:
             return []
         scope = self.queue.consolidate_pending(labels, hurry=True)
         if scope is None:
             return []
         filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entity=_stored_entity(entity, labels))
-        found = self.searcher.best(scope, query, filters, k)
+        found = self.searcher.best(scope, text, filters, k)
         if max_tokens is not None:
             found = _fitting(found, max_tokens)
-        return self.searcher.hits(scope, found)
+        return self.searcher.hits(found)
 
     def facts(
         self,

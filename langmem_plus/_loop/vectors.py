@@ -34,6 +34,11 @@ class Embedded(NamedTuple):
     edition: str
 
 
+class QueryVector(NamedTuple):
+    values: Floats
+    understood: bool  # Whether the embedder knows the query's language.
+
+
 class Vectors:
     """The memory's embedder: checked against the stored profile, and rested while it is down."""
 
@@ -83,7 +88,7 @@ class Vectors:
         if settings.hold(tx, "edition") != embedded.edition:
             raise _mismatch(EMBEDDER_PROFILE.from_json(settings.get(tx, "embedder")), self.embedder)
 
-    def query(self, text: str) -> Floats | None:
+    def query(self, text: str) -> QueryVector | None:
         """The query's vector, or None if search has to do with keywords."""
         embedder = self._awake_embedder()
         if embedder is None:
@@ -100,7 +105,7 @@ class Vectors:
         if len(vector) != len(profile.fingerprint):
             raise _mismatch(profile, embedder)
         self._failing = False
-        return vector
+        return QueryVector(vector, understood=embedder.understands(text))
 
     def embed_now(self, piece_ids: Sequence[int]) -> None:
         """Embed pieces that a request needs, if the embedder is up."""

@@ -70,6 +70,10 @@ class Embedder:
             self._asked.get().put(digest(text), vector, vector.nbytes)
         return vector
 
+    def understands(self, text: str) -> bool:
+        """An application's own embedder is taken to know its users' languages."""
+        return not isinstance(self._embeddings, LocalEmbeddings) or self._embeddings._knows_language(text)
+
     def fingerprint(self) -> Floats:
         """The vector of a fixed text. It also serves to see whether the embedder is up."""
         vector: Floats = self._embed([_PROBES[0][0]], self._embeddings.embed_documents, self._timeout)[0]

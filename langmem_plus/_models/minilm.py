@@ -1,6 +1,7 @@
 """The default embedder: all-MiniLM-L6-v2, quantised, through ONNX Runtime."""
 
 import json
+import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from langchain_core.embeddings import Embeddings
 
 from .._core.errors import InputError
 from .._core.process import PerProcess
+from .._core.terms import looks_english
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
@@ -19,6 +21,10 @@ _WEIGHTS = "onnx/model_quantized.onnx"
 _MAX_TOKENS = 512
 _MAX_CHARS = 10 * _MAX_TOKENS  # More than fits, so that a huge text is not tokenized in vain.
 _BACKLOG = 48
+_WORD = re.compile(r"[^\W\d_]+")
+_SAMPLE_CHARS = 300
+_MARKS = 2  # The tokens that open and close a text.
+_KNOWN_CHARS_PER_TOKEN = 3.1
 _LOG_ERRORS_ONLY = 3
 
 
@@ -59,6 +65,17 @@ class LocalEmbeddings(Embeddings):
             return list(map(self._vector, texts))
         with ThreadPoolExecutor(2, "langmem_plus-embed") as pool:
             return list(pool.map(self._vector, texts))
+
+    def _knows_language(self, text: str) -> bool:
+        """MiniLM has whole tokens for English words. It spells others out, and then finds any two such texts alike."""
+        words = _WORD.findall(text[:_SAMPLE_CHARS])
+        # Names and identifiers are spelled out in English too.
+        plain = [word.lower() for place, word in enumerate(words) if word.islower() or not (place and word.isascii())]
+        if not plain or looks_english(words):
+            return True
+        tokenizer, _ = _load(self._folder)
+        pieces = len(tokenizer.encode(" ".join(plain)).ids) - _MARKS
+        return sum(map(len, plain)) >= _KNOWN_CHARS_PER_TOKEN * pieces
 
     def _vector(self, text: str) -> Any:
         # One text a run: quantisation is scaled per run, so in a batch a text's vector depends on its neighbours.

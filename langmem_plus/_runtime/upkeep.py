@@ -13,7 +13,7 @@ from .._db.codecs.embedder_profile import EMBEDDER_PROFILE
 from .._db.codecs.setup import SETUP, Setup
 from .._db.location import open_location
 from .._index.chroma_sync import ChromaSync
-from .._index.table import Tables
+from .._index.tables import Tables
 from .._loop.forget.purge import Purger
 from .._loop.vectors import Vectors
 from .._models.embedder import Embedder

@@ -122,6 +122,7 @@ RECORD = RowCodec(
         "faded_at": "faded_at",
         "turn": "turn",
         "used_at": "used_at",
+        "matters": "matters",
         "seq": "seq",
     },
     times=("at", "expires_at", "valid_from", "valid_to", "confirmed_at", "faded_at", "used_at"),

@@ -244,6 +244,12 @@ _PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
             "{verbs} {}",
             _thing,
         ),
+        (
+            r"I (?:have )?(?P<verb>tore|torn|sprained|fractured|dislocated|injured|ruptured) my (?P<v>.+)",
+            "injury",
+            "has injured their {}",
+            _thing,
+        ),
         (r"I speak (?:fluent )?(?P<v>(?-i:[A-Z]).+)", "speaks", "speaks {}", _things),
         (
             r"(?:I|we) have (?P<v>(?:one|two|three|four|five|\d) (?:kids?|child(?:ren)?))\b",

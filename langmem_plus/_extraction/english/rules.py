@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
 
-from ..._core.attributes import KNOWN, canonical, gist
+from ..._core.attributes import KNOWN, canonical, gist, is_mere_taste
 from ..._core.redact import MARK
 from ..._core.rows import Claim, RecordRow
 from . import phrases
@@ -168,6 +168,8 @@ def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
     attribute = canonical(statement.attribute)
     category = "preference" if attribute.startswith("favorite") else "other"
     category, single, importance = KNOWN[attribute][:3] if attribute in KNOWN else (category, True, 0.6)
+    if is_mere_taste(attribute, statement.value):
+        category, importance = KNOWN["dislikes"].category, KNOWN["dislikes"].importance
     return Claim(
         text=f"{subject}{'' if statement.predicate.startswith(chr(39)) else ' '}{statement.predicate}.",
         quote=quote,

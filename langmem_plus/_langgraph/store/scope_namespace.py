@@ -187,13 +187,13 @@ class ScopeNamespaces:
         return [(hit.record, hit.score) for hit in self._recall_facts(labels, op.query, depth)]
 
     def _recall_facts(self, labels: Labels, text: str, depth: int) -> list[Hit]:
-        query = self.searcher.read_query(text)
+        self.searcher.check_query(text)
         if depth == 0:
             return []
         scope = self.queue.consolidate_pending(labels, hurry=True)
         if scope is None:
             return []
-        return self.searcher.hits(scope, self.searcher.best(scope, query, Filters(kinds=("fact",)), depth))
+        return self.searcher.hits(self.searcher.best(scope, text, Filters(kinds=("fact",)), depth))
 
     def _unshared_fact_at(self, tx: Tx, labels: Labels, key: str, *, or_ended: bool = False) -> RecordRow | None:
         """The key's fact, unless another key stands for it too: a write to one key must leave the others alone."""

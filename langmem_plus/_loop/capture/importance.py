@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..._core.attributes import STANDING, entity_of, gist
+from ..._core.attributes import STANDING, entity_of, gist, when_it_matters
 from ..._core.rows import NOTABLE, Claim
 from ..._core.terms import terms
 from ..._db import records
@@ -21,6 +21,7 @@ _IN_ANY_FACT = frozenset(terms("user like use"))
 class Weight(NamedTuple):
     importance: float  # The message serves by this until facts have been made of it.
     urgent: bool = False  # Whether it must count from the next turn on.
+    matters: str | None = None
 
 
 def by_source(message: IncomingMessage) -> Weight:
@@ -34,8 +35,8 @@ def by_meaning(tx: Tx, scope: ScopeRow, session: str, message: IncomingMessage, 
     categories = {claim.category for claim in look.claims}
     if not categories.isdisjoint(STANDING):
         return Weight(NOTABLE)
-    if "health" in categories:
-        return Weight(_ABOUT_HEALTH)
+    if vital := next((claim for claim in look.claims if claim.category == "health"), None):
+        return Weight(_ABOUT_HEALTH, matters=when_it_matters(vital.attribute, vital.category, vital.value))
     return by_source(message)
 
 

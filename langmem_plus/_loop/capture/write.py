@@ -227,6 +227,7 @@ def _episode(
         message_id=message.id or f"auto-{new_id()}",
         digest=message.digest,
         importance=weight.importance,
+        matters=weight.matters,
         expires_at=batch.expires_at,
         outcome=message.outcome,
         data=json.dumps(message.data, ensure_ascii=False) if message.data else None,

@@ -282,6 +282,7 @@ class Ledger:
             speaker=citation.speaker,
             digest=compare.wording_digest(claim.text),
             importance=claim.importance,
+            matters=claim.matters,
             expires_at=claim.expires_at,
             data=json.dumps(claim.data, ensure_ascii=False) if claim.data else None,
             entity=claim.entity,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 
 from ..._core.clock import AppClock
 from ..._core.dates import find_period
@@ -15,6 +16,7 @@ from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import AcceptedClaim, Extraction, ExtractionBatch, Extractor, RefusedClaim, Summary
 from ..._models.chat import Usage
 from ..model_usage import calls_today, count_usage
+from ..user_zone import local_now
 from . import summary
 from .ledger import HELD, Change, Ledger
 
@@ -32,6 +34,7 @@ class _Snapshot:
     unread: list[RecordRow]
     known: list[RecordRow]
     earlier_summary: RecordRow | None
+    zone: tzinfo | None
     last_seq: int  # The last record of any session that had been captured by then.
     wants_model: bool
     calls_today: int
@@ -71,6 +74,7 @@ class Consolidator:
             unread=unread,
             known=records.facts_in(tx, scope.id, HELD) if wants_known else [],
             earlier_summary=records.summary_of(tx, scope.id, session.name),
+            zone=local_now(tx, scope, self.clock.today()).tzinfo,
             last_seq=records.last_seq(tx),
             wants_model=wants_model,
             calls_today=calls_today(tx, scope.id) if wants_model else 0,
@@ -86,6 +90,7 @@ class Consolidator:
             may_call_model=snapshot.wants_model and not capped,
             policy=self.policy,
             now=self.clock.now(),
+            zone=snapshot.zone,
         )
         usage = Usage()
         try:
@@ -137,7 +142,7 @@ class Consolidator:
     ) -> None:
         session = snapshot.session
         ledger = Ledger(tx, scope, self.policy, self.clock.now())
-        must_be_seen = _merge_claims(ledger, extraction.accepted, standing)
+        must_be_seen = _merge_claims(ledger, extraction.accepted, standing, snapshot.zone)
         ledger.revive_mentioned(standing)
         for refused in extraction.refused:
             self._log_refusal(tx, scope, session, refused)
@@ -166,23 +171,25 @@ class Consolidator:
         return self.extractor.summarise(earlier, standing, stated)
 
 
-def _merge_claims(ledger: Ledger, accepted: Sequence[AcceptedClaim], standing: Sequence[RecordRow]) -> bool:
+def _merge_claims(
+    ledger: Ledger, accepted: Sequence[AcceptedClaim], standing: Sequence[RecordRow], zone: tzinfo | None
+) -> bool:
     """Merge claims in the order said. Returns whether even their own session must get a new brief."""
     standing_seqs = {message.seq for message in standing}
     must_be_seen = False
     for claim, message, extractor in sorted(accepted, key=lambda found: (found.message.at, found.message.seq)):
         if message.seq not in standing_seqs:
             continue
-        dated = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message))
+        dated = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message, zone))
         merged = ledger.merge(dated, Citation.to(message, claim.quote, extractor))
         if claim.explicit or merged.change in _OVERTURNING or message.replaces:
             must_be_seen = True
     return must_be_seen
 
 
-def _holds_from(claim: Claim, message: RecordRow) -> int | None:
+def _holds_from(claim: Claim, message: RecordRow, zone: tzinfo | None) -> int | None:
     """The start of a past period that the quote names, such as "last week"."""
-    period = find_period(claim.quote, moment(message.at))
+    period = find_period(claim.quote, moment(message.at).astimezone(zone))
     if period and period.end <= message.at:
         return period.start
     return None

@@ -1,6 +1,7 @@
 """The standing part of what an agent is given: who the user is, how to answer, and where things were left."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from ..._core.attributes import STANDING
@@ -8,17 +9,29 @@ from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.rows import RecordRow
 from ..._core.text import sentences
-from ..._core.times import span
+from ..._core.times import micros
 from ..._db import records
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..consolidate.summary import is_empty
+from ..user_zone import local_now
 from . import render
-from .outdated import Outdated
+from .outdated import Outdated, Standing
 
 _SHARE = 0.6  # of the tokens; the rest is kept for hits
 _CONFLICTS = 2
 _LOGGED_FACTS = 100
+
+
+class Readable(NamedTuple):
+    """The scopes that a request reads. The user's own may not exist yet."""
+
+    own: ScopeRow | None
+    shared: Sequence[ScopeRow]
+
+    @property
+    def scopes(self) -> list[ScopeRow]:
+        return [self.own, *self.shared] if self.own else list(self.shared)
 
 
 class Brief(NamedTuple):
@@ -26,18 +39,21 @@ class Brief(NamedTuple):
     considered: list[Considered]
     until: int | None = None  # when the first of its records expires
 
+    @property
+    def ids(self) -> list[str]:
+        """Of the records that it shows, in its order."""
+        return [record.id for record in self.considered if record.verdict == "brief"]
 
-def build(
-    tx: Tx, heads: Sequence[ScopeRow], own: ScopeRow | None, session: str, policy: Policy, *, now: int, tokens: int
-) -> Brief:
+
+def build(tx: Tx, readable: Readable, session: str, policy: Policy, *, now: datetime, tokens: int) -> Brief:
     """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
-    builder = _Builder(tx, policy, now, int(tokens * _SHARE))
-    shared = [scope for scope in heads if scope is not own]
+    own, shared = readable
+    builder = _Builder(tx, policy, local_now(tx, own, now), int(tokens * _SHARE))
     if own is None:
         builder.add_facts(builder.standing_facts(None, shared))
         return builder.finish()
     outdated = Outdated(tx, own.id)
-    challengers = [fact for fact in outdated.disputed if not fact.expired(now)]
+    challengers = [fact for fact in outdated.disputed if not fact.expired(micros(now))]
     doubted = {fact.lineage for fact in challengers}
     builder.add_facts([fact for fact in builder.standing_facts(own, shared) if fact.lineage not in doubted])
     builder.add_conflicts(challengers[-_CONFLICTS:])
@@ -47,9 +63,9 @@ def build(
 
 
 class _Builder:
-    def __init__(self, tx: Tx, policy: Policy, now: int, max_tokens: int) -> None:
-        self._tx, self._policy, self._now = tx, policy, now
-        self._block = render.Block(max_tokens)
+    def __init__(self, tx: Tx, policy: Policy, now: datetime, max_tokens: int) -> None:
+        self._tx, self._policy, self._now = tx, policy, micros(now)
+        self._block = render.Block(max_tokens, policy, now)
         self._considered: list[Considered] = []
         self._shown: list[RecordRow] = []
 
@@ -63,7 +79,7 @@ class _Builder:
         by_priority = sorted(facts, key=lambda fact: (fact.pinned, fact.importance, fact.seq), reverse=True)
         for place, fact in enumerate(by_priority[:_LOGGED_FACTS]):
             if place < self._policy.max_brief_facts:
-                self._offer(fact_line(fact, self._policy, self._now), fact)
+                self._note(self._block.add_fact(fact), fact)
             else:
                 self._considered.append(Considered(fact.id, "cap", None, {}))
 
@@ -72,21 +88,24 @@ class _Builder:
             for current in records.versions(self._tx, challenger):
                 if current.state == "live":
                     question = render.question(current, challenger)
-                    self._offer(f"- [unresolved; ask the user] {question}", current, challenger)
+                    self._note(self._block.add_line("unresolved; ask the user", question), current, challenger)
 
     def add_summary(self, summary: RecordRow, outdated: Outdated) -> None:
         if summary.expired(self._now) or is_empty(summary):
             return
-        still_true = [sentence for sentence in sentences(summary.text) if not outdated.covers(summary, sentence)]
+        still_true = [
+            sentence
+            for sentence in sentences(summary.text)
+            if outdated.of_passage(summary, sentence) is Standing.CURRENT
+        ]
         if still_true:
-            self._offer(render.line(summary, " ".join(still_true)), summary)
+            self._note(self._block.add_summary(summary, " ".join(still_true)), summary)
 
     def finish(self) -> Brief:
         expiries = [row.expires_at for row in self._shown if row.expires_at]
         return Brief(self._block.text, self._considered, min(expiries, default=None))
 
-    def _offer(self, line: str, *rows: RecordRow) -> None:
-        fits = self._block.add(line)
+    def _note(self, fits: bool, *rows: RecordRow) -> None:
         self._considered += (Considered(row.id, "brief" if fits else "cap", None, {}) for row in rows)
         if fits:
             self._shown += rows
@@ -99,8 +118,3 @@ def _about_the_user(facts: Sequence[RecordRow]) -> list[RecordRow]:
     user_is_named = any(fact.entity == "user" for fact in spoken)
     entities = {"user", *named} if len(named) == 1 and not user_is_named else {"user"}
     return [fact for fact in facts if fact.pinned or fact.entity in entities]
-
-
-def fact_line(fact: RecordRow, policy: Policy, now: int) -> str:
-    old = now - (fact.confirmed_at or fact.at) > span(policy.confirm_after)
-    return render.line(fact, note="; old, confirm it if it matters" if old else "")

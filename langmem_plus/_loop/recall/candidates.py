@@ -1,54 +1,76 @@
 """The first stage of a search: hard filters, then the union of what vectors, keywords and time turn up."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.errors import StorageError
 from ..._core.records import KINDS
+from ..._core.search_terms import nearby_keys
 from ..._core.terms import terms
 from ..._core.trouble import Trouble
 from ..._db import pieces
 from ..._db.base import Database
 from ..._db.scopes import ScopeRow
 from ..._index.chroma_sync import ChromaSync
-from ..._index.pieces import QUESTION, TOPIC_SHIFT, Floats, Ints, term_hashes, unpack
-from ..._index.table import Table, VectorState, code
-from ..vectors import Vectors
+from ..._index.keywords import Scores, Term
+from ..._index.pieces import HINT, QUESTION, Floats, Ints, term_hashes, unpack
+from ..._index.table import NOBODY, Table, VectorState, code
+from ..vectors import QueryVector, Vectors
 from ..wakeup import Wakeup
 from .query import Filters, Query
 
 Mask = NDArray[np.bool_]
+
 _POOL = 60
+_ASSISTANT_SHARE = 0.6  # Its turns are long and many, and would fill the pool.
+_NAMED_SPEAKER = 1.2
 _FACT_KEYS, _KEY_SHARE = 3, 0.9
+_HINT_SHARE = 0.7  # A hint lists several things, and so resembles more requests than a statement does.
+_FOREIGN_SHARE = 0.2  # In a language that the embedder doesn't know, its vectors only break ties.
 _SCAN_BATCH = 4000
+_LOOSE_TERMS = 30
+_FULL_WORD_CHARS = 5
 
 
-@dataclass
+class Search(NamedTuple):
+    """One search, for any number of scopes."""
+
+    query: Query
+    vector: QueryVector | None
+    filters: Filters
+    k: int
+
+    @property
+    def by_keywords(self) -> bool:
+        """Whether keywords have to do without a vector that means something."""
+        return self.vector is None or not self.vector.understood
+
+
+@dataclass(frozen=True, kw_only=True)
 class Pool:
-    """Candidates, with the evidence on them and their neighbours. The score arrays span the whole table."""
+    """The candidates' `rows` of a table, with the evidence on them and on their neighbours.
+
+    The other arrays span the whole table: those named for pieces its pieces, and the rest its records.
+    """
 
     table: Table
-    query: Query
-    positions: Ints
-    semantic: Floats
+    search: Search
+    rows: Ints
+    mask: Mask
+    semantic: Floats  # Of the best piece: about 0 if unrelated, and 1 for a typical related pair.
     keyword: Floats
-    terms_held: NDArray[np.int32]
-    term_shares: Floats
+    piece_semantic: Floats
+    piece_keywords: Scores
     in_time: Mask | None
-    speakers: list[int]
+    speakers: list[str]  # Those whom the query names.
 
 
-def allowed(table: Table, filters: Filters, now: int) -> Mask:
-    kind, state = table["kind"], table["state"]
-    mask: Mask = table["expires"] > now
-    if filters.as_of is not None:
-        mask &= (
-            (table["valid_from"] <= filters.as_of) & (filters.as_of < table["valid_to"]) & (state != code("disputed"))
-        )
-    else:
-        mask &= state <= code("live" if filters.injectable else "dormant")
+def allowed(table: Table, search: Search, now: int) -> Mask:
+    filters, kind = search.filters, table["kind"]
+    mask: Mask = (table["expires"] > now) & _in_wanted_state(table, search)
     for excluded in set(KINDS) - set(filters.kinds):
         mask &= kind != code(excluded)
     if filters.since is not None:
@@ -57,157 +79,199 @@ def allowed(table: Table, filters: Filters, now: int) -> Mask:
         mask &= table["at"] <= filters.until
     if filters.entity is not None:
         mask &= table["entity"] == table.names.get(filters.entity, -1)
-    if filters.injectable or not filters.with_tools:
+    if filters.for_model:
         mask &= (table["source"] != code("tool")) | (kind != code("episode"))
-    if filters.window is not None and filters.window[0] in table.sessions:
-        own = table["session"] == table.sessions[filters.window[0]]
-        seen = np.where(kind == code("episode"), table["record"] >= filters.window[1], kind == code("summary"))
-        mask &= ~(own & seen)
+        # The profile note only repeats old sessions' summaries, which can be given themselves.
+        mask &= (table["session"] > 0) | (kind != code("summary"))
+    if filters.visible is not None and filters.visible.session in table.sessions:
+        own = np.flatnonzero(table["session"] == table.sessions[filters.visible.session])
+        is_shown = (kind[own] == code("episode")) & (table["record"][own] >= filters.visible.first_seq)
+        mask[own[is_shown | (kind[own] == code("summary"))]] = False
     return mask
+
+
+def _in_wanted_state(table: Table, search: Search) -> Mask:
+    state, as_of = table["state"], search.filters.as_of
+    if as_of is not None:
+        held: Mask = (table["valid_from"] <= as_of) & (as_of < table["valid_to"])
+        held &= state != code("disputed")
+        return held
+    wanted: Mask = state <= code("dormant")
+    if search.filters.for_model and search.query.asks_earlier:
+        wanted |= (state >= code("superseded")) & (table["kind"] == code("fact"))
+    return wanted
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidates:
+    """Scores every piece by keyword and vector, and picks the records that are worth ranking."""
+
     db: Database
     trouble: Trouble
     wakeup: Wakeup
     vectors: Vectors
     chroma_sync: ChromaSync
 
-    def gather(
-        self,
-        head: ScopeRow,
-        table: Table,
-        query: Query,
-        vector: Floats | None,
-        *,
-        filters: Filters,
-        mask: Mask,
-        k: int,
-    ) -> Pool:
-        size = max(_POOL, 3 * k)
-        in_time = _in_time(table, query, filters, mask)
-        if query.by_time and in_time is not None:
+    def gather(self, scope: ScopeRow, table: Table, search: Search, mask: Mask) -> Pool:
+        in_time = _in_time(table, search, mask)
+        if search.query.by_time and in_time is not None:
             mask = mask & in_time
-        speakers, wanted = _named_speakers(table, query)
-        keyword, held, shares = table.keywords.score(term_hashes(wanted))
-        found = [_best(keyword, mask & (keyword > 0), size)]
-        if in_time is not None:
-            found.append(_best(table["record"] if query.by_time else keyword, mask & in_time, size))
-        if filters.injectable and query.topics:
-            topical = (table["traits"] & (query.topics << TOPIC_SHIFT) != 0) & (table["source"] >= code("user"))
-            found.append(_best(table["importance"] + (table["kind"] == code("fact")), mask & topical, size))
-        cosines = np.full(table.size, np.nan, np.float32)
-        if vector is not None:
-            if table.with_vectors:
-                cosines = np.where(table["vector_state"] == VectorState.EMBEDDED, table.cosines(vector), cosines)
-            else:
-                self._load(table, vector, self._nearest(head, table, vector, filters, mask=mask, size=size), cosines)
-            known = mask & ~np.isnan(cosines)
-            found.append(_best(cosines, known, size))
-            if "fact" in filters.kinds and len(filters.kinds) > 1:  # Facts are few, and must not be crowded out.
-                found.append(_best(cosines, known & (table["kind"] == code("fact")), size // 3))
-        found.append(_through_facts(table, keyword, cosines, mask))
-        positions = np.unique(np.concatenate(found))
-        positions = _with_neighbours(table, positions, mask, answers_only=vector is None)
-        semantic = np.zeros(table.size, np.float32)
-        if vector is not None and (profile := self.vectors.profile):
-            if not table.with_vectors:
-                self._load(table, vector, _with_context(table, positions), cosines)
-            semantic = np.fmax(profile.similarity(cosines), 0)
-        return Pool(table, query, positions, semantic, keyword, held, shares, in_time, speakers)
+        speakers, keys = _named_speakers(table, search.query)
+        keywords = table.keywords.score(_terms(keys, loosely=search.by_keywords))
+        keyword = _best_piece(table, keywords.bm25)
+        cosines = self._cosines(scope, table, search, mask, keyword)
+        piece_semantic = self._similarity(cosines, search)
+        piece_semantic[table.pieces["traits"] & HINT != 0] *= _HINT_SHARE
+        semantic = _best_piece(table, piece_semantic)
+        _credit_sources_of_facts(table, keyword, semantic)
+        rows = _shortlist(
+            table, search, mask, match=_rough_match(table, semantic + 2 * keyword, speakers), in_time=in_time
+        )
+        return Pool(
+            table=table,
+            search=search,
+            rows=_with_neighbours(table, rows, mask, answers_only=search.vector is None),
+            mask=mask,
+            semantic=semantic,
+            keyword=keyword,
+            piece_semantic=piece_semantic,
+            piece_keywords=keywords,
+            in_time=in_time,
+            speakers=speakers,
+        )
 
-    def _nearest(
-        self, head: ScopeRow, table: Table, vector: Floats, filters: Filters, *, mask: Mask, size: int
-    ) -> Ints:
-        """Where to look in a scope whose vectors are not cached: where Chroma points, or else everywhere."""
+    def _similarity(self, cosines: Floats, search: Search) -> Floats:
+        if search.vector is None or self.vectors.profile is None:
+            return cosines
+        similarity: Floats = np.maximum(self.vectors.profile.similarity(cosines), 0) * (cosines != 0)
+        return similarity if search.vector.understood else similarity * np.float32(_FOREIGN_SHARE)
+
+    def _cosines(self, scope: ScopeRow, table: Table, search: Search, mask: Mask, keyword: Floats) -> Floats:
+        """For each piece, or 0 where it is not known. Without cached vectors, only likely records' are read."""
+        if search.vector is not None and table.with_vectors:
+            return table.cosines(search.vector.values)
+        cosines = np.zeros(table.pieces.size, np.float32)
+        if search.vector is None:
+            return cosines
+        size = _pool_size(search)
+        rows = np.union1d(self._nearest(scope, table, search, mask), _best(keyword, mask & (keyword > 0), size))
+        for _ in range(2):  # The ranking reads two messages to either side.
+            rows = np.unique(np.concatenate([rows, table["before"][rows], table["after"][rows]]))
+            rows = rows[rows != NOBODY]
+        ids = table.pieces["id"][table.pieces_of(rows)[0]].tolist()
+        for first in range(0, len(ids), _SCAN_BATCH):
+            with self.db.read(snapshot=False) as tx:
+                stored = dict(pieces.vectors(tx, ids[first : first + _SCAN_BATCH]))
+            if stored:
+                cosines[table.piece_positions(list(stored))] = unpack(list(stored.values())) @ search.vector.values
+        return cosines
+
+    def _nearest(self, scope: ScopeRow, table: Table, search: Search, mask: Mask) -> Ints:
+        """The rows that Chroma points at, or else all that are allowed."""
+        assert search.vector is not None
+        size, everywhere = _pool_size(search), np.flatnonzero(mask)
         try:
-            ids = self.chroma_sync.query(head.id, head.token, filters.kinds, vector, 3 * size)
+            ids = self.chroma_sync.query(scope.id, scope.token, search.filters.kinds, search.vector.values, 4 * size)
         except StorageError as error:
             self.wakeup.records_changed()
             self.trouble.degrade("Searching exactly instead of through Chroma", error)
-            ids = None
-        everywhere = np.flatnonzero(mask)
-        if ids:
-            positions = table.positions(ids)
-            positions = positions[mask[positions]]
-            if len(np.unique(positions)) >= min(
-                size, int((table["vector_state"][everywhere] == VectorState.EMBEDDED).sum())
-            ):
-                return positions
-        return everywhere  # Chroma knows nothing of the other filters, which may have left too few of its hits.
-
-    def _load(self, table: Table, vector: Floats, positions: Ints, cosines: Floats) -> None:
-        """Fill in cosines from the vectors in the database."""
-        ids = table["piece"][positions[np.isnan(cosines[positions])]].tolist()
-        for first in range(0, len(ids), _SCAN_BATCH):
-            with self.db.read(snapshot=False) as tx:
-                rows = pieces.vectors(tx, ids[first : first + _SCAN_BATCH])
-            if rows:
-                found, stored = zip(*rows, strict=True)
-                cosines[table.positions(found)] = unpack(stored) @ vector
+            return everywhere
+        rows: Ints = np.unique(table.pieces["row"][table.piece_positions(ids or [])])
+        rows = rows[mask[rows]]
+        embedded = table.pieces["vector_state"][table["first_piece"][everywhere]] == VectorState.EMBEDDED
+        # Chroma knows nothing of the other filters, which may have left too few of its hits.
+        return rows if len(rows) >= min(size, int(embedded.sum())) else everywhere
 
 
-def _with_neighbours(table: Table, positions: Ints, mask: Mask, *, answers_only: bool) -> Ints:
-    if answers_only:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
-        near = table["after"][positions[table["traits"][positions] & QUESTION != 0]]
-    else:
-        near = np.concatenate([table["after"][positions], table["before"][positions]])
-    near = near[near >= 0]
-    return np.union1d(positions, near[mask[near]])
+def _pool_size(search: Search) -> int:
+    return max(_POOL, 2 * search.k)
+
+
+def _terms(keys: list[str], *, loosely: bool) -> list[Term]:
+    """Without vectors, other forms of a word count too. Short words then count less: many are stop words elsewhere."""
+    if not loosely or len(keys) > _LOOSE_TERMS:
+        return [Term(exact) for exact in term_hashes(keys)]
+    return [
+        Term(exact, term_hashes(nearby_keys(key)), weight=min(len(key.encode()) / _FULL_WORD_CHARS, 1))
+        for key, exact in zip(keys, term_hashes(keys), strict=True)
+    ]
+
+
+def _best_piece(table: Table, scores: Floats) -> Floats:
+    best = np.zeros(table.size, np.float32)
+    np.maximum.at(best, table.pieces["row"], scores)
+    return best
 
 
 def _best(scores: NDArray[np.number], mask: Mask, count: int) -> Ints:
-    positions = np.flatnonzero(mask)
-    return positions if len(positions) <= count else positions[np.argpartition(scores[positions], -count)[-count:]]
+    rows = np.flatnonzero(mask)
+    return rows if len(rows) <= count else rows[np.argpartition(scores[rows], -count)[-count:]]
 
 
-def _through_facts(table: Table, keyword: Floats, cosines: Floats, mask: Mask) -> Ints:
+def _rough_match(table: Table, match: Floats, speakers: list[str]) -> Floats:
+    if len(speakers) == 1:
+        match[table["speaker"] == table.names[speakers[0]]] *= _NAMED_SPEAKER
+    return match
+
+
+def _shortlist(table: Table, search: Search, mask: Mask, *, match: Floats, in_time: Mask | None) -> Ints:
+    size, query = _pool_size(search), search.query
+    matching = mask & (match > 0) if search.vector is None else mask
+    if not query.asks_assistant:
+        match = np.where(table["source"] == code("assistant"), np.float32(_ASSISTANT_SHARE) * match, match)
+    found = [_best(match, matching, size + size // 2)]
+    if in_time is not None:
+        found.append(_best(table["record"] if query.by_time else match, mask & in_time, size))
+    if "fact" in search.filters.kinds and len(search.filters.kinds) > 1:  # Messages must not crowd these out.
+        found.append(_best(match, matching & (table["kind"] == code("fact")), size // 4))
+    return np.unique(np.concatenate(found))
+
+
+def _with_neighbours(table: Table, rows: Ints, mask: Mask, *, answers_only: bool) -> Ints:
+    if answers_only:  # With keywords alone, a neighbour counts only as the answer to a question that matched.
+        near = table["after"][rows[table["traits"][rows] & QUESTION != 0]]
+    else:
+        near = np.concatenate([table["after"][rows], table["before"][rows]])
+    near = near[near != NOBODY]
+    return np.union1d(rows, near[mask[near]])
+
+
+def _credit_sources_of_facts(table: Table, keyword: Floats, semantic: Floats) -> None:
     """Let the best-matching facts stand as further keys to the messages that they were drawn from."""
-    facts = np.flatnonzero(table["turn"] > 0)
-    facts = facts[(table["kind"][facts] == code("fact")) & (table["state"][facts] == code("live"))]
-    strength = keyword[facts] + np.nan_to_num(cosines[facts])
-    sources = []
-    for fact in facts[np.argsort(-strength)[: min(_FACT_KEYS, int((strength > 0).sum()))]].tolist():
-        message = int((table["record"] == table["turn"][fact]).argmax())
-        if table["record"][message] == table["turn"][fact] and mask[message]:
-            keyword[message] = max(keyword[message], _KEY_SHARE * keyword[fact])
-            if not np.isnan(cosines[message]):
-                cosines[message] = np.fmax(cosines[message], _KEY_SHARE * cosines[fact])
-            sources.append(message)
-    return np.array(sources, np.int64)
+    facts = np.flatnonzero(table["kind"] == code("fact"))
+    facts = facts[(table["state"][facts] == code("live")) & (table["turn"][facts] > 0)]
+    for fact in facts[np.argsort(-(keyword[facts] + semantic[facts]))[:_FACT_KEYS]].tolist():
+        for message in np.flatnonzero(table["record"] == int(table["turn"][fact])).tolist():
+            if table["record"][message] == table["turn"][fact]:  # A direct write's turn lies between two messages.
+                keyword[message] = max(keyword[message], _KEY_SHARE * keyword[fact])
+                semantic[message] = max(semantic[message], _KEY_SHARE * semantic[fact])
 
 
-def _with_context(table: Table, positions: Ints) -> Ints:
-    """These positions, and those within two messages of them."""
-    for _ in range(2):
-        positions = np.unique(np.concatenate([positions, table["before"][positions], table["after"][positions]]))
-        positions = positions[positions >= 0]
-    return positions
+def _named_speakers(table: Table, query: Query) -> tuple[list[str], list[str]]:
+    """The speakers whom the query names, and its other keys: people seldom say their own names."""
+    first_names = {name: terms(name)[:1] for name in table.speakers}
+    named = [name for name, first in first_names.items() if first and first[0] in query.keys]
+    used = {first_names[name][0] for name in named}
+    return named, [key for key in query.keys if key not in used] or query.keys
 
 
-def _named_speakers(table: Table, query: Query) -> tuple[list[int], list[str]]:
-    """The speakers whom the query names, and its other terms: people seldom say their own names."""
-    asked = set(query.terms)
-    speakers, used = [], set[str]()
-    for name, number in table.speakers.items():
-        if parts := asked.intersection(terms(name)[:1]):
-            speakers.append(number)
-            used |= parts
-    return speakers, [term for term in query.terms if term not in used] or query.terms
+def _in_time(table: Table, search: Search, mask: Mask) -> Mask | None:
+    period = search.query.period
+    if search.query.last_session:
+        return _in_last_session(table, search.filters, mask)
+    if period is None:
+        return None
+    within: Mask = (table["at"] >= period.start) & (table["at"] < period.end)
+    return within
 
 
-def _in_time(table: Table, query: Query, filters: Filters, mask: Mask) -> Mask | None:
-    if query.last_session:
-        current = table.sessions.get(filters.window[0], -1) if filters.window else -1
-        others = np.flatnonzero(mask & (table["session"] != current) & (table["session"] > 0))
-        if len(others):
-            latest = others[table["at"][others] == table["at"][others].max()]
-            spoken = latest[table["kind"][latest] == code("episode")]
-            same: Mask = table["session"] == table["session"][(spoken if len(spoken) else latest)[-1]]
-            return same
+def _in_last_session(table: Table, filters: Filters, mask: Mask) -> Mask:
+    current = table.sessions.get(filters.visible.session, -1) if filters.visible else -1
+    others = np.flatnonzero(mask & (table["session"] != current) & (table["session"] > 0))
+    if not len(others):
         return np.zeros(table.size, np.bool_)
-    if query.period:
-        within: Mask = (table["at"] >= query.period.start) & (table["at"] < query.period.end)
-        return within
-    return None
+    latest = others[table["at"][others] == table["at"][others].max()]
+    spoken = latest[table["kind"][latest] == code("episode")]
+    latest = spoken if len(spoken) else latest
+    same: Mask = table["session"] == table["session"][latest[table["record"][latest].argmax()]]
+    return same

@@ -13,10 +13,12 @@ from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
 from ..consolidate.queue import JobQueue
 from . import brief as briefs
-from .brief import Brief
-from .relevant import Selection, Visible
+from .brief import Brief, Readable
+from .query import Exchange, Visible, exchanges
 from .search import Searcher
+from .selection import LookUp, Selection
 
+_EARLIER_MESSAGES = 7
 _SEPARATOR_TOKENS = 1  # between the brief and the hits
 
 
@@ -33,26 +35,41 @@ class Recall:
 
     def context(self, labels: Labels, text: str, session: str | None, shared: Sequence[Labels]) -> Context:
         """With a `session`, its messages are left out: the caller's model sees them anyway."""
-        query = self.searcher.read_query(text)
+        self.searcher.check_query(text)
         max_tokens = self.policy.max_context_tokens
         own = self.queue.consolidate_pending(labels, session, hurry=True)
         with self.db.read() as tx:
             readable = readable_scopes(tx, own, shared)
-            brief = briefs.build(tx, readable, own, session or "", self.policy, now=self.clock.now(), tokens=max_tokens)
+            brief = briefs.build(tx, readable, session or "", self.policy, now=self.clock.today(), tokens=max_tokens)
             standing = _records_in(tx, brief, readable)
-        visible = None if session is None else Visible(session, first_seq=0, texts=())
-        relevant = self.selection.look_up(readable, query, brief, visible, tokens_left(max_tokens, brief))
-        hits = [hit for scope, found in relevant.kept for hit in self.searcher.hits(scope, [found])]
+            earlier = _earlier_turns(tx, own, session, text)
+        look_up = LookUp(
+            text=text,
+            readable=readable,
+            earlier=earlier,
+            visible=None if session is None else Visible(session, first_seq=0),
+            given=frozenset(brief.ids),
+            max_tokens=tokens_left(max_tokens, brief),
+        )
+        relevant = self.selection.look_up(look_up)
+        hits = self.searcher.hits(relevant.kept, relevant.shown)
         return Context("\n\n".join(filter(None, (brief.text, relevant.text))), standing, hits)
 
 
-def readable_scopes(tx: Tx, own: ScopeRow | None, shared: Sequence[Labels]) -> list[ScopeRow]:
-    """The caller's own scope and then the shared ones: each once, and only those that exist."""
-    found = [own]
-    for labels in dict.fromkeys(shared):
-        if own is None or labels != own.labels:
-            found.append(scopes.find(tx, labels))
-    return [scope for scope in found if scope is not None]
+def readable_scopes(tx: Tx, own: ScopeRow | None, shared: Sequence[Labels]) -> Readable:
+    """Each shared scope counts once, and only if it exists."""
+    others = [scopes.find(tx, labels) for labels in dict.fromkeys(shared) if own is None or labels != own.labels]
+    return Readable(own, [scope for scope in others if scope is not None])
+
+
+def _earlier_turns(tx: Tx, own: ScopeRow | None, session: str | None, text: str) -> list[Exchange]:
+    """The session's latest turns. The request itself may have been recorded already."""
+    if own is None or session is None:
+        return []
+    latest = records.last_messages(tx, own.id, session, _EARLIER_MESSAGES)
+    if latest and latest[0].text == text:
+        del latest[0]
+    return exchanges((row.source == "user", row.text) for row in latest)
 
 
 def tokens_left(max_tokens: int, brief: Brief) -> int:
@@ -60,10 +77,10 @@ def tokens_left(max_tokens: int, brief: Brief) -> int:
     return max_tokens - tokens(brief.text) - _SEPARATOR_TOKENS
 
 
-def _records_in(tx: Tx, brief: Brief, readable: Sequence[ScopeRow]) -> list[Record]:
+def _records_in(tx: Tx, brief: Brief, readable: Readable) -> list[Record]:
     """The records that the brief shows, in its order."""
-    ids = [record.id for record in brief.considered if record.verdict == "brief"]
+    ids = brief.ids
     shown: list[Record] = []
-    for scope in readable:
+    for scope in readable.scopes:
         shown += records.publish(tx, scope, records.by_ids(tx, scope.id, ids))
     return sorted(shown, key=lambda record: ids.index(record.id))

@@ -1,27 +1,51 @@
-"""Which hits are worth an agent's attention. The scale is absolute, so the best of a bad lot does not pass."""
+"""Which of the ranked hits are worth a model's attention.
+
+The ranking says which are best. The gate says whether the best are any good, on an absolute scale, and how far down
+the ranking to go. Both depend on what the request needs.
+"""
 
 import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..._core.errors import ModelError
 from ..._core.policy import Policy
-from ..._core.terms import terms
 from ..._core.trouble import Trouble
 from ..._db.base import Database
 from ..._models.chat import Chat, Usage
 from ..._models.judge import relevant_notes
 from ..model_usage import count_usage
-from .query import Query
-from .search import Found
+from .candidates import Search
+from .query import Need, Query
+from .ranked import Found
 
-_TOPIC = 0.45
-_KEYWORDS_ALONE = 1.3
-_EXCERPT = 0.45  # There are far more messages than facts, so far more of them look related by chance.
-_NEAR_BEST = 0.7
-_BEST_AT_MOST = 2.2
-_JUDGED = 16
-_SMALL_TALK = 30  # characters
+
+class _Bars(NamedTuple):
+    """The least evidence that passes at the default `Policy.gate`, and the least share of the best hit's score.
+
+    There are far more messages than facts, so far more of them look related by chance.
+    """
+
+    vital: float
+    fact: float
+    excerpt: float
+    near_best_fact: float
+    near_best_excerpt: float
+
+
+_BARS = {
+    Need.KNOWLEDGE: _Bars(vital=0.8, fact=1.3, excerpt=2.0, near_best_fact=0.7, near_best_excerpt=0.7),
+    Need.UNCLEAR: _Bars(vital=0.6, fact=1.1, excerpt=1.7, near_best_fact=0.7, near_best_excerpt=0.6),
+    Need.PERSONAL: _Bars(vital=0.56, fact=0.6, excerpt=1.4, near_best_fact=0.57, near_best_excerpt=0.6),
+    Need.PAST: _Bars(vital=0.6, fact=0.6, excerpt=0.8, near_best_fact=0.6, near_best_excerpt=0.42),
+}
+_DEFAULT_GATE = Policy().gate
+_KEYWORDS_ALONE = 2.5  # What keywords count for when they are the only evidence.
+_IN_THE_PERIOD = 1.0
+_NEAR_BEST_SUMMARY = 0.8
+_LOOSE_FACT = 0.9
+_JUDGED = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,47 +55,96 @@ class Gate:
     trouble: Trouble
     gate_model: Chat | None
 
-    def strengths(
-        self, query: Query, found: Sequence[Found], fresh: Container[int], seen: Container[int], *, vectors: bool
-    ) -> list[float]:
-        """How surely each hit bears on the query; `Policy.gate` is the least that passes.
+    def strengths(self, search: Search, need: Need, found: Sequence[Found], fresh: Container[int]) -> list[float]:
+        """How surely each hit bears on the request. `Policy.gate` is the least that passes.
 
-        `fresh` messages have yet to be consolidated, and are judged as the facts that they may hold.
-        `seen` hits are in the window and will not be injected, so they raise the bar for no other.
+        `fresh` messages have yet to be consolidated, and are judged as the facts that they may hold. So is
+        a standing instruction.
         """
-        if query.by_time:
-            return [1.0 + each.score for each in found]
-        policy, raw = self.policy, list[float]()
-        for row, _, parts, passage, topics in found:
-            as_fact = row.kind == "fact" or row.seq in fresh
-            evidence = parts["semantic"] + parts["keyword"] * math.sqrt(len(set(query.terms))) / 2
-            evidence += _TOPIC * bool(topics & query.topics and row.source != "assistant")
-            evidence *= 1 if vectors else _KEYWORDS_ALONE
-            raw.append(
-                evidence if as_fact else evidence * _EXCERPT * (len(passage) > _SMALL_TALK or len(terms(passage)) > 1)
-            )
-        best = max((value for value, each in zip(raw, found, strict=True) if each.row.seq not in seen), default=0)
-        bar = _NEAR_BEST * min(best, _BEST_AT_MOST)
-        return [
-            value if value >= bar or self.is_vital(query, each) else min(value, policy.gate) * value / bar
-            for value, each in zip(raw, found, strict=True)
-        ]
+        if search.query.by_time:
+            return [1.0 + hit.score for hit in found]
+        bars = _BARS[need]
+        best = _Best.of(found, search, bars, need)
+        ratios = []
+        for hit in found:
+            evidence = _evidence(hit, search)
+            as_fact = hit.row.kind == "fact" or hit.row.seq in fresh or (hit.is_standing and need >= Need.PERSONAL)
+            ratio = best.as_excerpt(hit, evidence) if hit.row.kind != "fact" else 0.0
+            if as_fact:
+                ratio = max(ratio, best.as_fact(hit, evidence))
+            if as_fact and self.is_vital(hit):  # An allergy bears on dinner, however much better another hit fits.
+                ratio = max(ratio, evidence / bars.vital)
+            ratios.append(ratio)
+        return self._judged(search.query, found, [_DEFAULT_GATE * ratio for ratio in ratios])
 
-    def is_vital(self, query: Query, found: Found) -> bool:
-        """An allergy bears on any question about food, however much better another hit fits."""
-        return found.row.importance >= self.policy.important_from and bool(found.topics & query.topics)
+    def is_vital(self, hit: Found) -> bool:
+        return hit.row.importance >= self.policy.important_from
 
-    def judged(self, scope: int, query: Query, found: Sequence[Found], strengths: list[float]) -> list[float]:
+    def _judged(self, query: Query, found: Sequence[Found], strengths: list[float]) -> list[float]:
         """The strengths as the gate model, if any, corrects them. It sees the likeliest hits, passing or not."""
-        if self.gate_model is None or not found or query.by_time:
+        if self.gate_model is None or not found:
             return strengths
-        shown, usage = sorted(range(len(found)), key=lambda index: -strengths[index])[:_JUDGED], Usage()
+        shown = sorted(range(len(found)), key=lambda index: -strengths[index])[:_JUDGED]
+        usage = Usage()
         try:
-            chosen = relevant_notes(self.gate_model, query.text, [found[index].passage for index in shown], usage)
+            chosen = relevant_notes(self.gate_model, query.focus, [found[index].passage for index in shown], usage)
         except ModelError as error:
             self.trouble.degrade("The built-in gate serves instead of the model", error)
             return strengths
         finally:
-            count_usage(self.db, scope, usage)
+            count_usage(self.db, found[0].scope.id, usage)
         kept = {shown[number] for number in chosen}
         return [max(value, self.policy.gate) if index in kept else 0.0 for index, value in enumerate(strengths)]
+
+
+class _Best(NamedTuple):
+    """What each hit is measured against. A ratio of 1 or more passes.
+
+    Excerpts are compared only with each other, so that a fact does not keep out the message that tells more.
+    """
+
+    bars: _Bars
+    fact_score: float
+    excerpt_score: float
+    carried: float  # Where the past is asked about, one good excerpt vouches for those that rank near it.
+
+    @classmethod
+    def of(cls, found: Sequence[Found], search: Search, bars: _Bars, need: Need) -> "_Best":
+        excerpts = [hit for hit in found if hit.row.kind != "fact"]
+        rivals_of_facts = found if need is Need.PAST else [hit for hit in found if hit.row.kind == "fact"]
+        strongest = max((_evidence(hit, search) for hit in excerpts), default=0.0)
+        return cls(
+            bars=bars,
+            fact_score=max((hit.score for hit in rivals_of_facts), default=0.0),
+            excerpt_score=max((hit.score for hit in excerpts), default=0.0),
+            carried=strongest / bars.excerpt if need is Need.PAST else 0.0,
+        )
+
+    def as_fact(self, hit: Found, evidence: float) -> float:
+        best = self.fact_score if hit.row.kind == "fact" else max(self.fact_score, self.excerpt_score)
+        near = _nearness(hit.score, best, self.bars.near_best_fact)
+        if self.carried >= 1 and not hit.parts["keyword"]:  # Loosely related facts must not push out the messages.
+            near = min(near, _nearness(hit.score, self.excerpt_score, _LOOSE_FACT))
+        own = evidence / self.bars.fact
+        return own if near >= 1 else min(own, near)
+
+    def as_excerpt(self, hit: Found, evidence: float) -> float:
+        share = _NEAR_BEST_SUMMARY if hit.row.kind == "summary" else self.bars.near_best_excerpt
+        near = _nearness(hit.score, self.excerpt_score, share)
+        own = max(evidence / self.bars.excerpt, min(self.carried, near))
+        return own if near >= 1 else min(own, near)
+
+
+def _nearness(score: float, best: float, share: float) -> float:
+    return score / (share * best) if best else 1.0
+
+
+def _evidence(hit: Found, search: Search) -> float:
+    """On a scale that does not depend on the other hits: about 1 for a typical related pair."""
+    query = search.query
+    # The keyword score is a share of the query, and a share of a long query says more.
+    keyword = hit.parts["keyword"] * math.sqrt(len(query.keys)) / 2
+    evidence = _KEYWORDS_ALONE * keyword if search.by_keywords else hit.parts["semantic"] + keyword
+    if query.period and query.period.start <= hit.row.at < query.period.end:
+        evidence += _IN_THE_PERIOD
+    return evidence

@@ -9,7 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from ..._core.clock import AppClock
 from ..._core.labels import Labels
 from ..._core.policy import Policy
-from ..._core.rows import new_id
+from ..._core.redact import redact
+from ..._core.rows import RecordRow, new_id
 from ..._core.text import clean, clip
 from ..._db import logs, records, scopes
 from ..._db.base import Database, Tx
@@ -19,12 +20,21 @@ from ..._db.logs import InjectionRow
 from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import Extractor
 from ..capture.messages import spoken
-from ..conversation import LOOK_BACK, Conversation, RecallMode, last_user_index, last_user_message, message_ids
+from ..consolidate.ledger import ENDED
+from ..conversation import (
+    LOOK_BACK,
+    Conversation,
+    RecallMode,
+    is_user_message,
+    last_user_index,
+    last_user_message,
+    message_ids,
+)
 from . import brief as briefs
-from .brief import Brief
+from .brief import Brief, Readable
 from .context import readable_scopes, tokens_left
-from .relevant import Selection, Visible
-from .search import Searcher
+from .query import Exchange, Visible, exchanges
+from .selection import LookUp, Selection
 
 _ATTEMPTS = 3
 _LOGGED_QUERY_CHARS = 2000
@@ -55,6 +65,12 @@ class ModelCall:
     def query(self) -> str:
         return clean(spoken(self.question)) if self.question else ""
 
+    @property
+    def earlier_turns(self) -> list[Exchange]:
+        before = reversed(self.window[: last_user_index(self.window) or 0])
+        said = (message for message in before if is_user_message(message) or message.type == "ai")
+        return exchanges((message.type == "human", clean(spoken(message))) for message in said)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RecallState:
@@ -69,8 +85,8 @@ class RecallState:
     first_visible_seq: int  # The session's messages from this record on are in the model's window.
 
     @property
-    def readable(self) -> list[ScopeRow]:
-        return [self.scope, *self.shared]
+    def readable(self) -> Readable:
+        return Readable(self.scope, self.shared)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +107,6 @@ class Injector:
     policy: Policy
     clock: AppClock
     extractor: Extractor
-    searcher: Searcher
     selection: Selection
 
     def read_state(
@@ -108,10 +123,10 @@ class Injector:
         return RecallState(
             now=now,
             scope=scope,
-            shared=readable[1:],
+            shared=readable.shared,
             session=session,
             recent=recent,
-            still_holding={earlier.id for earlier in candidates if _still_holds(tx, readable, earlier, now)},
+            still_holding={earlier.id for earlier in candidates if _still_holds(tx, readable.scopes, earlier, now)},
             first_visible_seq=visible[0].seq if visible else _AFTER_EVERY_RECORD,
         )
 
@@ -136,7 +151,7 @@ class Injector:
     def _plan(self, call: ModelCall, state: RecallState, max_tokens: int) -> _Plan:
         stamp = _stamp(call, state, max_tokens)
         stored_brief = _stored_brief(state, stamp)
-        query = clip(call.query, min(_LOGGED_QUERY_CHARS, self.policy.max_query_chars))
+        query = self._logged_query(call)
         one_for_session = self._shares_the_session_s_look_up(call)
         for earlier in state.recent:
             same_question = (earlier.message_id, earlier.query) == (call.question_id, query)
@@ -149,6 +164,9 @@ class Injector:
                 break
         return _Plan(stamp=stamp, stored_brief=stored_brief, query=query, earlier=None)
 
+    def _logged_query(self, call: ModelCall) -> str:
+        return clip(redact(call.query[: 2 * _LOGGED_QUERY_CHARS], self.policy), _LOGGED_QUERY_CHARS)
+
     def _shares_the_session_s_look_up(self, call: ModelCall) -> bool:
         """In session mode, only a request to remember or to correct something gets a look-up of its own."""
         if call.conversation.recall_mode is not RecallMode.SESSION:
@@ -160,7 +178,7 @@ class Injector:
         brief = plan.stored_brief or self._build_brief(state, plan.stamp.max_tokens)
         injection = self._look_up(call, state, plan, brief)
         with self.db.write() as tx:
-            if any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in state.readable):
+            if any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in state.readable.scopes):
                 return None
             if plan.stored_brief is None:
                 _store_brief(tx, state, plan.stamp, brief)
@@ -168,17 +186,21 @@ class Injector:
 
     def _build_brief(self, state: RecallState, max_tokens: int) -> Brief:
         with self.db.read() as tx:
-            return briefs.build(
-                tx, state.readable, state.scope, state.session.name, self.policy, now=state.now, tokens=max_tokens
-            )
+            now = self.clock.today()
+            return briefs.build(tx, state.readable, state.session.name, self.policy, now=now, tokens=max_tokens)
 
     def _look_up(self, call: ModelCall, state: RecallState, plan: _Plan, brief: Brief) -> InjectionRow:
-        texts = {message.content for message in call.window if isinstance(message.content, str)}
-        visible = Visible(state.session.name, state.first_visible_seq, texts)
-        query = self.searcher.read_query(plan.query)
-        relevant = self.selection.look_up(
-            state.readable, query, brief, visible, tokens_left(plan.stamp.max_tokens, brief)
+        texts = frozenset(message.content for message in call.window if isinstance(message.content, str))
+        is_own_query = plan.query == self._logged_query(call)
+        look_up = LookUp(
+            text=call.query[-self.policy.max_query_chars :] if is_own_query else plan.query,
+            readable=state.readable,
+            earlier=call.earlier_turns if is_own_query else (),
+            visible=Visible(state.session.name, state.first_visible_seq, texts),
+            given=frozenset(brief.ids),
+            max_tokens=tokens_left(plan.stamp.max_tokens, brief),
         )
+        relevant = self.selection.look_up(look_up)
         return InjectionRow(
             id=new_id(),
             scope=state.scope.id,
@@ -189,7 +211,7 @@ class Injector:
             procedures=call.procedures_version,
             stamp=STAMP.encode(plan.stamp),
             shared=" ".join(scope.token for scope in state.shared) or None,
-            query=query.text,
+            query=plan.query,
             brief_text=brief.text,
             hits_text=relevant.text,
             considered=logs.encode([*brief.considered, *relevant.considered]),
@@ -246,8 +268,13 @@ def _still_holds(tx: Tx, readable: Sequence[ScopeRow], injection: InjectionRow, 
     if not ids:
         return True
     rows = [row for scope in readable for row in records.by_ids(tx, scope.id, ids)]
-    current = [row for row in rows if row.state in ("live", "disputed") and not row.expired(now)]
+    current = [row for row in rows if not row.expired(now) and not _has_ended_since(row, injection.at)]
     return len(current) == len(ids)
+
+
+def _has_ended_since(row: RecordRow, given_at: int) -> bool:
+    """A fact that had ended before was given as an earlier value."""
+    return row.state in ENDED and (row.valid_to or given_at) >= given_at
 
 
 def _stored_brief(state: RecallState, stamp: Stamp) -> Brief | None:

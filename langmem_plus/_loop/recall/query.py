@@ -1,92 +1,250 @@
-"""What a query asks for, read from its words."""
+"""What a request asks for, read from its words and from the turns before it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from enum import IntEnum, auto
+from typing import NamedTuple
 
 from ..._core.dates import Period, find_period
 from ..._core.records import KINDS, Kind
-from ..._core.terms import STOP_WORDS, terms
+from ..._core.search_terms import query_keys
+from ..._core.terms import STOP_WORDS, looks_english, terms
+from ..._core.text import sentences
 from ..._core.times import micros
-from ..._core.topics import topics
+from . import cues
 
-_LAST_SESSION = re.compile(
-    r"\b(?:(?:last|previous|earlier) (?:session|conversation|chat|time we|time\W*$)|where (?:did we|were we|we)"
-    r"(?: (?:leave|left) off| stop\w*|\W*$))",
-    re.IGNORECASE,
-)
-_DID = re.compile(r"\b(?:did|was|were|have (?:I|we))\b", re.IGNORECASE)
-_WHEN = re.compile(r"\b(?:when|how long|what (?:date|day|month|year)|which (?:day|month|year))\b", re.IGNORECASE)
-_NOW = re.compile(r"\b(?:now|current\w*|latest|most recent\w*|so far|these days|still)\b", re.IGNORECASE)
-_OWN = re.compile(r"\b(?:I|my|we|our)\b", re.IGNORECASE)
-_PAST = re.compile(r"\b(?:did|when|first|before|previous\w*|original\w*|initial\w*|earl\w+|used to)\b", re.IGNORECASE)
-# A query that has only these besides its time is answered by time alone.
-_ABOUT_TALK = STOP_WORDS | frozenset(
-    terms(
-        "discuss talk say tell speak chat conversation session happen leave time last previous earlier stop remind "
-        "remember recap summarise summarize summary cover work ask mention go continue pick let us please back hi hey "
-        "anything everything thing topic"
-    )
-)
+_LONG_CHARS = 300  # A longer request is searched by its questions.
+_READ_CHARS = 10_000
+_FOCUS_CHARS = 1500
+_EARLIER_TURNS = 3
+_FOLLOW_UP_TERMS = 2
+_REFERRING_TERMS = 4
+_SUBJECT_CHARS = 200
+_SUBJECT_NAMES = 3
+_NAME = re.compile(r"\b[^\W\d_a-z][^\W\d_]{2,}")
+_NO_SUBSTANCE = STOP_WORDS | cues.PLEASANTRIES | cues.POLITE
+_WORD = re.compile(r"[^\W\d_]+")
 
 
-@dataclass(frozen=True)
+class Need(IntEnum):
+    """How likely a request is to need what is remembered, from the least to the most."""
+
+    NOTHING = auto()  # Small talk.
+    KNOWLEDGE = auto()  # It is a question about the world, and could come from anyone.
+    UNCLEAR = auto()  # It is a plain statement or order, or in a language whose cues are not known.
+    PERSONAL = auto()  # It asks for advice or a task, or tells of the user. Their circumstances may bear on it.
+    PAST = auto()  # It asks about the user's own life, or about what was said.
+
+
+class Exchange(NamedTuple):
+    """An earlier turn of the conversation."""
+
+    asked: str
+    answered: str
+
+
+def exchanges(latest_first: Iterable[tuple[bool, str]]) -> list[Exchange]:
+    """The latest turns, from messages given as whether each is the user's, and its text."""
+    found: list[Exchange] = []
+    answer = ""
+    for is_users, text in latest_first:
+        if not is_users:
+            answer = answer or text
+            continue
+        found.append(Exchange(text[-_READ_CHARS:], answer[:_READ_CHARS]))
+        answer = ""
+        if len(found) == _EARLIER_TURNS:
+            break
+    return found
+
+
+class Visible(NamedTuple):
+    """What the model sees anyway: a session from one of its records on, and the texts of the request's messages."""
+
+    session: str
+    first_seq: int
+    texts: frozenset[str] = frozenset()
+
+    def shows(self, session: str | None, seq: float | None) -> bool:
+        return session == self.session and seq is not None and seq >= self.first_seq
+
+
+@dataclass(frozen=True, kw_only=True)
 class Filters:
-    """What a search may return. `window` names the session and the first record that the model already sees."""
+    """What a search may return."""
 
     kinds: Sequence[Kind] = KINDS
     since: int | None = None
     until: int | None = None
     as_of: int | None = None
     entity: str | None = None
-    injectable: bool = False
-    with_tools: bool = True
-    window: tuple[str, int] | None = None
+    for_model: bool = False  # Tool output is left out, and earlier values are let in if the query asks for them.
+    visible: Visible | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Query:
-    text: str
-    terms: list[str]
-    topics: int
-    period: Period | None
+    text: str  # As it was asked.
+    focus: str  # What is searched for: the question in it, with the subject that it refers back to.
+    keys: list[str]
+    need: Need
+    is_follow_up: bool
+    period: Period | None  # The time that it asks about, if it looks back.
     last_session: bool
-    by_time: bool
+    by_time: bool  # It names nothing but a time.
     asks_when: bool
     asks_present: bool
-    looks_back: bool
+    asks_earlier: bool  # It asks for a value that may have changed since.
+    asks_assistant: bool
+    asks_overview: bool
 
     @classmethod
     def read(cls, text: str, now: datetime) -> "Query":
-        period = find_period(text[:2000], now)
-        last_session = _LAST_SESSION.search(text[:2000]) is not None
-        found = terms(text)
-        rest = terms(text.lower().replace(period.phrase, " ")) if period else found
-        is_over = period is not None and period.end <= micros(now)
-        by_time = (last_session or _recalls_period(text, period, is_over)) and _ABOUT_TALK.issuperset(rest)
-        # "What should I cook today?" names a time, but does not ask what was said in it.
-        looks_back = last_session or by_time or is_over or bool(period and _DID.search(text))
-        found = found if looks_back else rest or found
+        asked = _questions_in(_without_small_talk(text))
+        time = _Time.named_in(asked, now)
+        keys = _subject_keys(time.rest)
+        need = _need(asked, time)
         return cls(
             text=text,
-            terms=found,
-            topics=topics(found),
-            period=period,
-            last_session=last_session,
-            by_time=by_time,
-            asks_when=bool(_WHEN.search(text)),
-            asks_present=_asks_present(text, period),
-            looks_back=looks_back,
+            focus=asked,
+            keys=list(dict.fromkeys(keys or query_keys(asked))),
+            need=need,
+            is_follow_up=need is not Need.NOTHING and not time.stands_alone and _is_follow_up(asked, keys),
+            period=time.period,
+            last_session=time.last_session,
+            by_time=time.stands_alone,
+            asks_when=bool(cues.WHEN.search(asked)),
+            asks_present=_asks_present(asked, time),
+            asks_earlier=need is Need.PAST and bool(cues.EARLIER.search(asked)),
+            asks_assistant=bool(cues.WHAT_YOU_SAID.search(asked)),
+            asks_overview=bool(cues.OVERVIEW.search(asked)),
         )
 
+    def following(self, earlier: Sequence[Exchange]) -> "Query":
+        """The query with the subject of the turns before it, which come latest first."""
+        subject = _subject(earlier)
+        if not subject:
+            return self
+        keys = [*_subject_keys(subject), *_subject_keys(self.focus)]
+        need = max(self.need, _need(subject, _Time(rest=subject)))
+        return replace(self, focus=f"{subject} {self.focus}", keys=list(dict.fromkeys(keys)), need=need)
 
-def _recalls_period(text: str, period: Period | None, is_over: bool) -> bool:
-    if period is None:
+
+@dataclass(frozen=True, kw_only=True)
+class _Time:
+    """The time that a request looks back on."""
+
+    rest: str  # The request without the words that name it.
+    period: Period | None = None
+    last_session: bool = False
+
+    @classmethod
+    def named_in(cls, text: str, now: datetime) -> "_Time":
+        last_session = cues.LAST_SESSION.search(text) is not None
+        period = find_period(text, now)
+        if period is None:
+            return cls(rest=text, last_session=last_session)
+        rest = re.sub(re.escape(period.phrase), " ", text, flags=re.IGNORECASE)
+        # "What should I cook today?" names a time, but does not ask what was said in it.
+        looks_back = period.end <= micros(now) or cues.PAST.search(text) or cues.OVERVIEW.search(text)
+        if not looks_back and not cues.ABOUT_TALK.intersection(terms(rest)):
+            return cls(rest=rest, last_session=last_session)
+        # A date may also be what was talked about, so its words stay.
+        return cls(
+            rest=rest if cues.ABOUT_A_TIME.issuperset(terms(rest)) else text, period=period, last_session=last_session
+        )
+
+    @property
+    def is_named(self) -> bool:
+        return self.last_session or self.period is not None
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.is_named and (cues.ABOUT_A_TIME | cues.PLEASANTRIES).issuperset(terms(self.rest))
+
+
+def _without_small_talk(text: str) -> str:
+    """Greetings and thanks resemble those of every earlier session."""
+    if len(text) > _LONG_CHARS:
+        return text
+    return " ".join(sentence for sentence in sentences(text) if not _is_small_talk(sentence)) or text
+
+
+def _questions_in(text: str) -> str:
+    """All of a short request. Of a long one, its questions, each with the sentence that it leans on."""
+    if len(text) <= _LONG_CHARS:
+        return text
+    half = _READ_CHARS // 2
+    said = sentences(text if len(text) <= _READ_CHARS else f"{text[:half]}\n{text[-half:]}")
+    kept: dict[int, str] = {}
+    for index, sentence in enumerate(said):
+        if not cues.ASKS.search(sentence):
+            continue
+        if index and _is_follow_up(sentence, _subject_keys(sentence)):
+            kept[index - 1] = said[index - 1]
+        kept[index] = sentence
+    return " ".join(kept.values() or said)[-_FOCUS_CHARS:]
+
+
+def _subject_keys(text: str) -> list[str]:
+    unwanted = STOP_WORDS | cues.ABOUT_TALK | cues.PLEASANTRIES
+    return [key for key in query_keys(text) if key not in unwanted]
+
+
+def _need(text: str, time: _Time) -> Need:
+    text = cues.FRAMING.sub(" ", text)
+    asks, is_own = cues.ASKS.search(text), cues.OWN.search(text)
+    if time.stands_alone or (time.last_session and asks):
+        return Need.PAST
+    if _is_small_talk(text):
+        return Need.NOTHING
+    if asks and (cues.WHAT_YOU_SAID.search(text) or (is_own and _asks_about_oneself(text))):
+        return Need.PAST
+    if is_own or cues.ADVICE.search(text) or cues.TASK.match(text):
+        return Need.PERSONAL
+    return Need.KNOWLEDGE if asks and looks_english(_WORD.findall(text)) else Need.UNCLEAR
+
+
+def _asks_about_oneself(text: str) -> bool:
+    return bool(cues.PAST.search(text) or cues.OVERVIEW.search(text) or not cues.ADVICE.search(text))
+
+
+def _is_small_talk(text: str) -> bool:
+    """Whether it has no word of substance, and asks nothing about the user ("Who am I?")."""
+    text = cues.FRAMING.sub(" ", text)
+    if cues.ASKS.search(text) and (cues.OWN.search(text) or cues.REFERS_BACK.match(text)):
         return False
-    stands_alone = is_over and len(text) < len(period.phrase) + 8
-    return stands_alone or bool(re.search(r"\b(?:did|discuss|talked|recap|remind|summar|happened|said)", text, re.I))
+    return _NO_SUBSTANCE.issuperset(query_keys(text))
 
 
-def _asks_present(text: str, period: Period | None) -> bool:
-    return bool(_NOW.search(text) or (_OWN.search(text) and not period and not _PAST.search(text)))
+def _is_follow_up(text: str, keys: Sequence[str]) -> bool:
+    """Whether it leans on what came before: it is very short, or it is short and has a pronoun."""
+    if len(keys) <= _REFERRING_TERMS and cues.REFERS_BACK.search(text):
+        return True
+    names_its_subject = cues.OWN.search(text) or re.search(r"\bthe\b|\d", text) or _NAME.search(text, 1)
+    return len(keys) <= _FOLLOW_UP_TERMS and not names_its_subject
+
+
+def _subject(earlier: Sequence[Exchange]) -> str:
+    """The latest request that stood on its own, and the names in the latest answer."""
+    if not earlier:
+        return ""
+    answer = earlier[0].answered[:_SUBJECT_CHARS]
+    names = [name for name in dict.fromkeys(_NAME.findall(answer)) if _subject_keys(name)]
+    asked: list[str] = []
+    for exchange in earlier:
+        question = _questions_in(exchange.asked)[-_SUBJECT_CHARS:]
+        if keys := _subject_keys(question):
+            asked.insert(0, question)
+            if not _is_follow_up(question, keys):
+                break
+    return " ".join([*asked, *names[:_SUBJECT_NAMES]])
+
+
+def _asks_present(text: str, time: _Time) -> bool:
+    if cues.NOW.search(text):
+        return True
+    looks_back = time.period or cues.NOT_NOW.search(text) or cues.EARLIER.search(text)
+    return bool(cues.OWN.search(text)) and not looks_back

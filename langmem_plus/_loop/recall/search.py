@@ -1,40 +1,33 @@
-"""A search of one scope. The indexes only find; every hit is then read from the database and checked there."""
+"""The search that every reader shares: query, candidates, rank, and the reranker if there is one.
 
+The indexes only find. Every hit is then read from the database and checked there.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
 
 from ..._core.clock import AppClock
 from ..._core.errors import InputError, ModelError
 from ..._core.policy import Policy
-from ..._core.records import Hit
+from ..._core.records import Hit, Record
 from ..._core.redact import redact
 from ..._core.rows import RecordRow
 from ..._core.trouble import Trouble, log
 from ..._db import records, scopes
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
-from ..._index.pieces import TOPIC_SHIFT, Floats
-from ..._index.table import Tables, VectorState, code
+from ..._index.table import Table, VectorState
+from ..._index.tables import Tables
 from ..._models.judge import Reranker
+from ..user_zone import local_now
 from ..vectors import Vectors
-from . import candidates, rank
-from .candidates import Candidates, Pool
-from .query import Filters, Query
+from .candidates import Candidates, Mask, Search, allowed
+from .query import Exchange, Filters, Query
+from .ranked import Found, Ranked, best_of
 
 _LEAD_CHARS = 200
 _EMBED_INLINE = 64  # The newest pieces that a search will embed itself, rather than do without.
-
-Ranked = dict[int, tuple[float, dict[str, float], int, int, int]]
-
-
-class Found(NamedTuple):
-    row: RecordRow
-    score: float
-    parts: dict[str, float]
-    passage: str
-    topics: int
+_CURRENT = ("live", "archived", "dormant")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +41,7 @@ class Searcher:
     reranker: Reranker | None
     candidates: Candidates
 
-    def read_query(self, text: object) -> Query:
+    def check_query(self, text: object) -> str:
         if not isinstance(text, str):
             raise InputError(f"The query must be a string, not {type(text).__name__}.")
         if len(text) > self.policy.max_query_chars:
@@ -56,117 +49,132 @@ class Searcher:
                 f"The query has {len(text):,} characters and the limit is {self.policy.max_query_chars:,}. "
                 "Shorten it, or raise Policy.max_query_chars."
             )
-        return Query.read(redact(text, self.policy), self.clock.today())
+        return text
 
-    def embed_query(self, query: Query) -> Floats | None:
-        return self.vectors.query(query.text) if query.text.strip() else None
+    def read_query(self, text: str, own: ScopeRow | None, earlier: Sequence[Exchange] = ()) -> Query:
+        """`own` is the scope of the user who asks, whose time zone decides what "yesterday" means."""
+        text, now = redact(text, self.policy), self.clock.today()
+        query = Query.read(text, now)
+        if own is not None and query.period is not None:
+            with self.db.read(snapshot=False) as tx:
+                query = Query.read(text, local_now(tx, own, now))
+        if not query.is_follow_up:
+            return query
+        return query.following([Exchange(*(redact(said, self.policy) for said in exchange)) for exchange in earlier])
 
-    def search(self, scope: ScopeRow, query: Query, vector: Floats | None, filters: Filters, k: int) -> list[Found]:
-        ranked = self.rank(scope, query, vector, filters, k)
+    def best(self, scope: ScopeRow, text: str, filters: Filters, k: int) -> list[Found]:
+        """A whole search of one scope."""
+        search = self.prepare(self.read_query(text, scope), filters, k)
+        ranked = self.rank([scope], search)
         with self.db.read(snapshot=False) as tx:
-            return self.load(tx, scope, ranked, filters)
+            found = self.load(tx, ranked, search)
+        return self.rerank(search.query, found)[:k]
 
-    def rank(self, scope: ScopeRow, query: Query, vector: Floats | None, filters: Filters, k: int) -> Ranked:
-        """The best records by the indexes alone."""
+    def prepare(self, query: Query, filters: Filters, k: int) -> Search:
+        vector = self.vectors.query(query.focus) if query.focus.strip() else None
+        depth = max(k, self.policy.rerank_depth) if self.reranker else k
+        return Search(query, vector, filters, depth)
+
+    def rank(self, searched: Sequence[ScopeRow], search: Search) -> list[Ranked]:
+        """The best records of each scope, in one order."""
+        ranked = [record for scope in searched for record in self._rank_scope(scope, search, may_embed=True)]
+        return sorted(ranked, key=lambda record: -record.score)
+
+    def load(self, tx: Tx, ranked: Sequence[Ranked], search: Search) -> list[Found]:
+        """Those of the ranked records that still hold."""
+        wants_context = search.filters.for_model or self.reranker is not None
+        rows: dict[int, RecordRow] = {}
+        for scope_id in {record.scope.id for record in ranked}:
+            own = [record for record in ranked if record.scope.id == scope_id]
+            answered = [record.answers for record in own if record.answers and wants_context]
+            rows |= records.by_seqs(tx, scope_id, {*(record.seq for record in own), *answered})
         now = self.clock.now()
-        profile = self.vectors.profile
-        dimensions = len(profile.fingerprint) if profile else 0
-        may_embed = vector is not None
-        while True:
-            with self.tables.open(scope, dimensions) as table:
-                if vector is not None and table.edition != self.vectors.edition:
-                    log.warning("Another process has changed the embedder. Searching by keyword until a restart.")
-                    vector, may_embed = None, False
-                mask = candidates.allowed(table, filters, now)
-                if not mask.any():
-                    return {}
-                waiting = table["piece"][mask & (table["vector_state"] == VectorState.UNEMBEDDED)]
-                if not may_embed or not len(waiting):
-                    pool = self.candidates.gather(scope, table, query, vector, filters=filters, mask=mask, k=k)
-                    return self._ranked(pool, filters.as_of or now, k, filters.injectable)
-            self.vectors.embed_now(waiting[-_EMBED_INLINE:].tolist())
-            may_embed = False
-            with self.db.read(snapshot=False) as tx:
-                scope = scopes.by_id(tx, scope.id) or scope
-
-    def load(self, tx: Tx, scope: ScopeRow, ranked: Ranked, filters: Filters) -> list[Found]:
-        """The ranked records that the database still holds."""
-        rows, now = records.by_seqs(tx, scope.id, ranked), self.clock.now()
+        rows = {seq: row for seq, row in rows.items() if _holds(row, search, now)}
         return [
-            Found(row, score, parts, row.text[start:stop].strip(), topics)
-            for seq, (score, parts, start, stop, topics) in ranked.items()
-            if (row := rows.get(seq)) and _holds(row, filters, now)
-        ]
-
-    def best(self, head: ScopeRow, query: Query, filters: Filters, k: int) -> list[Found]:
-        """A whole search for a caller: with the reranker's opinion blended in, if there is one."""
-        reranker, weight = self.reranker if not query.by_time else None, self.policy.rerank_weight
-        depth = max(k, self.policy.rerank_depth) if reranker else k
-        found = self.search(head, query, self.embed_query(query), filters, depth)
-        if reranker and len(found) > 1:
-            with self.db.read(snapshot=False) as tx:
-                texts = [_in_context(tx, each, self.clock.now()) for each in found]
-            try:
-                found = [
-                    each._replace(
-                        score=round((1 - weight) * each.score + weight * opinion, 4),
-                        parts=each.parts | {"rerank": opinion},
-                    )
-                    for each, opinion in zip(found, reranker.scores(query.text, texts), strict=True)
-                ]
-            except ModelError as error:
-                self.trouble.degrade("The hits are not reranked", error)
-        return sorted(found, key=lambda each: -each.score)[:k]
-
-    def _ranked(
-        self, pool: Pool, now: int, k: int, with_facts: bool
-    ) -> dict[int, tuple[float, dict[str, float], int, int, int]]:
-        """The best `k` records, each with its best piece. Of equals, the later capture comes first.
-
-        `with_facts` adds the next facts, and what is important and on the topic: messages must not hide them.
-        """
-        if not len(pool.positions):
-            return {}
-        scores, parts = rank.score(pool, self.policy, now)
-        order = np.lexsort((pool.positions, scores.round(6)))[::-1]
-        _, firsts = np.unique(pool.table["record"][pool.positions[order]], return_index=True)
-        best, rest = np.split(order[np.sort(firsts)], [k])
-        if with_facts:
-            table, places = pool.table, pool.positions[rest]
-            topical = table["traits"][places] >> TOPIC_SHIFT & pool.query.topics != 0
-            vital = topical & (table["importance"][places] >= np.float32(self.policy.important_from))
-            best = np.concatenate(
-                [best, rest[vital][: k // 2], rest[~vital & (table["kind"][places] == code("fact"))][: k // 4]]
+            Found(
+                scope=record.scope,
+                row=rows[record.seq],
+                score=record.score,
+                parts=record.parts,
+                passages=record.passages,
+                answers=rows.get(record.answers or 0),
+                is_standing=record.is_standing,
             )
-        columns = (pool.table[name][pool.positions[best]].tolist() for name in ("record", "start", "stop", "traits"))
-        values = (
-            np.stack([scores[best], *(part[best] for part in parts.values())], axis=1).astype(float).round(4).tolist()
-        )
-        return {
-            seq: (numbers[0], dict(zip(parts, numbers[1:], strict=True)), start, stop, traits >> TOPIC_SHIFT)
-            for seq, start, stop, traits, numbers in zip(*columns, values, strict=True)
-        }
-
-    def hits(self, head: ScopeRow, found: list[Found]) -> list[Hit]:
-        with self.db.read(snapshot=False) as tx:
-            published = records.publish(tx, head, [each.row for each in found])
-        return [
-            Hit(record, each.score, each.parts, each.passage) for record, each in zip(published, found, strict=True)
+            for record in ranked
+            if record.seq in rows
         ]
 
+    def rerank(self, query: Query, found: list[Found]) -> list[Found]:
+        """The hits with the reranker's opinion blended in. Those beyond its depth count as its worst."""
+        if self.reranker is None or query.by_time or len(found) < 2:
+            return found
+        texts = [_in_context(hit) for hit in found[: self.policy.rerank_depth]]
+        try:
+            opinions = self.reranker.scores(query.focus, texts)
+        except ModelError as error:
+            self.trouble.degrade("The hits are not reranked", error)
+            return found
+        opinions += [0.0] * (len(found) - len(opinions))
+        weight = self.policy.rerank_weight
+        blended = [
+            hit._replace(
+                score=round((1 - weight) * hit.score + weight * opinion, 4), parts=hit.parts | {"rerank": opinion}
+            )
+            for hit, opinion in zip(found, opinions, strict=True)
+        ]
+        return sorted(blended, key=lambda hit: -hit.score)
 
-def _in_context(tx: Tx, found: Found, now: int) -> str:
-    """A passage after the end of the message before it, since a reply often means little alone."""
+    def hits(self, found: Sequence[Found], passages: Sequence[str] | None = None) -> list[Hit]:
+        """As callers see them. `passages` are the parts that were shown, if not the usual ones."""
+        published: dict[int, Record] = {}
+        with self.db.read(snapshot=False) as tx:
+            for scope in {hit.scope for hit in found}:
+                rows = [hit.row for hit in found if hit.scope == scope]
+                published |= dict(zip((row.seq for row in rows), records.publish(tx, scope, rows), strict=True))
+        shown = [hit.passage for hit in found] if passages is None else passages
+        return [
+            Hit(published[hit.row.seq], hit.score, hit.parts, passage)
+            for hit, passage in zip(found, shown, strict=True)
+        ]
 
-    def said(row: RecordRow, text: str) -> str:
-        return f"{row.speaker}: {text}" if row.speaker else text
+    def _rank_scope(self, scope: ScopeRow, search: Search, *, may_embed: bool) -> list[Ranked]:
+        now, profile = self.clock.now(), self.vectors.profile
+        with self.tables.open(scope, len(profile.fingerprint) if profile else 0) as table:
+            if search.vector is not None and table.edition != self.vectors.edition:
+                log.warning("Another process has changed the embedder. Searching by keyword until this one restarts.")
+                search = search._replace(vector=None)
+            mask = allowed(table, search, now)
+            if not mask.any():
+                return []
+            waiting = _unembedded(table, mask) if may_embed and search.vector is not None else []
+            if not waiting:
+                pool = self.candidates.gather(scope, table, search, mask)
+                return best_of(pool, scope, self.policy, search.filters.as_of or now) if len(pool.rows) else []
+        self.vectors.embed_now(waiting)
+        with self.db.read(snapshot=False) as tx:
+            scope = scopes.by_id(tx, scope.id) or scope
+        return self._rank_scope(scope, search, may_embed=False)
 
-    row = found.row
-    earlier = records.last_said(tx, row.scope, row.session, row.seq) if row.kind == "episode" else None
-    lead = said(earlier, earlier.text)[-_LEAD_CHARS:] + " " if earlier and not earlier.expired(now) else ""
-    return lead + said(row, found.passage)
+
+def _unembedded(table: Table, mask: Mask) -> list[int]:
+    waiting = (table.pieces["vector_state"] == VectorState.UNEMBEDDED).nonzero()[0]
+    waiting = waiting[mask[table.pieces["row"][waiting]]]
+    ids: list[int] = table.pieces["id"][waiting[-_EMBED_INLINE:]].tolist()
+    return ids
 
 
-def _holds(row: RecordRow, filters: Filters, now: int) -> bool:
-    current = ("live",) if filters.injectable else ("live", "archived", "dormant")
-    return not row.expired(now) and (filters.as_of is not None or row.state in current)
+def _holds(row: RecordRow, search: Search, now: int) -> bool:
+    if row.expired(now):
+        return False
+    wants_ended = search.filters.for_model and search.query.asks_earlier and row.kind == "fact"
+    return row.state in _CURRENT or search.filters.as_of is not None or wants_ended
+
+
+def _in_context(hit: Found) -> str:
+    """A passage after the end of the message that it answers, since a reply often means little alone."""
+    lead = _with_speaker(hit.answers, hit.answers.text)[-_LEAD_CHARS:] + " " if hit.answers else ""
+    return lead + _with_speaker(hit.row, hit.passage)
+
+
+def _with_speaker(row: RecordRow, text: str) -> str:
+    return f"{row.speaker}: {text}" if row.speaker else text

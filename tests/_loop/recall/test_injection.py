@@ -90,7 +90,8 @@ def test_the_caps_are_hard(make):
     assert len(context.text) <= 800
 
 
-def test_at_most_three_excerpts(ada):
+def test_a_cap_on_excerpts_holds(make):
+    ada = make(policy=Policy(max_excerpts=3)).scope("ada")
     for place in ("attic", "cellar", "garage", "shed", "barn", "loft"):
         say(ada, f"There was a violin case up in the {place} once.")
     assert [hit.record.kind for hit in ada.context("violin case").hits].count("episode") == 3
