@@ -18,6 +18,7 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = r"(?P<count>\d{1,3}|" + "|".join(sorted(_COUNTS, key=len, reverse=True)) + ")"
 _UNIT = "(?P<unit>day|week|month|year)"
+_ANY_TIME_WORD = re.compile(rf"\d|day\b|\b(?:ago|last|past|this|weekend|{_MONTH})\b")
 _HOURS_AGO = re.compile(rf"(?<![\w.]){_COUNT} hours? ago\b")
 _BETWEEN = re.compile(r"\bbetween (?P<first>\w+(?: \w+){0,2}?) and (?P<last>(?:\d\d? )?\w+(?: \d+){0,2})")
 _SATURDAY = _WEEKDAYS.index("saturday")
@@ -38,6 +39,8 @@ class Period(NamedTuple):
 def find_period(text: str, now: datetime) -> Period | None:
     """The period that the text names. Days begin at midnight in the time zone of `now`."""
     text = text.lower()
+    if not _ANY_TIME_WORD.search(text):  # Most texts name no time, and this is far quicker than trying each form.
+        return None
     return _hours_ago(text, now) or _between(text, now) or _first_form(text, now)
 
 

@@ -38,6 +38,10 @@ def query_keys(text: str) -> list[str]:
     return [*terms(text), *_exact_keys(text), *_names_like_stop_words(_CAPITALISED_WITHIN_SENTENCE, text)]
 
 
+def is_identifier(key: str) -> bool:
+    return key.startswith("=")
+
+
 def nearby_keys(term: str) -> set[str]:
     """The keys of the term's other forms: with another ending, or with one letter wrong."""
     if not term.isalpha() or len(term) < _INFLECTABLE_CHARS:

@@ -8,7 +8,7 @@ import pytest
 from helpers import Watched, eventually, fail, files, python, say, texts
 
 from langmem_plus import InputError, JobError, LocalEmbeddings, ModelError, Policy
-from langmem_plus._index.keywords import Keywords
+from langmem_plus._index.keywords import Keywords, Term
 
 NOTES = [f"Note {n} is about the {thing}." for n, thing in enumerate(["harbour", "violin", "glacier", "lantern"] * 30)]
 THROUGH_CHROMA = {"chroma": "embedded", "policy": Policy(exact_search_limit=0)}
@@ -28,7 +28,7 @@ def test_chroma_holds_two_collections_and_no_text(make, location):
     with make(chroma="embedded") as memory:
         say(memory.scope("ada@example.com"), "I love xylophones.", "Hello there.")
         memory.flush()
-    assert collections(location) == ["episodic", "3", "semantic", "1"]
+    assert collections(location) == ["episodic", "3", "semantic", "2"]  # The fact, and when it matters.
     assert not any(b"xylophone" in data or b"example.com" in data for data in files(location / "chroma").values())
 
 
@@ -161,7 +161,8 @@ def test_keyword_scores_do_not_depend_on_how_the_pieces_arrived():
     at_once.extend(pieces)
     for piece in pieces:
         one_by_one.extend([piece])
-    for query in chance.integers(1, 320, (20, 4)).tolist():
+    for hashes in chance.integers(1, 320, (20, 4)).tolist():
+        query = list(map(Term, hashes))
         assert at_once.score(query).bm25.any()
         for expected, found in zip(at_once.score(query), one_by_one.score(query), strict=True):
             np.testing.assert_array_equal(found, expected)

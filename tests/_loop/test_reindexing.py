@@ -16,6 +16,11 @@ FIRST, SECOND = "The violin hangs above the old harbour door.", "A glacier feeds
 LONG = f"{FIRST} {SECOND}"
 
 
+@pytest.fixture(autouse=True)
+def count_from_one(monkeypatch):
+    monkeypatch.setattr(analyser, "ANALYSER_VERSION", 1)
+
+
 @pytest.fixture
 def upgrade(monkeypatch):
     """Moves to an analyser that cuts LONG in two, and leaves SHORT whole."""
@@ -83,9 +88,9 @@ def test_an_unchanged_piece_keeps_its_id(fill, upgrade, make, stored):
 
 def test_new_terms_need_no_embedder(fill, upgrade, make, stored, monkeypatch):
     fill(SHORT)
-    vectors, terms = stored("vector"), cutting.terms
+    vectors, terms = stored("vector"), cutting.index_keys
     upgrade()
-    monkeypatch.setattr(cutting, "terms", lambda text: terms(f"{text} samovar"))
+    monkeypatch.setattr(cutting, "index_keys", lambda text: terms(f"{text} samovar"))
     memory = make(embeddings=None, worker=False)
     memory.flush()
     assert texts(memory.scope("ada").recall("samovar")) == [SHORT]
@@ -95,7 +100,8 @@ def test_new_terms_need_no_embedder(fill, upgrade, make, stored, monkeypatch):
 def test_a_new_wording_is_embedded_though_the_span_is_the_same(fill, upgrade, make, monkeypatch):
     fill(SHORT)
     upgrade()
-    monkeypatch.setitem(analyser._WORDINGS, 2, lambda record, passage: f"{record.kind}: {passage}")
+    worded = lambda record, span, version: f"{record.kind}: " * (version - 1) + record.text  # noqa: E731
+    monkeypatch.setattr(analyser, "embedded_text", worded)
     embeddings = Watched()
     make(embeddings=embeddings, worker=False).flush()
     assert f"fact: {SHORT}" in embeddings.documents
@@ -179,7 +185,7 @@ def test_what_is_forgotten_during_the_embedding_stays_gone(fill, upgrade, make, 
 def test_an_older_analyser_leaves_newer_pieces_alone(fill, upgrade, make, stored, monkeypatch):
     upgrade()
     fill(LONG)
-    monkeypatch.undo()
+    monkeypatch.setattr(analyser, "ANALYSER_VERSION", 1)
     make(worker=False).flush()
     assert stored("analyser") == [2, 2]
 

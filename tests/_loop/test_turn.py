@@ -7,8 +7,8 @@ from helpers import calls, config, texts
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langmem_plus._loop.recall.relevant import Selection
 
+from langmem_plus._loop.recall.selection import Selection
 from langmem_plus.testing import ScriptedModel
 
 with_and_without_a_budget = pytest.mark.parametrize("options", [{}, {"max_tokens": 8000}])

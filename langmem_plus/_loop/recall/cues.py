@@ -17,7 +17,7 @@ FRAMING = _words(
 )
 ADVICE = _words(
     r"recommend\w*|suggest\w*|advi[cs]e|tips?|ideas?|should|best|good|help|options?|(?:for|give|find|get|make|book) me"
-    r"|how do (?:I|we)|(?:can|could) (?:I|we)|I (?:can|could)|what are some"
+    r"|how do (?:I|we)|(?:can|could) (?:I|we)|I (?:can|could)"
 )
 TASK = re.compile(r"\W*(?:please )?(?:plan|book|order|find|pick|choose|buy|cook|make|fetch|get)\b", re.IGNORECASE)
 PAST = _words(

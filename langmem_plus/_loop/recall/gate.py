@@ -38,13 +38,14 @@ _BARS = {
     Need.KNOWLEDGE: _Bars(vital=0.8, fact=1.3, excerpt=2.0, near_best_fact=0.7, near_best_excerpt=0.7),
     Need.UNCLEAR: _Bars(vital=0.6, fact=1.1, excerpt=1.7, near_best_fact=0.7, near_best_excerpt=0.6),
     Need.PERSONAL: _Bars(vital=0.56, fact=0.6, excerpt=1.4, near_best_fact=0.57, near_best_excerpt=0.6),
-    Need.PAST: _Bars(vital=0.6, fact=0.6, excerpt=0.8, near_best_fact=0.6, near_best_excerpt=0.42),
+    Need.PAST: _Bars(vital=0.6, fact=0.6, excerpt=0.65, near_best_fact=0.6, near_best_excerpt=0.42),
 }
 _DEFAULT_GATE = Policy().gate
 _KEYWORDS_ALONE = 2.5  # What keywords count for when they are the only evidence.
 _IN_THE_PERIOD = 1.0
 _NEAR_BEST_SUMMARY = 0.8
 _LOOSE_FACT = 0.9
+_DORMANT = 2  # A fact that has faded needs this many times the evidence.
 _JUDGED = 24
 
 
@@ -125,7 +126,7 @@ class _Best(NamedTuple):
         near = _nearness(hit.score, best, self.bars.near_best_fact)
         if self.carried >= 1 and not hit.parts["keyword"]:  # Loosely related facts must not push out the messages.
             near = min(near, _nearness(hit.score, self.excerpt_score, _LOOSE_FACT))
-        own = evidence / self.bars.fact
+        own = evidence / self.bars.fact / (_DORMANT if hit.row.state == "dormant" else 1)
         return own if near >= 1 else min(own, near)
 
     def as_excerpt(self, hit: Found, evidence: float) -> float:

@@ -24,6 +24,7 @@ _REFERRING_TERMS = 4
 _SUBJECT_CHARS = 200
 _SUBJECT_NAMES = 3
 _NAME = re.compile(r"\b[^\W\d_a-z][^\W\d_]{2,}")
+_NO_SUBJECT = STOP_WORDS | cues.ABOUT_TALK | cues.PLEASANTRIES
 _NO_SUBSTANCE = STOP_WORDS | cues.PLEASANTRIES | cues.POLITE
 _WORD = re.compile(r"[^\W\d_]+")
 
@@ -167,9 +168,10 @@ class _Time:
 
 def _without_small_talk(text: str) -> str:
     """Greetings and thanks resemble those of every earlier session."""
-    if len(text) > _LONG_CHARS:
+    said = sentences(text) if len(text) <= _LONG_CHARS else []
+    if len(said) < 2:
         return text
-    return " ".join(sentence for sentence in sentences(text) if not _is_small_talk(sentence)) or text
+    return " ".join(sentence for sentence in said if not _is_small_talk(sentence)) or text
 
 
 def _questions_in(text: str) -> str:
@@ -189,14 +191,13 @@ def _questions_in(text: str) -> str:
 
 
 def _subject_keys(text: str) -> list[str]:
-    unwanted = STOP_WORDS | cues.ABOUT_TALK | cues.PLEASANTRIES
-    return [key for key in query_keys(text) if key not in unwanted]
+    return [key for key in query_keys(text) if key not in _NO_SUBJECT]
 
 
 def _need(text: str, time: _Time) -> Need:
     text = cues.FRAMING.sub(" ", text)
     asks, is_own = cues.ASKS.search(text), cues.OWN.search(text)
-    if time.stands_alone or (time.last_session and asks):
+    if time.stands_alone or (time.is_named and asks and not cues.ADVICE.search(text)):
         return Need.PAST
     if _is_small_talk(text):
         return Need.NOTHING

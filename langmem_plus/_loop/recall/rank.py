@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.policy import Policy
+from ..._core.search_terms import is_identifier
 from ..._core.times import DAY, span
 from ..._index.pieces import DATED, FIRST_PERSON, PIECE_CHARS, QUESTION, SPECIFIC, STANDING, Floats, Ints
 from ..._index.table import NOBODY, code
@@ -83,7 +84,10 @@ def signals(pool: Pool) -> dict[str, Floats]:
 def _coverage(pool: Pool, terms: NDArray[np.int32]) -> Floats:
     """The share of the query's weight that these sets of its terms hold."""
     shares = pool.piece_keywords.shares
-    covered: Floats = ((terms[:, None] >> np.arange(len(shares))) & 1) @ shares
+    bits = np.unpackbits(
+        terms.astype("<i4").view(np.uint8).reshape(-1, 4), axis=1, count=len(shares), bitorder="little"
+    )
+    covered: Floats = bits @ shares
     return covered
 
 
@@ -104,7 +108,8 @@ def _matches(pool: Pool, around: _Neighbourhood) -> dict[str, Floats]:
     np.bitwise_or.at(terms_of_session, table["session"][holding], around.terms_of_all[holding])
     semantic = np.where(is_message, (best_piece + np.minimum(whole, 1.3 * best_piece)) / 2, best_piece)
     # A fact is one plain sentence: its vector says more than a message's does, and a shared word less.
-    leans_on_meaning = (table["kind"][here] == code("fact")) & (not pool.search.by_keywords)
+    needs_words = pool.search.by_keywords or any(map(is_identifier, pool.search.query.keys))
+    leans_on_meaning = (table["kind"][here] == code("fact")) & (not needs_words)
     on_words = np.where(leans_on_meaning, _FACT_WORDS, 1)
     return {
         "semantic": semantic * np.where(leans_on_meaning, _FACT_MEANING, 1),
@@ -147,8 +152,8 @@ def _traits(pool: Pool) -> dict[str, Mask | Floats]:
         "standing": is_message & is_trusted & (traits & STANDING != 0),
         # A subject's first mention tends to be the one that tells of it.
         "novelty": np.where(is_message, table["novelty"][here], _TYPICAL_NOVELTY * is_fact),
-        # Its turns are held back, unless the request asks what it said.
-        "assistant": is_message & (source == code("assistant")) & ~is_named & (not query.asks_assistant),
+        # Its turns are held back, or put forward if the request asks what it said.
+        "assistant": (is_message & (source == code("assistant")) & ~is_named) * (-1 if query.asks_assistant else 1),
         "speaker": is_named,
         # People open a session with what is on their mind.
         "opening": is_message & ((before == NOBODY) | (table["before"][before] == NOBODY)),

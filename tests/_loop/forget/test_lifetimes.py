@@ -45,11 +45,11 @@ def test_tool_output_goes_and_the_action_stays(memory, ada, clock):
     assert "zyxwort" not in repr(ada.recall("zyxwort"))
 
 
-def test_old_messages_are_archived_searchable_and_not_injected(memory, ada, clock):
+def test_old_messages_are_archived_and_still_found(memory, ada, clock):
     say(ada, FESTIVAL)
     assert after(memory, clock, days=31) == {"messages archived": 1}
     assert [hit.record.state for hit in ada.recall("lanterns", kinds=["episode"])] == ["archived"]
-    assert all(hit.record.kind != "episode" for hit in ada.context("harbour festival lanterns").hits)
+    assert "archived" in [hit.record.state for hit in ada.context("harbour festival lanterns").hits]
     assert [event.reason for event in ada.events()] == ["messages archived: 1"]
 
 
@@ -93,9 +93,8 @@ def test_facts_fade_go_dormant_and_are_revived(memory, ada, clock):
         after(memory, clock, days=10)
     assert [fact.confidence for fact in ada.facts()] == [pytest.approx(0.72), 0.8, 0.8, 0.8, 1]
     assert after(memory, clock, days=400)["facts dormant"] == 1
-    context = ada.context("jazz")
-    assert "loves jazz" not in context.text
-    assert "old, confirm it" in context.text
+    assert "loves jazz" not in ada.context("Suggest some music").text
+    assert "old, confirm it if it matters] User loves jazz" in ada.context("Do I like jazz?").text
     assert values(ada, state="dormant") == ["jazz"]
     say(ada, "Any jazz on tonight?")
     assert "jazz" in values(ada)

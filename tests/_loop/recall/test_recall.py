@@ -270,3 +270,35 @@ def test_an_allergy_is_not_buried_under_talk_of_food_nor_raised_by_code(ada):
         say(ada, f"Can I plan a dinner that cooks in {minutes} minutes?")
     assert "User is allergic to sesame." in texts(ada.context("Plan my dinner.").hits)
     assert "sesame" not in ada.context("Add a health check to my Docker service").text
+
+
+@pytest.mark.parametrize(
+    ("text", "rival", "query"),
+    [
+        ("Staging runs 2.10.1.", "Production runs 2.1.10.", "2.10.1"),
+        ("The NAS is at 192.168.1.20.", "The printer is at 192.168.20.1.", "What is at 192.168.1.20?"),
+        ("Write to a.b@x.org.", "Write to b.a@x.org.", "a.b@x.org"),
+    ],
+)
+def test_an_identifier_finds_its_own_record(searched, text, rival, query):
+    searched().remember(text, attribute="first")
+    searched().remember(rival, attribute="second")
+    assert texts(searched().recall(query, k=1)) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("Mieszkam w Warszawie.", "Warszawa"),
+        ("Я живу в Москве.", "Москвой"),
+        ("أعيش في القاهرة", "قاهرة"),
+        ("The function getInvoiceTotal rounds down.", "invoice total"),
+        ("She reacts to penicillin.", "pennicillin"),
+        ("Will is the brother.", "Who is Will?"),
+    ],
+)
+def test_keywords_alone_find_a_nearby_form(make, text, query):
+    ada = make(embeddings=None).scope("ada")
+    say(ada, text)
+    say(ada, "Rain again.")
+    assert texts(ada.recall(query, **EPISODES)) == [text]
