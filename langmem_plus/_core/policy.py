@@ -43,6 +43,8 @@ class Policy(BaseModel):
     embedder_timeout: Span = timedelta(seconds=10)
     max_attempts: Positive = 5
     retry_delay: Wait = timedelta(seconds=5)
+    max_retry_delay: Wait = timedelta(minutes=5)
+    concurrent_jobs: Positive = 4
 
     # Ranking
     relevance_weight: Share = 0.95
@@ -63,6 +65,7 @@ class Policy(BaseModel):
     max_excerpts: Count = 50
     max_brief_facts: Count = 12
     max_context_tokens: Count = 1000
+    max_carried_tokens: Count = 16_000
     max_log_entries: Positive = 1000
 
     # Lifetimes
