@@ -6,7 +6,16 @@ import math
 import re
 from collections.abc import Iterator
 
-CHARS_PER_TOKEN = 4
+CHARS_PER_TOKEN = 4  # of ASCII text
+# Tokenizers work on UTF-8, so a character costs more the more bytes it takes, which its first byte tells.
+# For each range of first bytes, this is how many ASCII characters cost as much as one such character.
+_WIDTHS = {
+    range(0xC0, 0xE0): 2,  # accented Latin, Greek, Cyrillic, Hebrew, Arabic
+    range(0xE0, 0xF0): 4,  # Indic scripts, Thai, Chinese, Japanese, Korean, symbols
+    range(0xF0, 0xF8): 10,  # emoji, rare Chinese characters
+}
+_EXTRA_WIDTH = bytes(next((width - 1 for span, width in _WIDTHS.items() if byte in span), 0) for byte in range(256))
+_WITHOUT_EXTRA_WIDTH = bytes(byte for byte in range(256) if not _EXTRA_WIDTH[byte])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)(?<!\b(?:e\.g|i\.e))"  # Not after an initial or an abbreviation,
@@ -43,8 +52,23 @@ def clip(text: str, chars: int) -> str:
 
 
 def tokens(text: str) -> int:
-    """An estimate that needs no tokenizer."""
-    return math.ceil(len(text) / CHARS_PER_TOKEN)
+    """An estimate that needs no tokenizer, for text in any script."""
+    return math.ceil((len(text) + extra_width(text)) / CHARS_PER_TOKEN)
+
+
+def chars_for(tokens: int, sample_text: str) -> int:
+    """How many characters of text like the sample fit in this many tokens."""
+    if not sample_text:
+        return tokens * CHARS_PER_TOKEN
+    width = len(sample_text) + extra_width(sample_text)
+    return tokens * CHARS_PER_TOKEN * len(sample_text) // width
+
+
+def extra_width(text: str) -> int:
+    """How much longer an ASCII text of as many tokens would be."""
+    if text.isascii():
+        return 0
+    return sum(text.encode(errors="surrogatepass").translate(_EXTRA_WIDTH, delete=_WITHOUT_EXTRA_WIDTH))
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:

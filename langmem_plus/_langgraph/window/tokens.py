@@ -1,6 +1,7 @@
 """Counting a request's tokens without a tokenizer."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ..._core.text import tokens
+from ..._core.text import CHARS_PER_TOKEN, extra_width, tokens
 
 Counter = Callable[[Sequence[BaseMessage]], int]
 _IMAGES = ("image", "image_url", "input_image")
@@ -25,23 +26,38 @@ _FILE_BYTES_PER_TOKEN = 32  # A page of PDF is about 50 kB and 1,500 tokens.
 
 
 def count_tokens(messages: Sequence[BaseMessage]) -> int:
-    """LangChain's estimate, but with files and images priced as providers do, and not as base64 text."""
+    """LangChain's estimate, but with each script, and files and images, priced as providers do."""
     return sum(map(_message_tokens, messages))
 
 
 def schemas_as_messages(tools: Sequence[Any]) -> list[BaseMessage]:
     """Tool schemas in a form that any counter of messages can count."""
     schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools]
-    return [SystemMessage(json.dumps(schemas, default=str))] if schemas else []
+    return [SystemMessage(json.dumps(schemas, ensure_ascii=False, default=str))] if schemas else []
+
+
+def is_image(block: object) -> bool:
+    return _kind(block) in _IMAGES
 
 
 def _message_tokens(message: BaseMessage) -> int:
     if isinstance(message.content, str):
-        return count_tokens_approximately([message])
+        return _text_tokens(message)
     media = [block for block in message.content if _kind(block) in _MEDIA]
     rest = [block for block in message.content if _kind(block) not in _MEDIA]
     without_media = message.model_copy(update={"content": rest})
-    return count_tokens_approximately([without_media]) + sum(map(_media_tokens, media)) + _uncounted_calls(message)
+    return _text_tokens(without_media) + sum(map(_media_tokens, media)) + _uncounted_calls(message)
+
+
+def _text_tokens(message: BaseMessage) -> int:
+    """LangChain takes every character to cost what an ASCII one does, so the difference is added."""
+    if isinstance(message.content, str):
+        calls = message.tool_calls if isinstance(message, AIMessage) else []
+        counted: Sequence[object] = [message.content, *calls]
+    else:
+        counted = message.content
+    extra = sum(extra_width(str(part)) for part in counted)
+    return count_tokens_approximately([message]) + math.ceil(extra / CHARS_PER_TOKEN)
 
 
 def _uncounted_calls(message: BaseMessage) -> int:
@@ -62,7 +78,7 @@ def _media_tokens(block: Any) -> int:
     written = repr(block)
     is_inline = any(key in written[:300] for key in ("base64", "'data'", "'file_data'"))
     size = len(written) * 3 // 4  # Base64 writes three bytes as four characters.
-    if block["type"] in _IMAGES:
+    if is_image(block):
         return _image_tokens(size, is_inline=is_inline, is_low_detail="'low'" in written[-100:])
     if "text/" in written[:200] + written[-200:]:
         return size // _TEXT_BYTES_PER_TOKEN
