@@ -1,6 +1,7 @@
 """`langmem-plus demo`: a real graph and a real memory. Only the chat model's replies are scripted."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from langchain.agents import create_agent
@@ -8,7 +9,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from .._core.errors import ModelError
 from .._memory import Memory
+from .._models.embedder import Embedder
 from ..testing import ScriptedModel
 
 _out = Console(highlight=False)
@@ -20,6 +23,9 @@ def run() -> None:
         "Everything shown about memory is computed, in a temporary folder.",
         style="dim",
     )
+    # A turn would not wait out a slow download. If it fails, the first turn says so, and keywords serve.
+    with suppress(ModelError):
+        Embedder("local", timeout=0).wait_for_model()
     with tempfile.TemporaryDirectory(prefix="langmem_plus-") as folder:
         _out.rule("Monday's thread", align="left")
         with Memory(folder) as memory:

@@ -1,9 +1,7 @@
 """Embedding queries and stored pieces with the one embedder that the data was made with."""
 
 import logging
-import math
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,12 +17,11 @@ from .._db.pieces import Unembedded
 from .._index.analyser import embedded_text
 from .._index.pieces import Floats, pack
 from .._models.embedder import Embedder
+from .._models.outage import RestingError
 
 log = logging.getLogger("langmem_plus")
 
-_BATCH = 64
 _QUERY_CHARS = 1500
-_REST_SECONDS = 30
 
 
 class Embedded(NamedTuple):
@@ -49,7 +46,6 @@ class Vectors:
         self._strict = strict
         self._edition = ""
         self._failing = False
-        self._resting_until = 0.0
         self._batch_lock = PerProcess(threading.Lock)
 
     @property
@@ -65,6 +61,7 @@ class Vectors:
         if stored is None or stored.name == self.embedder.name:
             return
         try:
+            self.embedder.wait_for_model()
             self._prepare(self.embedder)
         except ModelError as error:
             raise _mismatch(stored, self.embedder) from error
@@ -76,10 +73,6 @@ class Vectors:
                 self._prepare(embedder)
             except ModelError as error:
                 self.degrade(error)
-
-    def is_current(self, tx: Tx) -> bool:
-        """False once another process has moved the memory to a new embedder."""
-        return self.profile is None or settings.get(tx, "edition") == self._edition
 
     def hold_edition(self, tx: Tx, embedded: Embedded) -> None:
         """Before storing vectors: keep the memory from moving to a new embedder, or raise if it has."""
@@ -123,31 +116,31 @@ class Vectors:
 
     def embed_next(self) -> int:
         """Embed one batch of the backlog and count it."""
-        if self.embedder is None:
+        if self.embedder is None or not self._has_backlog():
             return 0
+        self.embedder.wait_for_model()  # Outside the lock, so that a hung download can't hold up a change of embedder.
         with self._batch_lock.get():
             with self._db.read() as tx:
-                texts = _texts_of(tx, pieces.unembedded(tx, _BATCH))
+                # One request's worth, so that a rate limit loses no vector that was paid for.
+                texts = _texts_of(tx, pieces.unembedded(tx, self.embedder.batch_size))
             if texts:
-                self._store(texts, self.embed_texts(list(texts.values())))
+                self._store(texts, self._embed(self.embedder, list(texts.values())))
             return len(texts)
 
     def embed_texts(self, texts: Sequence[str]) -> Embedded:
         """Vectors for the texts, if there is an embedder. One that it refuses holds up no other.
 
-        Raises ModelError if the embedder is down.
+        It waits for the default model's download, so it is not for requests. Raises ModelError if the embedder is down.
         """
         embedder = self.embedder
         if embedder is None or not texts:
             return Embedded(vectors={}, edition=self._edition)
-        self._prepare(embedder)
-        embedded = Embedded(vectors={}, edition=self._edition)
-        for first in range(0, len(texts), _BATCH):
-            embedded.vectors.update(self._embed_accepted(embedder, texts[first : first + _BATCH]))
-        return embedded
+        embedder.wait_for_model()
+        return self._embed(embedder, texts)
 
     def change(self, embedder: Embedder) -> None:
         """Move to another embedder and drop the old vectors, unless the memory already uses it."""
+        embedder.wait_for_model()
         with self._batch_lock.get():
             stored = self._stored_profile()
             if stored is None or not embedder.matches(stored):
@@ -159,7 +152,6 @@ class Vectors:
                     pieces.clear_vectors(tx)
             self.embedder = embedder
             self.profile = None
-            self._resting_until = 0
 
     def degrade(self, error: ModelError) -> None:
         """Go on by keyword, or raise in a strict memory."""
@@ -168,28 +160,31 @@ class Vectors:
         self.note_failure(error)
 
     def note_failure(self, error: ModelError) -> None:
-        """Warn once per outage, and keep requests from waiting on a hung embedder or a missing download again."""
-        if not self._strict:
-            self._rest(error)
+        """Warn once per outage, and keep requests from waiting on the embedder again for a while."""
+        if self.embedder and not self._strict:
+            self.embedder.rest_after(error)
         if not self._failing:
             self._failing = True
             log.warning("%s. Searching by keyword for now; nothing is lost, and it will be embedded later.", error)
 
     def retry(self) -> None:
-        """See whether a resting embedder is back."""
-        if self.embedder and self._resting_until:
-            self.embedder.fingerprint()
-            self._resting_until = 0
-
-    def _rest(self, error: ModelError) -> None:
-        if self.embedder and self.embedder.is_local:
-            self._resting_until = math.inf  # Until the worker's `retry` has fetched the model.
-        elif _timed_out(error):
-            self._resting_until = time.monotonic() + _REST_SECONDS
+        """See whether a resting embedder is back. Raises ModelError if it is not, or may not be asked yet."""
+        embedder = self.embedder
+        if embedder is None or not embedder.rest.is_on:
+            return
+        if embedder.rest.is_asked_for:
+            raise RestingError(f"The provider of the embedder {embedder.name} asked for a pause")
+        embedder.fingerprint()
+        embedder.rest.end()
 
     def _awake_embedder(self) -> Embedder | None:
         """The embedder, if a request may wait for it."""
-        return None if time.monotonic() < self._resting_until else self.embedder
+        embedder = self.embedder
+        return None if embedder is None or embedder.rest.is_on else embedder
+
+    def _has_backlog(self) -> bool:
+        with self._db.read(snapshot=False) as tx:
+            return bool(pieces.unembedded(tx, 1))
 
     def _stored_profile(self) -> Profile | None:
         with self._db.read(snapshot=False) as tx:
@@ -218,28 +213,12 @@ class Vectors:
     def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Embedded:
         profile = self._prepare(embedder)
         edition = self._edition
-        matrix = embedder.documents(texts)
-        if matrix.shape[1] != len(profile.fingerprint):
+        vectors = embedder.documents(texts)
+        if any(len(vector) != len(profile.fingerprint) for vector in vectors.values()):
             raise _mismatch(profile, embedder)
         self._failing = False
-        self._resting_until = 0
-        return Embedded(vectors=dict(zip(texts, map(pack, matrix), strict=True)), edition=edition)
-
-    def _embed_accepted(self, embedder: Embedder, texts: Sequence[str]) -> dict[str, bytes]:
-        """Try the texts together, and if that fails one by one."""
-        try:
-            return self._embed(embedder, texts).vectors
-        except ModelError as error:
-            if _timed_out(error):
-                raise
-            embedder.fingerprint()  # Raises if the embedder is down, and the texts are not to blame.
-        vectors: dict[str, bytes] = {}
-        for text in texts:
-            try:
-                vectors |= self._embed(embedder, [text]).vectors
-            except ModelError:
-                embedder.fingerprint()
-        return vectors
+        embedder.rest.end()
+        return Embedded(vectors={text: pack(vector) for text, vector in vectors.items()}, edition=edition)
 
     def _store(self, texts: dict[Unembedded, str], embedded: Embedded) -> None:
         """Give the pieces their vectors, and count a failure against those that have none."""
@@ -269,10 +248,6 @@ def _texts_of(tx: Tx, batch: Sequence[Unembedded]) -> dict[Unembedded, str]:
     for scope_id, seqs in seqs_by_scope.items():
         rows.update(records.by_seqs(tx, scope_id, seqs))
     return {waiting: embedded_text(rows[waiting.record], waiting.span, version=waiting.analyser) for waiting in batch}
-
-
-def _timed_out(error: ModelError) -> bool:
-    return isinstance(error.__cause__, TimeoutError)
 
 
 def _mismatch(stored: Profile, embedder: Embedder) -> EmbedderMismatchError:

@@ -1,6 +1,7 @@
 """Any LangChain embedder, made to give checked unit vectors within a deadline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,18 @@ from .._core.lru import Lru
 from .._core.process import PerProcess, within
 from .._core.redact import redact_secrets
 from .._core.text import digest
+from .failures import FailureKind, classify
 from .minilm import LocalEmbeddings
+from .outage import Rest, is_outage
 
 __all__ = ["Embedder", "Floats", "Profile", "describe"]
 
 Floats = NDArray[np.float32]
 
 _ASKED_BYTES = 2**19
+_LARGEST_BATCH = 64
 _BATCH_PATIENCE = 6  # A batch of documents gets this many times a query's timeout.
+_TRIES_WHEN_UNCLEAR = 2  # An error that names no cause may be chance, so it must repeat to count as a refusal.
 _REPEATABLE_COSINE = 0.98  # Of two vectors that one embedder gives for one text.
 _SAME_EMBEDDER_COSINE = 0.95
 _LEAST_SPREAD = 0.02
@@ -53,16 +58,25 @@ class Embedder:
         known = ((key, getattr(self._embeddings, key, None)) for key in _NAMING)
         details = ", ".join(f"{key}={value}" for key, value in known if isinstance(value, str | int))
         self.name = f"{type(self._embeddings).__name__}({details})"
+        self.batch_size = _LARGEST_BATCH  # It shrinks to what the provider is found to take.
+        self.rest = Rest()
 
-    def documents(self, texts: Sequence[str]) -> Floats:
-        vectors = [self._recent_query(text) for text in texts]
-        missing = [position for position, vector in enumerate(vectors) if vector is None]
-        if missing:
-            unknown = [texts[position] for position in missing]
-            fresh = self._embed(unknown, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE)
-            for position, vector in zip(missing, fresh, strict=True):
-                vectors[position] = vector
-        return np.array(vectors, np.float32)
+    def wait_for_model(self) -> None:
+        """Wait as long as the default model's download takes. Every other call waits only briefly."""
+        with self._translating_errors(texts=[]):
+            self._wait_for_files(seconds=None)
+
+    def rest_after(self, error: ModelError) -> None:
+        """Have requests do without this embedder for a while."""
+        # The default model fails at once while it is missing, and should serve as soon as it is here.
+        if not self.is_local:
+            self.rest.begin(error)
+
+    def documents(self, texts: Sequence[str]) -> dict[str, Floats]:
+        """Vectors by their text. A text that the embedder refuses is left out, and holds up no other."""
+        recent = {text: self._recent_query(text) for text in texts}
+        vectors = {text: vector for text, vector in recent.items() if vector is not None}
+        return vectors | self._in_batches([text for text in recent if text not in vectors])
 
     def query(self, text: str) -> Floats:
         vector: Floats = self._embed([text], lambda texts: [self._embeddings.embed_query(texts[0])], self._timeout)[0]
@@ -81,7 +95,10 @@ class Embedder:
 
     def profile(self) -> Profile:
         fingerprint = self.fingerprint()
-        statements = self.documents([statement for statement, _ in _PROBES])
+        accepted = self.documents([statement for statement, _ in _PROBES])
+        if len(accepted) < len(_PROBES):
+            raise ModelError(f"The embedder {self.name} refuses plain English sentences, so it can't be calibrated.")
+        statements = np.array([accepted[statement] for statement, _ in _PROBES])
         cosines = np.array([self.query(request) for _, request in _PROBES]) @ statements.T
         unrelated = cosines[~np.eye(len(_PROBES), dtype=bool)]
         # An embedder that can't tell the probes apart must not have its noise read as relatedness.
@@ -107,13 +124,61 @@ class Embedder:
     def _recent_query(self, text: str) -> Floats | None:
         return self._asked.get().get(digest(text)) if self.is_local else None
 
-    def _embed(self, texts: Sequence[str], embed: Callable[[list[str]], Any], timeout: float) -> Floats:
+    def _in_batches(self, texts: Sequence[str]) -> dict[str, Floats]:
+        vectors: dict[str, Floats] = {}
+        start = 0
+        while start < len(texts):
+            batch = texts[start : start + self.batch_size]
+            vectors |= self._whole_or_halved(batch)
+            start += len(batch)
+        return vectors
+
+    def _whole_or_halved(self, batch: Sequence[str]) -> dict[str, Floats]:
+        """Halving a refused batch finds either the texts to blame, or a size that the provider takes."""
+        matrix = self._unless_refused(batch)
+        if matrix is not None:
+            return dict(zip(batch, matrix, strict=True))
+        if len(batch) == 1:
+            return {}
+        half = (len(batch) + 1) // 2
+        vectors = self._in_batches(batch[:half]) | self._in_batches(batch[half:])
+        if len(vectors) == len(batch):  # No text was to blame, so the size was.
+            self.batch_size = min(self.batch_size, half)
+        return vectors
+
+    def _unless_refused(self, batch: Sequence[str]) -> Floats | None:
+        """The batch's vectors, or None if the embedder works but won't take it."""
+        for _ in range(_TRIES_WHEN_UNCLEAR):
+            try:
+                return self._embed(batch, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE)
+            except ModelError as error:
+                if is_outage(error):
+                    raise
+                self.fingerprint()  # Raises if the embedder takes nothing at all.
+                if classify(error).kind is FailureKind.LASTING:
+                    break
+        return None
+
+    def _wait_for_files(self, seconds: float | None) -> None:
+        if isinstance(self._embeddings, LocalEmbeddings):
+            self._embeddings._wait_for_files(seconds)
+
+    @contextmanager
+    def _translating_errors(self, texts: Sequence[str]) -> Iterator[None]:
         try:
+            yield
+        except Exception as error:
+            what = "failed"
+            if not self.is_local and classify(error).kind is FailureKind.CREDENTIALS:
+                what = "was denied access. Check its API key and account"
+            raise ModelError(f"The embedder {self.name} {what}: {describe(error, texts)}") from error
+
+    def _embed(self, texts: Sequence[str], embed: Callable[[list[str]], Any], timeout: float) -> Floats:
+        with self._translating_errors(texts):
+            self._wait_for_files(self._timeout)
             if self.is_local and isinstance(self._embeddings, LocalEmbeddings):
                 return np.array(self._embeddings._vectors(texts), np.float32)
             vectors = np.array(within(timeout, lambda: embed(list(texts))), np.float32)
-        except Exception as error:
-            raise ModelError(f"The embedder {self.name} failed: {describe(error, texts)}") from error
         one_for_each = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size > 0
         if not one_for_each or not np.isfinite(vectors).all():
             raise ModelError(f"The embedder {self.name} did not return one vector of finite numbers for each text.")

@@ -14,10 +14,13 @@ from langchain_core.embeddings import Embeddings
 from .._core.errors import InputError
 from .._core.process import PerProcess
 from .._core.terms import looks_english
+from .download import Download
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = "onnx/model_quantized.onnx"
+_FILES = (_TOKENIZER, _WEIGHTS)
 _MAX_TOKENS = 512
 _MAX_CHARS = 10 * _MAX_TOKENS  # More than fits, so that a huge text is not tokenized in vain.
 _BACKLOG = 48
@@ -39,7 +42,7 @@ class LocalEmbeddings(Embeddings):
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self._folder = None if folder is None else Path(folder).expanduser().resolve()
-        for name in (_TOKENIZER, _WEIGHTS):
+        for name in _FILES:
             if self._folder is not None and not (self._folder / name).is_file():
                 raise InputError(f"{self._folder} has no {name}. Copy it from https://huggingface.co/{REPOSITORY}.")
 
@@ -58,6 +61,15 @@ class LocalEmbeddings(Embeddings):
             text: The first 512 tokens are read.
         """
         return self.embed_documents([text])[0]
+
+    def _wait_for_files(self, seconds: float | None) -> None:
+        """Raise unless the model's files are here within the time. With None, wait as long as they take."""
+        if self._folder is not None:
+            return
+        if seconds is None:
+            _download.get().paths()
+        else:
+            _download.get().wait_briefly(seconds)
 
     def _vectors(self, texts: Sequence[str]) -> list[Any]:
         """A backlog gets two cores; anything less stays in the caller's thread."""
@@ -91,23 +103,17 @@ class LocalEmbeddings(Embeddings):
 
 _loaded: PerProcess[dict[Path | None, tuple[Any, Any]]] = PerProcess(dict)
 _loading = PerProcess(threading.Lock)
+_download = PerProcess(lambda: Download(REPOSITORY, REVISION, _FILES))
 
 
 def _load(folder: Path | None) -> tuple[Any, Any]:
     loaded = _loaded.get()
     if folder not in loaded:
+        tokenizer, weights = [folder / name for name in _FILES] if folder else _download.get().paths()
         with _loading.get():
             if folder not in loaded:
-                tokenizer, weights = (folder / name if folder else _fetch(name) for name in (_TOKENIZER, _WEIGHTS))
                 loaded[folder] = _tokenizer(tokenizer), _session(weights)
     return loaded[folder]
-
-
-def _fetch(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(REPOSITORY, name)
-    return Path(cached if isinstance(cached, str) else str(hf_hub_download(REPOSITORY, name)))
 
 
 def _tokenizer(path: Path) -> Any:

@@ -9,6 +9,8 @@ from helpers import Watched, eventually, fail, files, python, say, texts
 
 from langmem_plus import InputError, JobError, LocalEmbeddings, ModelError, Policy
 from langmem_plus._index.keywords import Keywords, Term
+from langmem_plus._models.download import Download
+from langmem_plus._models.minilm import REPOSITORY, REVISION
 
 NOTES = [f"Note {n} is about the {thing}." for n, thing in enumerate(["harbour", "violin", "glacier", "lantern"] * 30)]
 THROUGH_CHROMA = {"chroma": "embedded", "policy": Policy(exact_search_limit=0)}
@@ -144,13 +146,11 @@ def test_the_local_model_knows_meaning_and_reads_past_128_tokens(minilm):
 
 
 def test_the_local_model_loads_from_a_folder(minilm, tmp_path):
-    from huggingface_hub import hf_hub_download
-
     with pytest.raises(InputError, match=r"tokenizer\.json"):
         LocalEmbeddings(tmp_path)
     (tmp_path / "onnx").mkdir()
     for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
-        shutil.copy(hf_hub_download(minilm.model, name, local_files_only=True), tmp_path / name)
+        shutil.copy(Download(REPOSITORY, REVISION, [name]).paths()[0], tmp_path / name)
     assert LocalEmbeddings(tmp_path).embed_query("hello") == minilm.embed_query("hello")
 
 

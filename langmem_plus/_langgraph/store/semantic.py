@@ -14,6 +14,7 @@ from ..._db.codecs.index_fields import INDEX_FIELDS
 from ..._db.items import Stored
 from ..._index.pieces import Floats, pack, unpack
 from ..._models.embedder import Embedder
+from ..._models.outage import is_outage
 from .parts import StoreParts
 
 _ITEMS_PER_CALL = 128
@@ -43,27 +44,31 @@ class SemanticIndex:
         return self._own_embedder or self._parts.vectors.embedder
 
     def embed_query(self, text: str) -> Floats | None:
-        if self.embedder is None:
+        embedder = self.embedder
+        if embedder is None or embedder.rest.is_on:
             return None
         try:
-            return self.embedder.query(redact(text, self._parts.policy))
+            return embedder.query(redact(text, self._parts.policy))
         except ModelError as error:
-            self._parts.trouble.degrade("The store's results are not ranked by the query", error)
+            self._degrade(embedder, "The store's results are not ranked by the query", error)
             return None
 
     def embed_items(self, stored: Sequence[Stored]) -> list[bytes] | None:
-        """Each item's vectors, one per text at its fields. None if they have to wait."""
-        if self.embedder is None:
+        """Each item's vectors, one per text at its fields that the embedder takes. None if they have to wait."""
+        embedder = self.embedder
+        if embedder is None or embedder.rest.is_on:
             return None
         texts_by_item = [self._texts(item) for item in stored]
         distinct = list(dict.fromkeys(chain.from_iterable(texts_by_item)))
         try:
-            vectors = self.embedder.documents(distinct) if distinct else ()
+            vectors = embedder.documents(distinct)
         except ModelError as error:
-            self._parts.trouble.degrade("Store items will be embedded by a later search", error)
+            self._degrade(embedder, "Store items will be embedded by a later search", error)
             return None
-        packed = dict(zip(distinct, map(pack, vectors), strict=True))
-        return [b"".join(packed[text] for text in texts) for texts in texts_by_item]
+        if refused := len(distinct) - len(vectors):
+            refusal = ModelError(f"The embedder {embedder.name} refuses {refused} texts")
+            self._parts.trouble.degrade("Some store items are not ranked by all of their text", refusal)
+        return [b"".join(pack(vectors[text]) for text in texts if text in vectors) for texts in texts_by_item]
 
     def catch_up(self, prefix: str) -> None:
         """Embed what has no vectors under a prefix, or has those of another embedder."""
@@ -91,6 +96,11 @@ class SemanticIndex:
             return None
         one_row_per_text = unpack([vectors]).reshape(-1, len(query))
         return float(np.max(one_row_per_text @ query))
+
+    def _degrade(self, embedder: Embedder, what: str, error: ModelError) -> None:
+        self._parts.trouble.degrade(what, error)
+        if is_outage(error):
+            embedder.rest_after(error)
 
     def _texts(self, item: Stored) -> list[str]:
         if not item.fields:
