@@ -130,6 +130,7 @@ class Memory:
             app_clock.today()
             self._use_cases.upkeep.check_embedder()
             self._store_setup()
+            self._worker.resume()
         except BaseException:
             self._location.close()
             raise

@@ -29,7 +29,7 @@ class Job(NamedTuple):
     due: int
     needs_model: int
     urgency: Urgency
-    attempts: int  # How often it has failed in a row.
+    attempts: int  # How often it has failed in a row, not counting failures that were the provider's.
     error: str | None
     owner: str | None  # Who holds the lease, as host:process:thread.
     leased_until: int
@@ -86,10 +86,28 @@ def get(tx: Tx, job_id: int) -> Job | None:
     return found[0] if found else None
 
 
-def upcoming(tx: Tx, *, with_model: bool, max_attempts: int, limit: int) -> list[Job]:
+def upcoming(tx: Tx, *, with_model: bool, limit: int) -> list[Job]:
     """The jobs that this process could run, soonest first."""
-    clauses = "WHERE j.needs_model <= ? AND j.attempts < ? ORDER BY j.due, j.id LIMIT ?"
-    return _select(tx, clauses, int(with_model), max_attempts, limit)
+    return _select(tx, "WHERE j.needs_model <= ? ORDER BY j.due, j.id LIMIT ?", int(with_model), limit)
+
+
+def due_corrections(tx: Tx, *, now: int, with_model: bool, limit: int) -> list[Job]:
+    """The urgent jobs that this process could run now, oldest first."""
+    clauses = f"WHERE j.urgent <> {Urgency.ORDINARY} AND j.needs_model <= ? AND j.due <= ? ORDER BY j.due, j.id LIMIT ?"
+    return _select(tx, clauses, int(with_model), now, limit)
+
+
+def probe_candidates(tx: Tx, *, due_by: int, limit: int) -> list[Job]:
+    """The jobs that need a model, in the order in which to try them in an outage.
+
+    Of those that are due, the untried come first, and then the one tried longest ago. So the jobs take turns, and one
+    that always times out can't pass for an outage.
+    """
+    rank = (
+        "CASE WHEN j.due > ? THEN 3 WHEN j.error IS NOT NULL THEN 2 "
+        f"WHEN j.urgent = {Urgency.ORDINARY} THEN 1 ELSE 0 END"
+    )
+    return _select(tx, f"WHERE j.needs_model = 1 ORDER BY {rank}, j.due, j.id LIMIT ?", due_by, limit)
 
 
 def claim(tx: Tx, job: Job, owner: str, until: int) -> bool:
@@ -118,6 +136,12 @@ def fail(tx: Tx, job_id: int, owner: str, error: str, due: int) -> None:
     release(tx, job_id, owner)
 
 
+def hold_back(tx: Tx, job_id: int, owner: str, error: str, *, now: int) -> None:
+    """Note a failure that was the provider's. It costs no attempt, and the job goes to the back of those due."""
+    tx.run("UPDATE jobs SET error = ?, due = ? WHERE id = ? AND owner = ?", error, now, job_id, owner)
+    release(tx, job_id, owner)
+
+
 def put_off(tx: Tx, job_id: int, due: int) -> bool:
     """Give up an urgent job until `due`, unless it has been hastened meanwhile."""
     changes = f"due = ?, urgent = {Urgency.ORDINARY}, attempts = 0, error = NULL, owner = NULL, leased_until = 0"
@@ -131,6 +155,15 @@ def finish(tx: Tx, job_id: int) -> None:
 def revive(tx: Tx, now: int) -> int:
     """Give failed jobs a fresh set of attempts."""
     return tx.run("UPDATE jobs SET attempts = 0, due = ? WHERE attempts > 0", now)
+
+
+def resting(tx: Tx, *, max_attempts: int, now: int) -> list[int]:
+    """The ids of the jobs that have used up their attempts, and wait for a slow retry."""
+    return tx.column("SELECT id FROM jobs WHERE attempts >= ? AND due > ?", max_attempts, now)
+
+
+def make_due(tx: Tx, ids: list[int], now: int) -> None:
+    tx.run("UPDATE jobs SET due = ? WHERE id IN ??", now, ids)
 
 
 def count_usage(tx: Tx, scope_id: int, day: int, used: UsageTotals) -> None:

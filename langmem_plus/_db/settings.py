@@ -29,6 +29,12 @@ def hold(tx: Tx, name: str) -> Any:
     return _decoded(tx.value(sql, name))
 
 
+def lock(tx: Tx, name: str) -> Any:
+    """Read a value in order to change it. Others who would do so wait until this transaction ends."""
+    sql = f"{_SELECT} FOR UPDATE" if tx.postgres else _SELECT
+    return _decoded(tx.value(sql, name))
+
+
 def remove(tx: Tx, name: str, *, if_value: object = None) -> None:
     if if_value is None:
         tx.run("DELETE FROM settings WHERE name = ?", name)

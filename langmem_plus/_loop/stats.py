@@ -12,9 +12,10 @@ from .._core.labels import Labels
 from .._core.policy import Policy
 from .._core.records import KINDS, FailedJob, Injection, Stats
 from .._core.rows import RecordRow
-from .._core.times import span
+from .._core.times import real_now, span
 from .._db import jobs, logs, pieces, records, scopes
 from .._db.base import Database, Tx
+from .consolidate import outage as outages
 from .consolidate.queue import JobQueue
 
 _NO_SCOPE = 0  # An id that no scope has, so that every count comes to zero.
@@ -51,7 +52,7 @@ class Reports:
                 outcomes=counts.outcomes,
                 sessions=len(scopes.sessions(tx, scope_id)),
                 pending_jobs=len(queued),
-                failed_jobs=self._failed(queued),
+                failed_jobs=self._failed(tx, queued),
                 unembedded=pieces.count_unembedded(tx, scope_id),
                 model_calls=usage.calls,
                 input_tokens=usage.input_tokens,
@@ -95,18 +96,23 @@ class Reports:
         now = self.clock.now()
         return [fact for fact in records.facts_in(tx, scope_id, ["live"]) if not fact.expired(now)]
 
-    def _failed(self, queued: Sequence[jobs.Job]) -> list[FailedJob]:
-        return [
-            FailedJob(
-                id=job.id,
-                session=job.session_name,
-                attempts=job.attempts,
-                gave_up=job.attempts >= self.policy.max_attempts,
-                error=job.error,
+    def _failed(self, tx: Tx, queued: Sequence[jobs.Job]) -> list[FailedJob]:
+        outage = outages.current(tx)
+        failed = []
+        for job in queued:
+            if job.error:
+                # The provider's failures are not counted, so however many there were, they show as one.
+                error, attempts = job.error, max(job.attempts, 1)
+            elif outage and outage.wrong_key and job.needs_model and job.due <= real_now():
+                # It won't be tried until someone mends the key, and this scope's reader should know.
+                error, attempts = outage.error, 0
+            else:
+                continue
+            gave_up = job.attempts >= self.policy.max_attempts
+            failed.append(
+                FailedJob(id=job.id, session=job.session_name, attempts=attempts, gave_up=gave_up, error=error)
             )
-            for job in queued
-            if job.error
-        ]
+        return failed
 
     def _stale_rate(self, tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> float | None:
         """Of the live facts that a model has been given, the share that nobody has confirmed for long."""

@@ -18,7 +18,7 @@ class Wakeup:
         self._listener = listener
 
     def in_use(self) -> None:
-        """Start the worker's threads, if they have not started. Opening a memory starts none."""
+        """Start the worker's threads, if they have not started. Opening an idle memory starts none."""
         self._listener(Reason.IN_USE)
 
     def records_changed(self) -> None:

@@ -12,6 +12,7 @@ from .._index import analyser
 from .._index.chroma import Chroma, collection_of
 from .._index.chroma_sync import ChromaSync
 from .._index.pieces import unpack
+from .._loop.consolidate import outage as outages
 
 _SAMPLE = 25
 _NEIGHBOURS = 200  # How many hits a sampled vector must be among when it is itself the query.
@@ -82,6 +83,9 @@ def _check_jobs(tx: Tx) -> Check:
     queued = jobs.everything(tx)
     failed = [job for job in queued if job.error]
     detail = f"{len(queued)} queued, {len(failed)} failed"
+    outage = outages.current(tx)
+    if outage and any(job.needs_model for job in queued):
+        return Check("jobs", ok=False, detail=f"{detail}; waiting for the chat model: {outage.error}")
     if failed:
         first = failed[0]
         detail += f"; job {first.id}, thread {first.session_name!r}: {first.error}"

@@ -1,4 +1,4 @@
-"""Doing all that the worker would do, at once and in the caller's thread."""
+"""Doing all that the worker would do, at once, while the caller waits."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from .._core.errors import JobError, LangMemError, ModelError
-from .._db import jobs, pieces
+from .._db import pieces
 from .._db.base import Database
 from .._index.chroma_sync import ChromaSync
-from .._loop.consolidate.queue import JobQueue
 from .._loop.forget.purge import Purger
 from .._loop.recall.usage import UseCounter
 from .._loop.reindexing import Pass, Reindexer
 from .._loop.vectors import Vectors
 from .._loop.wakeup import Wakeup
+from .backlog import Backlog
 
 Report = Callable[[int], None]  # Told how many pieces are still to be embedded.
 
@@ -27,24 +27,21 @@ class Flusher:
     wakeup: Wakeup
     vectors: Vectors
     chroma_sync: ChromaSync
-    queue: JobQueue
+    backlog: Backlog
     reindexer: Reindexer
     use_counter: UseCounter
     purger: Purger
 
     def flush(self, report: Report | None = None) -> None:
-        with self.db.read(snapshot=False) as tx:
-            queued = jobs.everything(tx)
         self.wakeup.records_changed()
-        steps: list[Callable[[], object]] = [partial(self.queue.complete, job.id) for job in queued]
-        steps += [
+        failures: list[LangMemError] = [*self.backlog.run_all()]
+        steps: list[Callable[[], object]] = [
             self._reindex,
             partial(self._embed_backlog, report),
             self._count_uses,
             self._purge,
             self.chroma_sync.catch_up,
         ]
-        failures: list[LangMemError] = []
         for step in steps:
             try:
                 step()

@@ -8,9 +8,8 @@ from contextlib import suppress
 
 from .._core.errors import LangMemError, ModelError
 from .._core.trouble import log
-
-_SHORTEST_RETRY = 0.05
-_LONGEST_RETRY = 300.0
+from .._loop.backoff import Backoff
+from .._models.failures import classify
 
 Step = Callable[[], float]  # Does a little work, and returns the seconds until it should be called again.
 
@@ -18,15 +17,15 @@ Step = Callable[[], float]  # Does a little work, and returns the seconds until 
 class Lane:
     """It holds the step, a bound method, weakly, and so ends when the Memory is dropped.
 
-    `gather` is the seconds for which it lets more work gather once it is woken. `retry_delay` is the first pause after
-    a failure, which then doubles.
+    `gather` is the seconds for which it lets more work gather once it is woken.
     """
 
-    def __init__(self, step: Step, *, gather: float, retry_delay: float) -> None:
+    def __init__(self, step: Step, *, gather: float, backoff: Backoff) -> None:
         self._step = weakref.WeakMethod(step)
         self._gather = gather
-        self._first_retry = min(max(retry_delay, _SHORTEST_RETRY), _LONGEST_RETRY)
-        self._backoff = 0.0  # Zero while the step succeeds.
+        self._backoff = backoff
+        self._failures = 0  # in a row
+        self._took_first_step = threading.Event()
         self._woken = threading.Event()
         self._stopped = threading.Event()
         self._working = threading.Lock()
@@ -47,6 +46,10 @@ class Lane:
         if self._working.acquire(timeout=max(deadline - time.monotonic(), 0)):
             self._working.release()
 
+    def wait_for_first_step(self, deadline: float) -> None:
+        """Wait until the first step is over, at most until this `time.monotonic()`."""
+        self._took_first_step.wait(max(deadline - time.monotonic(), 0))
+
     def _run(self) -> None:
         pause: float | None = self._gather
         while pause is not None:
@@ -54,9 +57,10 @@ class Lane:
             self._woken.clear()
             with self._working:
                 pause = self._take_step()
+            self._took_first_step.set()
 
     def _sleep(self, seconds: float) -> None:
-        if self._backoff:
+        if self._failures:
             self._stopped.wait(seconds)  # New work is no reason to think that the failure has passed.
         elif seconds and self._woken.wait(seconds):
             self._stopped.wait(self._gather)
@@ -69,11 +73,12 @@ class Lane:
         try:
             pause = step()
         except Exception as error:  # noqa: BLE001 - the thread must outlive any one failure
-            if not self._backoff:
+            if not self._failures:
                 self._warn(error)
-            self._backoff = min(2 * self._backoff, _LONGEST_RETRY) or self._first_retry
-            return self._backoff
-        self._backoff = 0
+            self._failures += 1
+            cause = classify(error) if isinstance(error, ModelError) else None
+            return self._backoff.pause(self._failures, cause)
+        self._failures = 0
         return pause
 
     def _warn(self, error: Exception) -> None:

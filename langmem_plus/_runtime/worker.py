@@ -1,6 +1,7 @@
 """The background threads: a lane for each kind of slow work, and one step of each."""
 
 import atexit
+import os
 import threading
 import time
 import weakref
@@ -16,7 +17,8 @@ from .._db.base import Database
 from .._extraction.base import Extractor
 from .._index.chroma_sync import BATCH as CHROMA_BATCH
 from .._index.chroma_sync import ChromaSync
-from .._loop.consolidate.queue import JobQueue, is_free
+from .._loop.backoff import Backoff
+from .._loop.consolidate.runner import JobRunner
 from .._loop.forget.lifetimes import Lifetimes
 from .._loop.forget.purge import Purger
 from .._loop.recall.usage import UseCounter
@@ -39,9 +41,7 @@ _REINDEX_POLL = 60.0
 _REINDEX_RETRY = 3600.0  # before another pass over records that the last one had to leave
 _SERVE_POLL = 0.5
 _EXIT_WAIT = 2.0
-
-_MODEL_THREADS = 4
-_JOBS_READ = 64
+_WARM_UP = 5.0  # after opening, within which a fork waits for the lanes' first steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +57,11 @@ class _Lanes:
 
 @dataclass(kw_only=True)
 class _Threads:
-    """One process's lanes, which are made at the first use of the memory."""
+    """One process's lanes, which are made at the first use of the memory, or on opening if work is queued."""
 
     starting: threading.Lock
     lanes: _Lanes | None = None
+    warm_by: float = 0.0  # A `time.monotonic()`, set if they were started on opening.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -72,7 +73,8 @@ class Worker:
     vectors: Vectors
     chroma_sync: ChromaSync
     extractor: Extractor
-    queue: JobQueue
+    runner: JobRunner
+    backoff: Backoff
     reindexer: Reindexer
     use_counter: UseCounter
     purger: Purger
@@ -88,6 +90,23 @@ class Worker:
         self._chore_pause = _chore_pause(self.policy)
         self._next_chores = time.monotonic() + self._chore_pause
         _workers.add(self)
+
+    def resume(self) -> None:
+        """On opening: start the threads if an earlier run left work for them."""
+        if self.background and self._has_queued_work():
+            self.runner.retry_resting()
+            self._threads.get().warm_by = time.monotonic() + _WARM_UP
+            self.wake(Reason.JOB_DUE)
+
+    def wait_for_warm_up(self) -> None:
+        """Before a fork: let lanes that started on opening finish their first steps.
+
+        Those import modules and load models, and a child that was forked meanwhile would find them locked for ever.
+        """
+        threads = self._threads.get()
+        if threads.lanes is not None:
+            for lane in threads.lanes.all():
+                lane.wait_for_first_step(threads.warm_by)
 
     def wake(self, reason: Reason) -> None:
         """Start the threads if need be, and wake those that may have work."""
@@ -125,13 +144,24 @@ class Worker:
     def flush(self, report: Report | None = None) -> None:
         self.flusher.flush(report)
 
+    def _has_queued_work(self) -> bool:
+        """Whether there is any that this process could do, by one look-up for each kind."""
+        with self.db.read(snapshot=False) as tx:
+            if jobs.upcoming(tx, with_model=self.extractor.uses_model, limit=1):
+                return True
+            if self.vectors.embedder is not None and pieces.unembedded(tx, 1):
+                return True
+            if erasures.oldest(tx) is not None:
+                return True
+        return self.reindexer.is_needed()
+
     def _start(self) -> _Lanes | None:
         if not self.background or self._stopped:
             return None
         threads = self._threads.get()
         with threads.starting:
             if threads.lanes is None:
-                job_threads = _MODEL_THREADS if self.extractor.uses_model else 1
+                job_threads = self.policy.concurrent_jobs if self.extractor.uses_model else 1
                 threads.lanes = _Lanes(
                     embedding=self._lane(self._embed, gather=_GATHER),
                     upkeep=self._lane(self._keep_up, gather=_GATHER),
@@ -143,22 +173,18 @@ class Worker:
             return threads.lanes
 
     def _lane(self, step: Step, *, gather: float) -> Lane:
-        return Lane(step, gather=gather, retry_delay=self.policy.retry_delay.total_seconds())
+        return Lane(step, gather=gather, backoff=self.backoff)
 
     def _consolidate(self) -> float:
         """Run the first job that no one else has, or wait until it is due."""
-        with self.db.read(snapshot=False) as tx:
-            upcoming = jobs.upcoming(
-                tx, with_model=self.extractor.uses_model, max_attempts=self.policy.max_attempts, limit=_JOBS_READ
-            )
-        job = next(filter(is_free, upcoming), None)
+        job = self.runner.next_job()
         if job is None:
             return _within_poll(self.policy.idle_after.total_seconds(), at_least=_SHORTEST_JOB_POLL)
         due_in = (job.due - real_now()) / SECOND
         if due_in > 0:
             return _within_poll(due_in, at_least=_SHORTEST_JOB_WAIT)
-        with suppress(JobError):  # The queue has noted the failure, and when to try again.
-            self.queue.run(job)
+        with suppress(JobError):  # The runner has noted the failure, and when to try again.
+            self.runner.run_if_due(job)
         return _AT_ONCE
 
     def _embed(self) -> float:
@@ -243,6 +269,16 @@ def _within_poll(seconds: float, *, at_least: float) -> float:
 
 
 _workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+
+def _wait_for_warm_ups() -> None:
+    for worker in list(_workers):
+        worker.wait_for_warm_up()
+
+
+if hasattr(os, "register_at_fork"):
+    # Hooks run last-registered first, so this comes before the one that stops all transactions for the fork.
+    os.register_at_fork(before=_wait_for_warm_ups)
 
 
 @atexit.register

@@ -1,62 +1,30 @@
-"""Running consolidation jobs: leases, retries, and what a read must see first."""
+"""What a request asks of the queued jobs: those that a read must see first, and the end of a session."""
 
-import os
-import socket
-import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from ..._core.errors import JobError, LangMemError, StorageError
+from ..._core.errors import LangMemError
 from ..._core.labels import Labels
 from ..._core.policy import Policy
-from ..._core.times import SECOND, real_now, span
-from ..._core.trouble import Trouble, log
+from ..._core.times import real_now, span
+from ..._core.trouble import Trouble
 from ..._db import jobs, scopes
 from ..._db.base import Database
 from ..._db.jobs import Job
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
-from ..._models.chat import MOST_CALLS_PER_REPLY
 from ..wakeup import Wakeup
+from . import outage
+from .runner import POLL_SECONDS, JobRunner
 from .session import Consolidator
 
 _JOBS_IN_A_HURRY = 200  # about a third of a second
-_POLL_SECONDS = 0.02
-_LEASE_WITHOUT_MODEL = 30 * SECOND
-_LEASE_MARGIN = 10 * SECOND
-_BACKOFF_FACTOR = 4
-_MOST_BACKOFF_STEPS = 6
-
-
-def is_free(job: Job) -> bool:
-    """Whether nobody is at work on the job: its lease has run out, or its holder was a process here that has died."""
-    if job.owner is None or job.leased_until < real_now():
-        return True
-    return _has_died(job.owner)
-
-
-def _this_owner() -> str:
-    return f"{socket.gethostname()}:{os.getpid()}:{threading.get_ident()}"
-
-
-def _has_died(owner: str) -> bool:
-    host, pid, _thread = owner.rsplit(":", 2)
-    if host != socket.gethostname() or os.name != "posix":
-        return False  # There is no way to ask, so the lease must run out.
-    try:
-        os.kill(int(pid), 0)  # Signal 0 only asks whether the process exists.
-    except ProcessLookupError:
-        return True
-    except PermissionError:  # It does, and is another user's.
-        return False
-    return False
 
 
 @dataclass(frozen=True, kw_only=True)
 class JobQueue:
-    """Runs the jobs that capture queues, for the worker and for reads that can't wait for it."""
+    """Runs the jobs that capture queues, for requests that can't leave them to the worker."""
 
     db: Database
     policy: Policy
@@ -64,63 +32,11 @@ class JobQueue:
     wakeup: Wakeup
     extractor: Extractor
     consolidator: Consolidator
-
-    def run(self, job: Job) -> bool:
-        """Make one attempt at a job. Returns False if someone else has it, and raises JobError if it fails.
-
-        A lease only saves paid calls. What keeps a result from doubling is the check of the watermark at commit.
-        """
-        owner = _this_owner()
-        with self.db.write() as tx:
-            if not is_free(job) or not jobs.claim(tx, job, owner, self._lease_end(job)):
-                return False
-        try:
-            self._consolidate_batches(job, owner)
-        except Exception as error:
-            raise self._record_failure(job, owner, error) from error
-        except BaseException:  # An interrupt is no failure of the job's, and another process may take it at once.
-            with suppress(StorageError), self.db.write() as tx:
-                jobs.release(tx, job.id, owner)
-            raise
-        self.wakeup.records_changed()
-        return True
-
-    def _consolidate_batches(self, job: Job, owner: str) -> None:
-        calls_made = 0
-        while not self.consolidator.consolidate_next(job, calls_made):
-            calls_made += 1
-            with self.db.write() as tx:
-                jobs.renew(tx, job.id, owner, self._lease_end(job))
-
-    def _lease_end(self, job: Job) -> int:
-        """Far enough off for one batch."""
-        if not job.needs_model:
-            return real_now() + _LEASE_WITHOUT_MODEL
-        return real_now() + MOST_CALLS_PER_REPLY * span(self.policy.model_timeout) + _LEASE_MARGIN
-
-    def _record_failure(self, job: Job, owner: str, error: Exception) -> JobError:
-        # Only our own errors are sure not to repeat a user's words.
-        reason = str(error) if isinstance(error, LangMemError) else type(error).__name__
-        delay = span(self.policy.retry_delay) * _BACKOFF_FACTOR ** min(job.attempts, _MOST_BACKOFF_STEPS)
-        with self.db.write() as tx:
-            jobs.fail(tx, job.id, owner, reason, due=real_now() + delay)
-            scope = scopes.by_id(tx, job.scope)
-        whose = scope.labels if scope else job.scope
-        message = f"Job {job.id} (scope {whose}, thread {job.session_name!r}) failed on attempt {job.attempts + 1}"
-        log.warning("%s: %s", message, reason)
-        return JobError(f"{message}: {reason}")
-
-    def complete(self, job_id: int) -> None:
-        """See a job through now, whatever its due time, waiting for anyone who is at it."""
-        while job := self._read(job_id):
-            if job.needs_model and not self.extractor.uses_model:
-                return  # It is left for a process that has the model.
-            if is_free(job) and self.run(job):
-                return
-            time.sleep(_POLL_SECONDS)
+    runner: JobRunner
 
     def end_session(self, labels: Labels, session: str, *, wait: bool) -> None:
         """Make the session's job due now, and see it through if asked to wait."""
+        asked_at = real_now()
         with self.db.write() as tx:
             scope = scopes.find(tx, labels)
             queued = jobs.of_scope(tx, scope.id) if scope else []
@@ -129,7 +45,7 @@ class JobQueue:
         self.wakeup.job_due()
         if wait:
             for job_id in job_ids:
-                self.complete(job_id)
+                self.runner.complete(job_id, asked_at=asked_at)
 
     def consolidate_pending(
         self, labels: Labels, current: str | None = None, *, hurry: bool = False
@@ -189,14 +105,13 @@ class JobQueue:
     def _await(self, job: Job) -> None:
         """Wait until the worker has read the job's urgent messages, or has failed to, or the time is up."""
         while real_now() < job.due + span(self.policy.correction_wait):
-            current = self._read(job.id)
+            with self.db.read(snapshot=False) as tx:
+                if outage.current(tx):  # No answer is to be expected.
+                    return
+                current = jobs.get(tx, job.id)
             if current is None or current.attempts or not current.urgent:
                 return
-            time.sleep(_POLL_SECONDS)
-
-    def _read(self, job_id: int) -> Job | None:
-        with self.db.read(snapshot=False) as tx:
-            return jobs.get(tx, job_id)
+            time.sleep(POLL_SECONDS)
 
 
 def _is_owed(job: Job, current_session: str | None) -> bool:

@@ -4,12 +4,13 @@ import sys
 import threading
 
 import pytest
-from helpers import assistant, config, eventually, extracting, extraction, say, values
+from helpers import assistant, config, eventually, extracting, extraction, fail, say, values
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langmem_plus import JobError, Policy
 from langmem_plus._db import jobs
+from langmem_plus._loop.consolidate.session import Consolidator
 from langmem_plus.testing import ScriptedModel
 
 OSLO = {"quote": "I live in Oslo", "attribute": "city", "value": "Oslo", "text": "The user lives in Oslo."}
@@ -55,12 +56,68 @@ def test_a_failure_shows_loses_nothing_and_blocks_no_other_job(make, caplog, tro
     assert ada.stats().failed_jobs == []
 
 
-def test_retries_are_bounded(make):
-    model = ScriptedModel([RuntimeError("down")])
-    ada = make(model=model, policy=Policy(idle_after=0, retry_delay=0.005, max_attempts=3)).scope("ada")
-    say(ada, "Hello.")
-    eventually(lambda: any(job.gave_up for job in ada.stats().failed_jobs))
-    assert len(model.requests) == 3
+def test_a_job_that_has_used_up_its_attempts_is_still_retried(make, monkeypatch):
+    policy = Policy(idle_after=0, retry_delay=0.005, max_retry_delay=0.02, max_attempts=2)
+    ada = make(model=extracting(OSLO), policy=policy).scope("ada")
+    with monkeypatch.context() as broken:
+        broken.setattr(Consolidator, "consolidate_next", fail)
+        say(ada, "I live in Oslo.")
+        eventually(lambda: any(job.gave_up for job in ada.stats().failed_jobs))
+    assert eventually(lambda: values(ada)) == ["Oslo"]
+
+
+def test_a_job_that_has_used_up_its_attempts_is_retried_on_opening(make, monkeypatch):
+    policy = Policy(max_retry_delay=3600, retry_delay=3600, max_attempts=1)
+    with monkeypatch.context() as broken, make(model=extracting(OSLO), policy=policy, worker=False) as memory:
+        broken.setattr(Consolidator, "consolidate_next", fail)
+        say(memory.scope("ada"), "I live in Oslo.")
+        with pytest.raises(JobError, match="failed on attempt 1"):
+            memory.flush()
+    ada = make(model=extracting(OSLO), policy=policy).scope("ada")
+    assert eventually(lambda: values(ada)) == ["Oslo"]
+
+
+def test_a_correction_goes_ahead_of_a_backlog(make):
+    policy = Policy(idle_after=0, concurrent_jobs=1)
+    with make(model=extracting(), policy=policy, worker=False) as memory:
+        for number in range(5):
+            say(memory.scope(number), "Hello.")
+        say(memory.scope("ada"), "Actually, I moved to Porto.")
+    model = extracting()
+    make(model=model, policy=policy)
+    assert "Porto" in eventually(lambda: model.requests)[0][-1].text
+
+
+@pytest.mark.parametrize("at_once", [1, 6])
+@pytest.mark.parametrize("by", ["worker", "flush"])
+def test_as_many_jobs_run_at_once_as_the_policy_says(make, by, at_once):
+    together, callers = threading.Barrier(at_once, timeout=20), set()
+
+    def reply(_):
+        together.wait()
+        with observer._use_cases.direct_writes.db.read() as tx:
+            callers.update(job.owner for job in jobs.everything(tx) if job.owner)
+        return extraction()
+
+    policy = Policy(idle_after=0, concurrent_jobs=at_once)
+    observer = make(model=extracting(), policy=policy, worker=False)
+    scopes = [observer.scope(number) for number in range(12)]
+    for scope in scopes:
+        say(scope, "Hello.")
+    memory = make(model=ScriptedModel(reply), policy=policy, worker=by == "worker")
+    if by == "flush":
+        memory.flush()
+    eventually(lambda: all(scope.summaries() for scope in scopes))
+    assert len(callers) == at_once
+
+
+def test_a_flush_reads_a_scope_s_session_against_the_facts_of_the_one_before(make):
+    model = extracting(OSLO)
+    memory = make(model=model, worker=False)
+    say(memory.scope("ada"), "I live in Oslo.")
+    say(memory.scope("ada"), "I like it where I live.")
+    memory.flush()
+    assert "Oslo" in model.requests[1][-1].text
 
 
 def test_a_process_without_the_model_leaves_the_job_queued(make):
