@@ -31,6 +31,7 @@ LAST_SESSION = re.compile(
     re.IGNORECASE,
 )
 WHAT_YOU_SAID = _words(r"did you|you(?: had|'ve| have)?(?: \w+ly)? (?:\w+[^e]ed|said|told|gave|made|wrote|sent)")
+ABOUT_ME = re.compile(r"\b(?:about (?:me|myself)|who am I)\W*$", re.IGNORECASE)
 WHEN = _words(r"when|how long|what (?:date|day|month|year)|which (?:day|month|year)")
 NOW = _words(r"now|current\w*|latest|most recent\w*|so far|these days|still")
 NOT_NOW = _words(r"did|when|first")
@@ -65,5 +66,7 @@ PLEASANTRIES = frozenset(
 )
 # With pleasantries, these make up a sentence that is only polite: "How is it going today?", "That was helpful".
 POLITE = frozenset(
-    terms("go day night today help helpful something interesting point make chat hear glad rest lot much")
+    terms(
+        "go day night today help helpful noted done got understood something interesting point make chat hear glad rest lot much"
+    )
 )

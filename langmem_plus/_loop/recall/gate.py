@@ -64,6 +64,8 @@ class Gate:
         """
         if search.query.by_time:
             return [1.0 + hit.score for hit in found]
+        if search.query.asks_all_facts:
+            return [1.0 + hit.row.importance if hit.row.kind == "fact" else 0.0 for hit in found]
         bars = _BARS[need]
         best = _Best.of(found, search, bars, need)
         ratios = []

@@ -100,6 +100,7 @@ class Query:
     asks_earlier: bool  # It asks for a value that may have changed since.
     asks_assistant: bool
     asks_overview: bool
+    asks_all_facts: bool  # "What do you know about me?" resembles none of them.
 
     @classmethod
     def read(cls, text: str, now: datetime) -> "Query":
@@ -120,6 +121,7 @@ class Query:
             asks_present=_asks_present(asked, time),
             asks_earlier=need is Need.PAST and bool(cues.EARLIER.search(asked)),
             asks_assistant=bool(cues.WHAT_YOU_SAID.search(asked)),
+            asks_all_facts=need is Need.PAST and bool(cues.ABOUT_ME.search(asked)),
             asks_overview=bool(cues.OVERVIEW.search(asked)),
         )
 
@@ -171,7 +173,7 @@ def _without_small_talk(text: str) -> str:
     said = sentences(text) if len(text) <= _LONG_CHARS else []
     if len(said) < 2:
         return text
-    return " ".join(sentence for sentence in said if not _is_small_talk(sentence)) or text
+    return " ".join(sentence for sentence in said if not is_small_talk(sentence)) or text
 
 
 def _questions_in(text: str) -> str:
@@ -196,23 +198,28 @@ def _subject_keys(text: str) -> list[str]:
 
 def _need(text: str, time: _Time) -> Need:
     text = cues.FRAMING.sub(" ", text)
-    asks, is_own = cues.ASKS.search(text), cues.OWN.search(text)
-    if time.stands_alone or (time.is_named and asks and not cues.ADVICE.search(text)):
+    asks = cues.ASKS.search(text)
+    if time.stands_alone or (asks and _is_about_the_past(text, time)):
         return Need.PAST
-    if _is_small_talk(text):
+    if is_small_talk(text):
         return Need.NOTHING
-    if asks and (cues.WHAT_YOU_SAID.search(text) or (is_own and _asks_about_oneself(text))):
-        return Need.PAST
-    if is_own or cues.ADVICE.search(text) or cues.TASK.match(text):
+    if cues.OWN.search(text) or cues.ADVICE.search(text) or cues.TASK.match(text):
         return Need.PERSONAL
     return Need.KNOWLEDGE if asks and looks_english(_WORD.findall(text)) else Need.UNCLEAR
 
 
-def _asks_about_oneself(text: str) -> bool:
-    return bool(cues.PAST.search(text) or cues.OVERVIEW.search(text) or not cues.ADVICE.search(text))
+def _is_about_the_past(question: str, time: _Time) -> bool:
+    """A question about oneself is, unless it asks for advice."""
+    if cues.WHAT_YOU_SAID.search(question) or cues.ABOUT_ME.search(question):
+        return True
+    wants_advice = cues.ADVICE.search(question)
+    if time.is_named and not wants_advice:
+        return True
+    looks_back = cues.PAST.search(question) or cues.OVERVIEW.search(question)
+    return bool(cues.OWN.search(question) and (looks_back or not wants_advice))
 
 
-def _is_small_talk(text: str) -> bool:
+def is_small_talk(text: str) -> bool:
     """Whether it has no word of substance, and asks nothing about the user ("Who am I?")."""
     text = cues.FRAMING.sub(" ", text)
     if cues.ASKS.search(text) and (cues.OWN.search(text) or cues.REFERS_BACK.match(text)):

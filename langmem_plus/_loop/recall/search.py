@@ -3,6 +3,7 @@
 The indexes only find. Every hit is then read from the database and checked there.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -82,14 +83,9 @@ class Searcher:
 
     def load(self, tx: Tx, ranked: Sequence[Ranked], search: Search) -> list[Found]:
         """Those of the ranked records that still hold."""
-        wants_context = search.filters.for_model or self.reranker is not None
-        rows: dict[int, RecordRow] = {}
-        for scope_id in {record.scope.id for record in ranked}:
-            own = [record for record in ranked if record.scope.id == scope_id]
-            answered = [record.answers for record in own if record.answers and wants_context]
-            rows |= records.by_seqs(tx, scope_id, {*(record.seq for record in own), *answered})
         now = self.clock.now()
-        rows = {seq: row for seq, row in rows.items() if _holds(row, search, now)}
+        stored = _rows_of(tx, ranked, with_answered=search.filters.for_model or self.reranker is not None)
+        rows = {seq: row for seq, row in stored.items() if _holds(row, search, now)}
         return [
             Found(
                 scope=record.scope,
@@ -154,6 +150,18 @@ class Searcher:
         with self.db.read(snapshot=False) as tx:
             scope = scopes.by_id(tx, scope.id) or scope
         return self._rank_scope(scope, search, may_embed=False)
+
+
+def _rows_of(tx: Tx, ranked: Sequence[Ranked], *, with_answered: bool) -> dict[int, RecordRow]:
+    seqs_by_scope: dict[int, set[int]] = defaultdict(set)
+    for record in ranked:
+        seqs_by_scope[record.scope.id].add(record.seq)
+        if with_answered and record.answers:
+            seqs_by_scope[record.scope.id].add(record.answers)
+    rows: dict[int, RecordRow] = {}
+    for scope_id, seqs in seqs_by_scope.items():
+        rows |= records.by_seqs(tx, scope_id, seqs)
+    return rows
 
 
 def _unembedded(table: Table, mask: Mask) -> list[int]:

@@ -38,6 +38,10 @@ class LookUp:
     max_tokens: int
     on_request: bool = False  # The model asked for this search, so it gets the best there is, and the facts' ids.
 
+    def shows(self, session: str | None, seq: float | None) -> bool:
+        """Whether the model's window has this message."""
+        return self.visible is not None and self.visible.shows(session, seq)
+
 
 class Relevant(NamedTuple):
     query: str  # As it may be logged.
@@ -115,30 +119,32 @@ class Selection:
 
     def _in_order(self, request: LookUp, search: Search, need: Need, found: list[Found], read: _Read) -> list[Found]:
         """The hits with their strengths. What must not be missed comes first, and the rest as ranked."""
-        visible = request.visible
         # A fact that the window shows will not be given, so it raises the bar for no other.
-        shown = [hit for hit in found if visible and visible.shows(hit.row.session, hit.row.turn)]
-        unseen = [hit for hit in found if not (visible and visible.shows(hit.row.session, hit.row.turn))]
-        if request.on_request:
-            strengths = [max(hit.score, self.policy.gate) for hit in unseen]
-        else:
-            strengths = self.gate.strengths(search, need, unseen, read.fresh) if unseen else []
-        weighed = [_with_strength(hit, strength) for hit, strength in zip(unseen, strengths, strict=True)]
+        shown = [hit for hit in found if request.shows(hit.row.session, hit.row.turn)]
+        unseen = [hit for hit in found if not request.shows(hit.row.session, hit.row.turn)]
+        weighed = self._weighed(request, search, need, unseen, read)
         weighed.sort(key=lambda hit: not (hit.row.kind == "fact" and self.gate.is_vital(hit)))
         corrections = self._corrections(request, read)
         corrected = {hit.row.seq for hit in corrections}
         rest = [hit for hit in weighed if hit.row.seq not in corrected]
         return [*corrections, *rest, *(_with_strength(hit, self.policy.gate) for hit in shown)]
 
+    def _weighed(self, request: LookUp, search: Search, need: Need, found: list[Found], read: _Read) -> list[Found]:
+        if request.on_request:
+            strengths = [max(hit.score, self.policy.gate) for hit in found]
+        else:
+            strengths = self.gate.strengths(search, need, found, read.fresh)
+        return [_with_strength(hit, strength) for hit, strength in zip(found, strengths, strict=True)]
+
     def _corrections(self, request: LookUp, read: _Read) -> list[Found]:
         """Messages that change who the user is or how to answer. They serve as the brief does until they are in it."""
         if request.readable.own is None or request.on_request:
             return []
-        now, visible = self.clock.now(), request.visible
+        now = self.clock.now()
         return [
             Found(request.readable.own, row, score=0.0, parts={"gate": max(1.0, self.policy.gate)})
             for row in read.fresh.values()
-            if row.is_notable and not row.expired(now) and not (visible and visible.shows(row.session, row.seq))
+            if row.is_notable and not row.expired(now) and not request.shows(row.session, row.seq)
         ]
 
 

@@ -13,7 +13,7 @@ from ..._core.text import normalise
 from ..consolidate.summary import is_empty
 from .excerpts import excerpt, lead_in
 from .outdated import Outdated, Standing
-from .query import Query, Visible
+from .query import Query, Visible, is_small_talk
 from .ranked import Found
 from .render import Block
 
@@ -90,7 +90,7 @@ class Walk:
 
     def _offer(self, hit: Found) -> Verdict:
         row = hit.row
-        if hit.parts["gate"] < self.policy.gate or (is_empty(row) and not self.query.by_time):
+        if hit.parts["gate"] < self.policy.gate or (_says_nothing(row) and not self.query.by_time):
             return Verdict.GATE
         if self._is_in_window(row):
             return Verdict.IN_THE_WINDOW
@@ -195,6 +195,11 @@ class Walk:
         self._said.add(f"{hit.row.speaker} {normalise(text)}")
         self._excerpts += hit.row.kind == "episode"
         return Verdict.KEPT
+
+
+def _says_nothing(row: RecordRow) -> bool:
+    """An empty summary, or the assistant's "Noted.", which ranks by the message before it."""
+    return is_empty(row) or (row.kind == "episode" and row.source == "assistant" and is_small_talk(row.text[:200]))
 
 
 def _facts_before_their_sources(hits: Sequence[Found], citations: Mapping[int, Sequence[Citation]]) -> list[Found]:

@@ -113,6 +113,19 @@ def test_an_earlier_value_is_given_on_request_and_marked(mover):
     assert all("no longer true since 2025-02-10" in line or "(since changed)" in line for line in lines)
 
 
+def test_the_assistant_s_acknowledgements_take_no_room(ada, clock):
+    ada.record([user("The violin went to the repair shop in Leeds."), assistant("Noted.")], session="a")
+    later_session(ada, clock)
+    assert "Noted" not in ada.context("Where did I take the violin?").text
+
+
+def test_a_request_for_all_that_is_known_gets_the_facts(ada):
+    facts = ["I love jazz.", "I'm allergic to wasps.", "The bike is red."]
+    for fact in facts:
+        ada.remember(fact)
+    assert sorted(texts(ada.context("What do you know about me?").hits)) == sorted(facts)
+
+
 def test_a_withdrawn_fact_is_no_earlier_value(memory, ada, clock):
     say(ada, "I live in Lisbon.")
     later_session(ada, clock)
