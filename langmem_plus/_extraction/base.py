@@ -35,6 +35,7 @@ class ExtractionBatch:
     policy: Policy
     now: int
     zone: tzinfo | None = UTC  # The user's, in which the messages' dates are shown.
+    is_last_attempt: bool = False  # An unusable reply will not be asked for again.
 
 
 class AcceptedClaim(NamedTuple):
@@ -58,6 +59,14 @@ class Summary(NamedTuple):
     extractor: str
 
 
+class Rejection(NamedTuple):
+    """Messages that a model will never take in one call, though it may take fewer."""
+
+    messages: Sequence[RecordRow]  # At least two.
+    too_large: bool  # If not, the fault is in what one of them says.
+    reason: str
+
+
 @dataclass(kw_only=True)
 class Extraction:
     """What an extractor made of a batch."""
@@ -66,6 +75,8 @@ class Extraction:
     accepted: list[AcceptedClaim] = field(default_factory=list)
     refused: list[RefusedClaim] = field(default_factory=list)
     summary: Summary | None = None  # None leaves it to `summarise`, from the messages that stand at commit.
+    keep_out_of_summary: bool = False
+    rejection: Rejection | None = None  # If set, nothing was read.
 
 
 class Extractor(Protocol):

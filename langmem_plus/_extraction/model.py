@@ -3,6 +3,7 @@
 Nothing that comes back is trusted. The guards check every claim against the messages.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,19 +13,23 @@ from pydantic import BaseModel
 from .._core.errors import ModelError
 from .._core.policy import Policy
 from .._core.redact import redact
-from .._core.rows import Claim
+from .._core.rows import Claim, RecordRow
 from .._core.text import clean, clip
+from .._core.trouble import log
 from .._models.chat import Chat, Usage
+from .._models.failures import FailureKind, UnusableReplyError, classify, is_too_large, outline
+from .._models.replies import without_reasoning
 from . import guards
-from .base import AcceptedClaim, Extraction, ExtractionBatch, RefusedClaim, Summary
+from .base import AcceptedClaim, Extraction, ExtractionBatch, RefusedClaim, Rejection, Summary
 from .english import rules
 from .english.extractor import BuiltInExtractor, apply_rules
-from .prompt import Material, system_message
+from .prompt import LEAST_ROOM, Material, system_message
 from .proposals import ProposalReader
 from .schema import ProposedFact, TypedFact, reply_schema
 
 _SUMMARY_CHARS = 1500
 _REFUSED_TEXT_CHARS = 300
+_CONTEXT_TOO_SMALL = "The chat model's context is too small for the instructions. With Ollama, raise num_ctx."
 
 
 class ModelExtractor(BuiltInExtractor):
@@ -39,21 +44,55 @@ class ModelExtractor(BuiltInExtractor):
         self._reader = ProposalReader(schemas, profile)
         self._system = system_message(instructions, self._reader.types)
         self._schema = reply_schema(TypedFact if self._reader.types else ProposedFact)
+        self._room = chat.room_beside(self._system.text, json.dumps(self._schema))
 
     def extract(self, batch: ExtractionBatch, usage: Usage) -> Extraction:
         if not batch.may_call_model:
             return super().extract(batch, usage)
-        material = Material.select(batch)
-        extraction = Extraction(read=material.covers)
+        if self._room is not None and self._room < LEAST_ROOM:
+            return self._read_by_rules(batch, batch.messages, why=_CONTEXT_TOO_SMALL)
+        material = Material.select(batch, self._room)
         if not material.passages:
-            return extraction
+            return Extraction(read=material.covers)
+        try:
+            return self._read_by_model(batch, material, usage)
+        except ModelError as error:
+            kind = classify(error).kind
+            if kind is FailureKind.LASTING:
+                return self._after_lasting_failure(batch, material, error)
+            if kind is FailureKind.UNUSABLE_REPLY and batch.is_last_attempt:
+                return self._read_by_rules(batch, material.covers, why=outline(error))
+            raise
 
-        reply = self._chat.structured([self._system, material.as_message()], self._schema, usage)
+    def _after_lasting_failure(self, batch: ExtractionBatch, material: Material, error: ModelError) -> Extraction:
+        """Have several messages split, and read a single one by the rules."""
+        log.warning(
+            "The model can't read %d of the messages of scope %s: %s", len(material.covers), batch.labels, error
+        )
+        too_large = is_too_large(error)
+        if len(material.passages) > 1:
+            rejection = Rejection(messages=material.covers, too_large=too_large, reason=outline(error))
+            return Extraction(read=[], rejection=rejection)
+        extraction = self._read_by_rules(batch, material.covers, why=outline(error))
+        # The summary goes into the session's later prompts, where these words would be refused again.
+        extraction.keep_out_of_summary = not too_large
+        return extraction
+
+    def _read_by_rules(self, batch: ExtractionBatch, messages: Sequence[RecordRow], *, why: str) -> Extraction:
+        extraction = super().extract(replace(batch, messages=messages), Usage())
+        about = messages[0].id if len(messages) == 1 else None
+        extraction.refused.append(RefusedClaim(reason=f"the built-in extractor served. {why}", message_record_id=about))
+        return extraction
+
+    def _read_by_model(self, batch: ExtractionBatch, material: Material, usage: Usage) -> Extraction:
+        prompt = [self._system, material.as_message()]
+        said = [passage.text for passage in material.passages]
+        reply, author = self._chat.structured(prompt, self._schema, usage, private=said)
         claims, malformed = self._read_claims(reply, material)
-        extraction.refused += [RefusedClaim(reason="malformed")] * malformed
+        extraction = Extraction(read=material.covers, refused=[RefusedClaim(reason="malformed")] * malformed)
         for claim in claims:
-            self._check(claim, material, batch.policy, into=extraction)
-        extraction.summary = self._read_summary(reply, batch.policy)
+            self._check(claim, material, batch.policy, author=author, into=extraction)
+        extraction.summary = self._read_summary(reply, batch.policy, author=author)
 
         # A plain correction or "remember that" must not be lost because the model passed over its message.
         cited = {accepted.message.seq for accepted in extraction.accepted}
@@ -64,7 +103,7 @@ class ModelExtractor(BuiltInExtractor):
     def _read_claims(self, reply: dict[str, Any], material: Material) -> tuple[list[Claim], int]:
         """The reply's claims, and how many of its facts were malformed. A reply with nothing usable is a failure."""
         if not isinstance(reply.get("facts"), list):
-            raise ModelError("The chat model's reply had no list of facts.")
+            raise UnusableReplyError("The chat model's reply had no list of facts.")
         claims: list[Claim] = []
         malformed = 0
         for item in reply["facts"]:
@@ -73,10 +112,10 @@ class ModelExtractor(BuiltInExtractor):
             except (ValueError, TypeError):
                 malformed += 1
         if malformed and not claims:
-            raise ModelError("None of the facts in the chat model's reply had the form asked for.")
+            raise UnusableReplyError("None of the facts in the chat model's reply had the form asked for.")
         return claims, malformed
 
-    def _check(self, claim: Claim, material: Material, policy: Policy, *, into: Extraction) -> None:
+    def _check(self, claim: Claim, material: Material, policy: Policy, *, author: str, into: Extraction) -> None:
         try:
             vetted, message = guards.vet(claim, material.messages, material.known, policy)
         except guards.Refusal as refusal:
@@ -86,11 +125,11 @@ class ModelExtractor(BuiltInExtractor):
             return
         explicit = rules.is_urgent(message.text, []) or rules.may_correct(message.text)
         vetted = replace(vetted, explicit=explicit, matters=vetted.matters and redact(vetted.matters, policy))
-        into.accepted.append(AcceptedClaim(claim=vetted, message=message, extractor=self._chat.name))
+        into.accepted.append(AcceptedClaim(claim=vetted, message=message, extractor=author))
 
-    def _read_summary(self, reply: dict[str, Any], policy: Policy) -> Summary | None:
+    def _read_summary(self, reply: dict[str, Any], policy: Policy, *, author: str) -> Summary | None:
         written = reply.get("summary")
-        text = clean(written).strip() if isinstance(written, str) else ""
+        text = clean(without_reasoning(written)).strip() if isinstance(written, str) else ""
         if not text:
             return None
-        return Summary(text=redact(clip(text, _SUMMARY_CHARS), policy), extractor=self._chat.name)
+        return Summary(text=redact(clip(text, _SUMMARY_CHARS), policy), extractor=author)

@@ -1,9 +1,10 @@
 """What the extraction model is shown: its instructions, the messages that fit a call, and the likeliest facts."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
 from langchain_core.messages import HumanMessage, SystemMessage
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from .._core.policy import Policy
 from .._core.rows import RecordRow
 from .._core.terms import terms
-from .._core.text import clip
+from .._core.text import clip, tokens
 from .._core.times import moment
 from . import guards
 from .base import ExtractionBatch
@@ -22,6 +23,13 @@ _KNOWN_FACTS = 40
 _KNOWN_FACT_CHARS = 300
 _UNTRUSTED_CHARS = 800
 _CHARS_AROUND_A_MESSAGE = 80  # Its number, date and role.
+
+# Where the model's context is known, the material has a room in tokens, which its parts share.
+LEAST_ROOM = 200
+_FRAME_TOKENS = 20  # The outer object's keys.
+_SUMMARY_SHARE = 0.3
+_KNOWN_FACTS_SHARE = 0.25  # They also get what the messages leave.
+_SHRINK_STEP = 0.9
 
 _INSTRUCTIONS = f"""\
 You keep the long-term memory of an assistant. From the conversation, record the few facts that will still help in a \
@@ -77,14 +85,20 @@ class Material:
     zone: tzinfo | None
 
     @classmethod
-    def select(cls, batch: ExtractionBatch) -> "Material":
-        fitting = _fitting_passages(batch.messages, batch.policy)
+    def select(cls, batch: ExtractionBatch, room_tokens: int | None = None) -> "Material":
+        """The first messages that fit `Policy.chunk_chars`, and with all else fit the room in the model's context."""
+        room = math.inf if room_tokens is None else room_tokens - _FRAME_TOKENS
+        earlier_summary = _shrink(batch.earlier_summary, room * _SUMMARY_SHARE)
+        room -= _cost(earlier_summary)
+
+        fitting = _fitting_passages(batch, room * (1 - _KNOWN_FACTS_SHARE) if batch.known else room)
         shown = [passage for passage in fitting if passage.message.is_current(batch.now)]
+        room -= sum(_passage_cost(passage) for passage in shown)
         return cls(
             covers=[passage.message for passage in fitting],
             passages=shown,
-            known=_likeliest_facts(batch, shown),
-            earlier_summary=batch.earlier_summary,
+            known=_fitting_facts(_likeliest_facts(batch, shown), room),
+            earlier_summary=earlier_summary,
             zone=batch.zone,
         )
 
@@ -107,17 +121,51 @@ class Material:
         return HumanMessage(json.dumps(content, ensure_ascii=False))
 
 
-def _fitting_passages(messages: Sequence[RecordRow], policy: Policy) -> list[Passage]:
+def _cost(shown: object) -> int:
+    """The tokens that a value takes in the prompt, with the comma after it."""
+    return tokens(json.dumps(shown, ensure_ascii=False) + ", ")
+
+
+def _passage_cost(passage: Passage) -> int:
+    return _cost(_show_passage(1, passage, UTC))
+
+
+def _shrink(text: str, room: float) -> str:
+    """The text, less as much of its middle as it takes to fit so many tokens."""
+    shown = text
+    chars = len(text)
+    while _cost(shown) > room and chars:
+        chars = int(chars * _SHRINK_STEP)
+        shown = _without_middle(text, chars) if chars else ""
+    return shown
+
+
+def _fitting_passages(batch: ExtractionBatch, room: float) -> list[Passage]:
     """As many as fit one call, and always the first, so that a job moves on."""
     passages: list[Passage] = []
-    room = policy.chunk_chars
-    for message in messages:
-        passage = _passage(message, policy)
-        room -= len(passage.text) + _CHARS_AROUND_A_MESSAGE
-        if room < 0 and passages:
+    chars_left = batch.policy.chunk_chars
+    for message in batch.messages:
+        passage = _passage(message, batch.policy)
+        if not passages:
+            around = _passage_cost(passage._replace(text=""))
+            passage = passage._replace(text=_shrink(passage.text, room - around))
+        chars_left -= len(passage.text) + _CHARS_AROUND_A_MESSAGE
+        room -= _passage_cost(passage)
+        if passages and (chars_left < 0 or room < 0):
             break
         passages.append(passage)
     return passages
+
+
+def _fitting_facts(facts: Sequence[RecordRow], room: float) -> list[RecordRow]:
+    """The last of the facts, which are the likeliest, as far as they fit."""
+    fitting: list[RecordRow] = []
+    for number, fact in enumerate(reversed(facts), 1):
+        room -= _cost(_show_fact(number, fact))
+        if room < 0:
+            break
+        fitting.insert(0, fact)
+    return fitting
 
 
 def _passage(message: RecordRow, policy: Policy) -> Passage:

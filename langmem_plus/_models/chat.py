@@ -1,30 +1,33 @@
 """Calls to the application's chat model: with a deadline, counted, and hidden from the application's streams."""
 
-import json
-import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import Context
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from .._core.errors import InputError, ModelError
 from .._core.process import within
-from .._core.text import clean
+from .._core.text import tokens
 from .embedder import describe
+from .failures import FailureKind, UnusableReplyError, causes, classify, status_of
+from .replies import check_whole, read_object, read_text
+from .structured import Method, SignedReply, asking_by, may_refuse_method
+from .wrappers import clients, with_configuration_applied
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import RunnableConfig
 
+MOST_CALLS_PER_REPLY = len(Method)
 _CONFIG: "RunnableConfig" = {"tags": ["nostream", "langmem_plus"], "run_name": "langmem_plus"}
-# The options of `with_structured_output` to try, in order: the model's default, and then a tool call.
-_STRUCTURED_METHODS: tuple[dict[str, str], ...] = ({}, {"method": "function_calling"})
-MOST_CALLS_PER_REPLY = len(_STRUCTURED_METHODS) + 1  # Plain text is the last resort.
-_UNSUPPORTED_STATUSES = (400, 404, 422, 501)
-_REASONING = re.compile(r"<think>.*?</think>", re.DOTALL)
-_OBJECT_START = re.compile(r'\{\s*["}]')
+_FALLBACK_SECONDS = 15 * 60  # After this long, the methods that a server refused are tried again.
+_PROMPT_SHARE = 0.7  # The rest of the context is for the reply, and for the error in our estimate of tokens.
 
 
 @dataclass
@@ -36,81 +39,148 @@ class Usage:
     output_tokens: int = 0
 
 
+class Answer(NamedTuple):
+    value: dict[str, Any]
+    author: str  # The name under which the model that answered is cited.
+
+
+class _Fallback(NamedTuple):
+    """The methods that are left since a server refused the better ones."""
+
+    methods: Sequence[Method]
+    until: float
+
+
 class Chat:
-    """One chat model. Every failure of a call is raised as a `ModelError`."""
+    """One chat model. Every failure of a call is raised as a `ModelError`, which `failures.classify` can sort.
+
+    A call's `private` texts are the users' words in its prompt. An error's message never repeats them.
+    """
 
     def __init__(self, model: object, timeout: float) -> None:
-        self._model = resolve(model)
+        self._model = _configured(resolve(model))
         self._timeout = timeout
-        self._methods = _STRUCTURED_METHODS  # Those before the one that last worked are dropped.
-        self.name = f"model:{_name_of(self._model)}"
+        self._fallback: _Fallback | None = None
+        self._last_plain_error: int | None = None  # A hash, since the message may quote a user.
+        known_sizes = [size for client in clients(self._model) if (size := client.context_tokens)]
+        self._context_tokens = min(known_sizes, default=None)
 
-    def text(self, prompt: Sequence[BaseMessage], usage: Usage) -> str:
-        return clean(self._call_plainly(prompt, usage).text).strip()
-
-    def structured(self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage) -> dict[str, Any]:
-        """A JSON object, by the first method that the model and its server accept. The prompt must describe it too."""
-        methods = self._methods
-        for index, method in enumerate(methods):
-            reply = self._call_structured(prompt, schema, method, usage)
-            if reply is not None:
-                self._methods = methods[index:]
-                return _parse(reply)
-        reply = self._call_plainly(prompt, usage)
-        self._methods = ()
-        return _parse(reply)
-
-    def _call_structured(
-        self, prompt: Sequence[BaseMessage], schema: dict[str, Any], method: dict[str, str], usage: Usage
-    ) -> AIMessage | None:
-        """The reply, or None if the model or its server lacks this method."""
-        try:
-            bound: Any = self._model.with_structured_output(schema, include_raw=True, **method)
-        except (NotImplementedError, AttributeError, TypeError, ValueError):
+    def room_beside(self, *texts: str) -> int | None:
+        """How many more tokens fit a prompt that holds these texts. None if the model's context is not known."""
+        if self._context_tokens is None:
             return None
-        try:
-            return self._call(lambda: bound.invoke(prompt, _CONFIG)["raw"], prompt, usage)
-        except ModelError as error:
-            if _means_unsupported(error.__cause__):
-                return None
-            raise
+        return int(self._context_tokens * _PROMPT_SHARE) - sum(map(tokens, texts))
 
-    def _call_plainly(self, prompt: Sequence[BaseMessage], usage: Usage) -> AIMessage:
-        return self._call(lambda: self._model.invoke(prompt, _CONFIG), prompt, usage)
+    def text(self, prompt: Sequence[BaseMessage], usage: Usage, *, private: Sequence[str] = ()) -> str:
+        with _as_model_error(prompt, private):
+            reply = self._call(lambda: self._model.invoke(prompt, _CONFIG), usage)
+            return read_text(_received(reply, usage))
 
-    def _call(self, invoke: Callable[[], Any], prompt: Sequence[BaseMessage], usage: Usage) -> AIMessage:
+    async def atext(self, prompt: Sequence[BaseMessage], usage: Usage, *, private: Sequence[str] = ()) -> str:
+        with _as_model_error(prompt, private):
+            reply = await self._acall(prompt, usage)
+            return read_text(_received(reply, usage))
+
+    def structured(
+        self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage, *, private: Sequence[str] = ()
+    ) -> Answer:
+        """A JSON object, by the best method that the model and its server accept. The prompt must describe it too."""
+        with _as_model_error(prompt, private):
+            reply = self._call_by_best_method(prompt, schema, usage)
+            return Answer(value=read_object(_received(reply.message, usage)), author=f"model:{reply.model_name}")
+
+    def _call_by_best_method(self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage) -> SignedReply:
+        methods = self._methods()
+        was_refused = False
+        for index, method in enumerate(methods):
+            runnable = asking_by(method, self._model, schema)
+            if runnable is None:
+                continue
+            try:
+                reply: SignedReply = self._call(partial(runnable.invoke, prompt, _CONFIG), usage)
+            except Exception as error:
+                if not self._is_worth_another_method(method, error):
+                    raise
+                was_refused = True
+                continue
+            if was_refused:  # Only this success shows that the fault was the method's, and not the prompt's.
+                self._fallback = _Fallback(methods=methods[index:], until=time.monotonic() + _FALLBACK_SECONDS)
+            return reply
+        raise AssertionError("Plain text, the last method, either answers or raises.")
+
+    def _methods(self) -> Sequence[Method]:
+        fallback = self._fallback
+        if fallback and time.monotonic() < fallback.until:
+            return fallback.methods
+        return list(Method)
+
+    def _is_worth_another_method(self, method: Method, error: Exception) -> bool:
+        fingerprint = hash(str(error))
+        if method is Method.PLAIN_TEXT:
+            self._last_plain_error = fingerprint
+            return False
+        # An error that plain text has met too is not about the method.
+        return fingerprint != self._last_plain_error and may_refuse_method(error)
+
+    def _call(self, invoke: Callable[[], Any], usage: Usage) -> Any:
         usage.calls += 1
+        return within(self._timeout, invoke)
+
+    async def _acall(self, prompt: Sequence[BaseMessage], usage: Usage) -> object:
+        usage.calls += 1
+        if hasattr(self._model, "ainvoke"):
+            call = self._model.ainvoke(prompt, _CONFIG)
+        else:
+            call = asyncio.to_thread(self._model.invoke, prompt, _CONFIG)
+        # An empty context keeps the call out of the running graph's callbacks and streams.
+        task = asyncio.create_task(call, context=Context())
         try:
-            reply = within(self._timeout, invoke)
-        except Exception as error:
-            raise ModelError(f"The chat model failed: {describe(error, [prompt[-1].text])}") from error
-        if not isinstance(reply, AIMessage):
-            raise ModelError(f"The chat model returned a {type(reply).__name__}, not an AIMessage.")
-        if reply.usage_metadata:
-            usage.input_tokens += reply.usage_metadata["input_tokens"]
-            usage.output_tokens += reply.usage_metadata["output_tokens"]
-        return reply
+            done, _ = await asyncio.wait([task], timeout=self._timeout)
+        finally:
+            task.cancel()
+        if not done:
+            raise TimeoutError(f"no answer within {self._timeout:g} s")
+        return task.result()
 
 
-def _name_of(model: object) -> str:
-    name = getattr(model, "model_name", None) or getattr(model, "model", None)
-    return name if isinstance(name, str) else type(model).__name__
+def _received(reply: object, usage: Usage) -> AIMessage:
+    """Count a reply's tokens, and check that it is whole."""
+    if not isinstance(reply, AIMessage):
+        raise UnusableReplyError(f"The chat model returned a {type(reply).__name__}, not an AIMessage.")
+    if reply.usage_metadata:
+        usage.input_tokens += reply.usage_metadata["input_tokens"]
+        usage.output_tokens += reply.usage_metadata["output_tokens"]
+    check_whole(reply)
+    return reply
 
 
-def _means_unsupported(error: BaseException | None) -> bool:
-    return isinstance(error, NotImplementedError) or getattr(error, "status_code", None) in _UNSUPPORTED_STATUSES
+@contextmanager
+def _as_model_error(prompt: Sequence[BaseMessage], private: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(_explain(error, [prompt[-1].text, *private])) from error
 
 
-def _parse(reply: AIMessage) -> dict[str, Any]:
-    """The reply's JSON object, wherever the model put it. A cut-off object is a failure, not a short answer."""
-    if reply.tool_calls:
-        return reply.tool_calls[0]["args"]
-    text = _REASONING.sub("", reply.text)
-    if start := _OBJECT_START.search(text):
-        with suppress(ValueError, RecursionError):
-            found: dict[str, Any] = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
-            return found
-    raise ModelError("The chat model's reply held no complete JSON object. Check its limit on output tokens.")
+def _explain(error: Exception, sent: Sequence[str]) -> str:
+    *_, root = causes(error)
+    cause = describe(error, sent)
+    if status := status_of(error) or status_of(root):
+        cause += f" (HTTP {status})"
+    elif root is not error:
+        cause += f" (from {describe(root, sent)})"
+    if classify(error).kind is FailureKind.CREDENTIALS:
+        return f"The chat model's credentials were refused. Check its API key and its account's access: {cause}"
+    return f"The chat model failed: {cause}"
+
+
+def _configured(model: object) -> Any:
+    try:
+        return with_configuration_applied(model)
+    except Exception as error:
+        raise InputError(f"Can't make the configurable chat model. Give it a default model: {error}") from error
 
 
 def resolve(model: Any) -> "BaseChatModel":

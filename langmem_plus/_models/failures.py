@@ -30,25 +30,31 @@ class UnusableReplyError(ModelError):
     """The model answered, but not in the form asked for."""
 
 
-class IncompleteReplyError(ModelError):
-    """The model refused, or its reply was filtered or cut off."""
+class CutOffReplyError(ModelError):
+    """The reply reached the limit on output tokens, or the end of the context."""
 
 
+class RefusedReplyError(ModelError):
+    """The model refused, or a filter withheld its reply."""
+
+
+_TOO_LARGE_CLASSES = {CutOffReplyError.__name__, "ContextOverflowError", "LengthFinishReasonError"}
+_REFUSAL_CLASSES = {
+    RefusedReplyError.__name__,
+    "ModelRefusalError",
+    "OpenAIRefusalError",
+    "ContentFilterFinishReasonError",
+}
+_FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")  # On Azure's and OpenAI's 400s.
 _KIND_BY_CLASS = {
     UnusableReplyError.__name__: FailureKind.UNUSABLE_REPLY,
-    IncompleteReplyError.__name__: FailureKind.LASTING,
+    **dict.fromkeys(_TOO_LARGE_CLASSES | _REFUSAL_CLASSES, FailureKind.LASTING),
     # LangChain's
     "ModelAuthenticationError": FailureKind.CREDENTIALS,
     "ModelPermissionDeniedError": FailureKind.CREDENTIALS,
     "ModelNotFoundError": FailureKind.PASSING,  # It says nothing of the input, and gateways give it while deploying.
     "ModelInvalidRequestError": FailureKind.LASTING,
-    "ModelRefusalError": FailureKind.LASTING,
-    "ContextOverflowError": FailureKind.LASTING,
     "OutputParserException": FailureKind.UNUSABLE_REPLY,
-    # OpenAI's
-    "LengthFinishReasonError": FailureKind.LASTING,
-    "ContentFilterFinishReasonError": FailureKind.LASTING,
-    "OpenAIRefusalError": FailureKind.LASTING,
     # botocore's and Google's
     "NoCredentialsError": FailureKind.CREDENTIALS,
     "PartialCredentialsError": FailureKind.CREDENTIALS,
@@ -77,6 +83,36 @@ def classify(error: BaseException) -> Failure:
     return Failure(kind=kind, retry_after=next(waits, None))
 
 
+def is_too_large(error: BaseException) -> bool:
+    """Whether the prompt, or the reply that it calls for, is more than the model can take."""
+    return any(
+        _TOO_LARGE_CLASSES.intersection(class_names(cause)) or status_of(cause) == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        for cause in causes(error)
+    )
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether the model or a filter objected to what the prompt says."""
+    return any(
+        _REFUSAL_CLASSES.intersection(class_names(cause)) or getattr(cause, "code", None) in _FILTER_CODES
+        for cause in causes(error)
+    )
+
+
+def outline(error: BaseException) -> str:
+    """The failure in words that are fit to be stored: none of them is the provider's, which might quote a user."""
+    cause = error.__cause__
+    if cause is None:
+        return str(error) if isinstance(error, ModelError) else type(error).__name__
+    status = next(filter(None, map(status_of, causes(cause))), None)
+    detail = f"{type(cause).__name__}, HTTP {status}" if status else type(cause).__name__
+    if is_too_large(error):
+        return f"The prompt overflowed the chat model's context, or the reply was cut off ({detail})."
+    if is_refusal(error):
+        return f"The chat model refused, or a filter stopped the call ({detail})."
+    return f"The chat model's call failed ({detail})."
+
+
 def causes(error: BaseException) -> Iterator[BaseException]:
     """The error, and then each that it was raised from."""
     seen: set[int] = set()
@@ -87,9 +123,9 @@ def causes(error: BaseException) -> Iterator[BaseException]:
         current = current.__cause__
 
 
-def class_names(error: BaseException) -> list[str]:
-    """The names of the error's class and of its bases."""
-    return [base.__name__ for base in type(error).__mro__]
+def class_names(value: object) -> list[str]:
+    """The names of the value's class and of its bases."""
+    return [base.__name__ for base in type(value).__mro__]
 
 
 def status_of(error: BaseException) -> int | None:
@@ -139,9 +175,19 @@ def _retry_after(error: BaseException) -> float | None:
     milliseconds = _number(headers.get("retry-after-ms", ""))  # OpenAI's and Azure's finer form.
     if milliseconds is not None:
         return milliseconds / _MILLISECONDS_PER_SECOND
-    value = headers.get("retry-after", "")
+    value = headers.get("retry-after") or _google_retry_delay(error)
     seconds = _number(value)
     return _seconds_until(value) if seconds is None else seconds
+
+
+def _google_retry_delay(error: BaseException) -> str:
+    """Google gives it in the body, as in "7s"."""
+    match getattr(error, "details", None):
+        case {"error": {"details": [*details]}}:
+            delays = (detail.get("retryDelay") for detail in details if isinstance(detail, Mapping))
+            return str(next(filter(None, delays), "")).removesuffix("s")
+        case _:
+            return ""
 
 
 def _number(text: str) -> float | None:

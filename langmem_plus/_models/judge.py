@@ -12,6 +12,7 @@ from .._core.process import within
 from .._core.text import clip
 from .chat import Chat, Usage
 from .embedder import describe
+from .failures import UnusableReplyError
 
 _REQUEST_CHARS = 2000
 _GATE = SystemMessage(
@@ -33,9 +34,9 @@ def relevant_notes(chat: Chat, request: str, notes: Sequence[str], usage: Usage)
     """The indexes of the notes that the model chose."""
     material = {"request": clip(request, _REQUEST_CHARS), "notes": dict(enumerate(notes, 1))}
     prompt = [_GATE, HumanMessage(json.dumps(material, ensure_ascii=False))]
-    chosen = chat.structured(prompt, _SCHEMA, usage).get("relevant")
+    chosen = chat.structured(prompt, _SCHEMA, usage, private=[request, *notes]).value.get("relevant")
     if not isinstance(chosen, list):
-        raise ModelError("The gate model's reply had no list of notes.")
+        raise UnusableReplyError("The gate model's reply had no list of notes.")
     return [number - 1 for number in chosen if isinstance(number, int) and 0 < number <= len(notes)]
 
 

@@ -1,7 +1,7 @@
 """Consolidating one batch of a session's messages: a read, extraction outside any transaction, then one commit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from ..._core.clock import AppClock
@@ -19,6 +19,7 @@ from ..model_usage import calls_today, count_usage
 from ..user_zone import local_now
 from . import summary
 from .ledger import HELD, Change, Ledger
+from .splitting import Split
 
 _BATCH_MESSAGES = 400
 _CAP_REACHED = RefusedClaim(reason="the cap on model calls was reached, so the built-in extractor served")
@@ -48,14 +49,31 @@ class Consolidator:
     policy: Policy
     clock: AppClock
     extractor: Extractor
+    # By job, until it is done. Another process that takes a job over only has to find its split again.
+    _splits: dict[int, Split] = field(default_factory=dict, init=False)
 
     def consolidate_next(self, job: Job, calls_made: int = 0) -> bool:
-        """Consolidate the next batch of the job's session. Returns whether the job is done."""
+        """Consolidate the next batch of the job's session. Returns whether the job is done.
+
+        A batch that the model rejects stays unread, and the next ones are smaller. So each try counts as a call.
+        """
+        is_done = self._consolidate_batch(job, calls_made)
+        if is_done:
+            self._splits.pop(job.id, None)
+        return is_done
+
+    def _consolidate_batch(self, job: Job, calls_made: int) -> bool:
+        split = self._splits.get(job.id)
         with self.db.read() as tx:
             snapshot = self._read(tx, job)
         if snapshot is None:
             return True
-        extraction = self._extract(snapshot, calls_made)
+        extraction = self._extract(job, snapshot, split, calls_made)
+        if extraction.rejection:
+            if split is None:
+                self._log_split(snapshot, extraction.rejection.reason)
+            self._splits[job.id] = Split.after(extraction.rejection)
+            return False
         with self.db.write() as tx:
             return self._commit(tx, job, snapshot, extraction)
 
@@ -80,17 +98,18 @@ class Consolidator:
             calls_today=calls_today(tx, scope.id) if wants_model else 0,
         )
 
-    def _extract(self, snapshot: _Snapshot, calls_made: int) -> Extraction:
+    def _extract(self, job: Job, snapshot: _Snapshot, split: Split | None, calls_made: int) -> Extraction:
         capped = snapshot.wants_model and self._is_capped(calls_made, snapshot.calls_today)
         batch = ExtractionBatch(
             labels=snapshot.scope.labels,
-            messages=snapshot.unread,
+            messages=split.next_batch(snapshot.unread) if split and not capped else snapshot.unread,
             known=snapshot.known,
             earlier_summary=snapshot.earlier_summary.text if snapshot.earlier_summary else "",
             may_call_model=snapshot.wants_model and not capped,
             policy=self.policy,
             now=self.clock.now(),
             zone=snapshot.zone,
+            is_last_attempt=job.attempts + 1 >= self.policy.max_attempts,
         )
         usage = Usage()
         try:
@@ -146,10 +165,19 @@ class Consolidator:
         ledger.revive_mentioned(standing)
         for refused in extraction.refused:
             self._log_refusal(tx, scope, session, refused)
-        new_summary = extraction.summary or self._summarise(snapshot, extraction, standing)
-        summary.write(tx, scope, session.name, new_summary, standing)
+        if not extraction.keep_out_of_summary:
+            new_summary = extraction.summary or self._summarise(snapshot, extraction, standing)
+            summary.write(tx, scope, session.name, new_summary, standing)
         # A session's own ordinary statements are in its window, so its brief stays as it is.
         scopes.renew_brief(tx, scope, except_for=None if must_be_seen else session.id)
+
+    def _log_split(self, snapshot: _Snapshot, why: str) -> None:
+        event = RefusedClaim(reason=f"the messages were split into smaller batches. {why}")
+        with self.db.write() as tx:
+            scope = scopes.lock_id(tx, snapshot.scope.id)
+            session = scopes.session_by_id(tx, snapshot.session.id)
+            if scope and session:
+                self._log_refusal(tx, scope, session, event)
 
     def _log_refusal(self, tx: Tx, scope: ScopeRow, session: SessionRow, refused: RefusedClaim) -> None:
         logs.add_event(
