@@ -67,6 +67,7 @@ PLEASANTRIES = frozenset(
 # With pleasantries, these make up a sentence that is only polite: "How is it going today?", "That was helpful".
 POLITE = frozenset(
     terms(
-        "go day night today help helpful noted done got understood something interesting point make chat hear glad rest lot much"
+        "go day night today help helpful noted done got understood something interesting point make chat hear glad "
+        "rest lot much"
     )
 )

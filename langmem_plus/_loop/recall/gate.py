@@ -62,7 +62,7 @@ class Gate:
         `fresh` messages have yet to be consolidated, and are judged as the facts that they may hold. So is
         a standing instruction.
         """
-        if search.query.by_time:
+        if search.query.by_time or not found:
             return [1.0 + hit.score for hit in found]
         if search.query.asks_all_facts:
             return [1.0 + hit.row.importance if hit.row.kind == "fact" else 0.0 for hit in found]
