@@ -34,7 +34,8 @@ class Need(IntEnum):
 
     NOTHING = auto()  # Small talk.
     KNOWLEDGE = auto()  # It is a question about the world, and could come from anyone.
-    UNCLEAR = auto()  # It is a plain statement or order, or in a language whose cues are not known.
+    STATEMENT = auto()  # It is a plain statement or order, with nothing of the user in it.
+    UNCLEAR = auto()  # It is in a language whose cues are not known, or is only a few keywords.
     PERSONAL = auto()  # It asks for advice or a task, or tells of the user. Their circumstances may bear on it.
     PAST = auto()  # It asks about the user's own life, or about what was said.
 
@@ -205,7 +206,9 @@ def _need(text: str, time: _Time) -> Need:
         return Need.NOTHING
     if cues.OWN.search(text) or cues.ADVICE.search(text) or cues.TASK.match(text):
         return Need.PERSONAL
-    return Need.KNOWLEDGE if asks and looks_english(_WORD.findall(text)) else Need.UNCLEAR
+    if not looks_english(_WORD.findall(text)):
+        return Need.UNCLEAR
+    return Need.KNOWLEDGE if asks else Need.STATEMENT
 
 
 def _is_about_the_past(question: str, time: _Time) -> bool:
