@@ -46,6 +46,7 @@ _REFUSAL_CLASSES = {
     "ContentFilterFinishReasonError",
 }
 _FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")  # On Azure's and OpenAI's 400s.
+_OVERFLOW_CODE = "context_length_exceeded"  # LangChain looks for it in the message, where OpenAI's SDK may not put it.
 _KIND_BY_CLASS = {
     UnusableReplyError.__name__: FailureKind.UNUSABLE_REPLY,
     **dict.fromkeys(_TOO_LARGE_CLASSES | _REFUSAL_CLASSES, FailureKind.LASTING),
@@ -85,10 +86,7 @@ def classify(error: BaseException) -> Failure:
 
 def is_too_large(error: BaseException) -> bool:
     """Whether the prompt, or the reply that it calls for, is more than the model can take."""
-    return any(
-        _TOO_LARGE_CLASSES.intersection(class_names(cause)) or status_of(cause) == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-        for cause in causes(error)
-    )
+    return any(map(_is_too_large, causes(error)))
 
 
 def is_refusal(error: BaseException) -> bool:
@@ -150,6 +148,12 @@ def _kind_of(error: BaseException) -> FailureKind | None:
     if status is None:
         return None
     return _KIND_BY_STATUS.get(status, FailureKind.PASSING)
+
+
+def _is_too_large(error: BaseException) -> bool:
+    if _TOO_LARGE_CLASSES.intersection(class_names(error)):
+        return True
+    return status_of(error) == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or getattr(error, "code", None) == _OVERFLOW_CODE
 
 
 def _is_account_trouble(error: BaseException) -> bool:

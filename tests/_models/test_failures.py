@@ -6,7 +6,7 @@ import pytest
 from providers.mocks import Anthropic, Bedrock, Fault, Gemini, Ollama, OpenAIChat, Responses
 
 from langmem_plus import ModelError
-from langmem_plus._models.failures import FailureKind, classify
+from langmem_plus._models.failures import FailureKind, classify, is_too_large
 
 KINDS = {
     Fault.RATE_LIMIT: FailureKind.PASSING,
@@ -35,6 +35,15 @@ def test_each_client_s_errors_are_sorted(provider):
     with provider() as mock:
         model = mock.client()
         assert {fault: failure_of(mock, model, fault).kind for fault in KINDS} == KINDS
+
+
+@pytest.mark.parametrize("provider", [OpenAIChat, Responses, Anthropic, Bedrock, Gemini])
+def test_each_client_s_overflow_is_known(provider):
+    with provider() as mock:
+        mock.script(Fault.CONTEXT_OVERFLOW)
+        with pytest.raises(Exception, match=r"long|maximum") as raised:
+            mock.client().invoke("Hello.")
+    assert is_too_large(raised.value)
 
 
 @pytest.mark.parametrize("provider", [OpenAIChat, Anthropic, Bedrock, Gemini])
