@@ -106,9 +106,10 @@ class Table:
     A record's pieces lie side by side. `before` and `after` chain the rows of a session's messages.
     """
 
-    def __init__(self, epoch: int) -> None:
+    def __init__(self, epoch: int, dimensions: int) -> None:
         self.lock = threading.Lock()
         self.epoch = epoch
+        self.dimensions = dimensions  # Of the embedder, or 0 if none was ready when the table was made.
         self.version = 0
         self.edition: str | None = None  # Names the embedder of the stored vectors.
         self.with_vectors = False

@@ -27,8 +27,8 @@ class Tables:
         piece_bytes = 5 * dimensions + 500  # With room to grow.
         max_vectors = min(self._exact_limit, cache.limit // piece_bytes) if dimensions else 0
         table = cache.get(scope.token)
-        if table is None or table.epoch < scope.epoch or _is_worn_out(table, max_vectors):
-            table = Table(scope.epoch)
+        if table is None or _is_outdated(table, scope, dimensions) or _is_worn_out(table, max_vectors):
+            table = Table(scope.epoch, dimensions)
         with table.lock:
             if table.version < scope.version:
                 self._refresh(table, scope, max_vectors)
@@ -48,6 +48,12 @@ class Tables:
         if rows:
             table.absorb(rows)
         table.version = current.version
+
+
+def _is_outdated(table: Table, scope: ScopeRow, dimensions: int) -> bool:
+    """Whether something was deleted since the table was made, or it was made before the embedder was ready."""
+    has_new_embedder = dimensions not in (0, table.dimensions)
+    return table.epoch < scope.epoch or has_new_embedder
 
 
 def _is_worn_out(table: Table, max_vectors: int) -> bool:

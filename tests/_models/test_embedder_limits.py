@@ -131,3 +131,24 @@ def test_the_rest_ends_by_itself(memory, provider):
 def test_a_refused_query_rests_no_other(memory):
     memory.scope("ada").recall("poison")
     assert memory.scope("ada").recall("bike")[0].parts["semantic"] > 0.5
+
+
+def test_a_scope_searched_before_the_embedder_came_up_is_then_searched_by_meaning(make, caplog):
+    class Late(HashEmbeddings):
+        is_up = False
+
+        def embed_query(self, text):
+            if not self.is_up:
+                raise ConnectionError("not yet")
+            return super().embed_query(text)
+
+    embeddings = Late()
+    memory = make(embeddings=embeddings, strict=False, worker=False)
+    ada = memory.scope("ada")
+    ada.remember("Her bike is red.")
+    ada.recall("bike")
+    embeddings.is_up = True
+    memory._use_cases.upkeep.vectors.retry()  # As the worker does.
+
+    assert ada.recall("red bike")[0].parts["semantic"] > 0
+    assert "changed the embedder" not in caplog.text
