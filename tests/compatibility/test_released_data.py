@@ -4,7 +4,7 @@ import json
 from contextlib import ExitStack
 
 import pytest
-from helpers import assistant, extracting, files, python, texts, user, values
+from helpers import assistant, eventually, extracting, files, python, texts, user, values
 from langchain.agents import create_agent
 from langgraph.types import Command
 from released_data import (
@@ -108,6 +108,17 @@ def test_it_survives_a_new_export_and_restore(old, source, new_location):
 @pytest.mark.parametrize(("query", "word"), [("canoe", "Zephyrine"), ("lighthouse", "repainted")])
 def test_search_finds_a_fact_and_an_archived_message(old, query, word):
     assert word in " ".join(texts(old.scope("ada").recall(query)))
+
+
+@in_place_only
+def test_it_is_indexed_again_with_no_call_from_the_application(reopen):
+    """The release kept no line on when a fact matters, so only new pieces lead from the weather to the city."""
+    ada = reopen(worker=True).scope("ada")
+
+    def keyword_scores():
+        return [hit.parts["keyword"] for hit in ada.recall("weather", kinds=["fact"]) if "Rome" in hit.record.text]
+
+    eventually(lambda: any(keyword_scores()))
 
 
 def test_a_new_value_continues_an_old_history(old):
