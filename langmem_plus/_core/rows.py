@@ -173,7 +173,10 @@ class Claim:
     correction: bool = False  # It is meant to overrule what was known.
     explicit: bool = False  # The user asked for it to be remembered or corrected.
     pinned: bool = False
-    valid_from: int | None = None
+    valid_from: int | None = None  # If it lies ahead, the claim takes effect then.
+    valid_until: int | None = None  # The end of a temporary state. What it displaced then holds again.
+    due: int | None = None  # The end of the day or period for which something is planned.
+    hold_reason: str | None = None  # Why it must wait for approval, if it must.
     expires_at: int | None = None
     replaces: str | None = None
     same_as: str | None = None

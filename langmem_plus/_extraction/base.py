@@ -38,12 +38,20 @@ class ExtractionBatch:
     is_last_attempt: bool = False  # An unusable reply will not be asked for again.
 
 
+class Prompt(NamedTuple):
+    """The assistant's question or proposal, from which a short answer or an assent takes its meaning."""
+
+    message: RecordRow
+    quote: str
+
+
 class AcceptedClaim(NamedTuple):
     """A claim that has passed the origin checks."""
 
     claim: Claim
     message: RecordRow  # It holds the claim's quote.
     extractor: str  # The name under which the claim is cited.
+    prompt: Prompt | None = None  # The fact cites this too.
 
 
 class RefusedClaim(NamedTuple):

@@ -205,7 +205,7 @@ def _merge_claims(
     """Merge claims in the order said. Returns whether even their own session must get a new brief."""
     standing_seqs = {message.seq for message in standing}
     must_be_seen = False
-    for claim, message, extractor in sorted(accepted, key=lambda found: (found.message.at, found.message.seq)):
+    for claim, message, extractor, _ in sorted(accepted, key=lambda found: (found.message.at, found.message.seq)):
         if message.seq not in standing_seqs:
             continue
         dated = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message, zone))
