@@ -97,7 +97,7 @@ class Probe:
     def given(self, text):
         message, _ = agents.ask(self.agent, text)
         request = self.model.requests.pop()
-        added = "\n".join(each.text for each in request if each.id != message.id)
+        added = "\n".join(each.text for each in request).removesuffix(message.text).strip()
         if not added:
             return Given("", has_hits=False)
         injection = self.scope.replay(message)

@@ -158,7 +158,11 @@ class Considered(Shown):
 
 @dataclass(frozen=True, slots=True)
 class Injection(Shown):
-    """What one model request was given. Each version of a record has its own id, so the ids name versions."""
+    """What one model request was given. Each version of a record has its own id, so the ids name versions.
+
+    `brief_text` is the brief as it stood, and `hits_text` what was found for this message. `blocks` are all the
+    recalled blocks in the request, in order, with those that stayed from earlier turns. `text` joins them.
+    """
 
     id: str
     at: datetime
@@ -171,6 +175,7 @@ class Injection(Shown):
     kept: list[Considered]
     dropped: list[Considered]
     procedures: str | None
+    blocks: tuple[str, ...] = ()
 
     def _rows(self) -> list[dict[str, Any]]:
         counts = {"kept": len(self.kept), "dropped": len(self.dropped)}
@@ -178,7 +183,7 @@ class Injection(Shown):
 
     @property
     def text(self) -> str:
-        return "\n\n".join(filter(None, (self.brief_text, self.hits_text)))
+        return "\n\n".join(self.blocks or filter(None, (self.brief_text, self.hits_text)))
 
 
 @dataclass(frozen=True, slots=True)

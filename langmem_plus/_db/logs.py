@@ -4,17 +4,33 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._core.records import Considered, Event, Injection
+from .._core.seal import Seal
 from .._core.times import moment
 from .base import Tx, marks
 from .codecs.considered import CONSIDERED
+from .codecs.given import GIVEN, Given
 
 # The verdicts of the records that reached the model: in the standing block, and in the block for the message.
 IN_BRIEF, IN_HITS = "brief", "kept"
 INJECTED = (IN_BRIEF, IN_HITS)
 
-_INJECTION_COLUMNS = (
-    "seq, id, scope, at, session, run, message_id, procedures, stamp, shared, query, brief_text, hits_text, considered"
-)
+_LINK_COLUMNS = "seq, id, scope, message_id, stamp, query, anchor, parent, news_text, hits_text, given"
+_ANSWERED = "EXISTS (SELECT 1 FROM answers WHERE injection = injections.seq AND message_id = ?)"
+
+
+class Link(NamedTuple):
+    """As much of an injection as is needed to show its blocks again."""
+
+    seq: int
+    id: str
+    scope: int
+    message_id: str | None
+    stamp: str
+    query: str
+    anchor: str
+    parent: str | None
+    blocks: list[str]
+    given: Given
 
 
 class InjectionRow(NamedTuple):
@@ -33,13 +49,27 @@ class InjectionRow(NamedTuple):
     brief_text: str
     hits_text: str
     considered: str
+    # These four are None in an entry of format 1, which gave the whole brief and carried nothing.
+    anchor: str | None = None  # The marker of the message that its blocks go with.
+    parent: str | None = None  # The id of the entry whose blocks come before its own.
+    news_text: str | None = None  # What it gave of the brief: all of it, what had changed, or nothing.
+    given: str | None = None
     seq: int = 0
 
     @property
     def records(self) -> list[Considered]:
         return CONSIDERED.decode(self.considered)
 
-    def public(self) -> Injection:
+    @property
+    def blocks(self) -> list[str]:
+        """Those that it added to the request."""
+        return _blocks(self.brief_text if self.news_text is None else self.news_text, self.hits_text)
+
+    def link(self) -> Link:
+        return _link([getattr(self, column) for column in _LINK_COLUMNS.split(", ")])
+
+    def public(self, carried: Sequence[str] = ()) -> Injection:
+        """`carried` are the blocks of the entries before it in its chain."""
         records = self.records
         return Injection(
             id=self.id,
@@ -53,6 +83,7 @@ class InjectionRow(NamedTuple):
             kept=[item for item in records if item.verdict in INJECTED],
             dropped=[item for item in records if item.verdict not in INJECTED],
             procedures=self.procedures,
+            blocks=(*carried, *self.blocks),
         )
 
 
@@ -61,29 +92,57 @@ def encode(records: Iterable[Considered]) -> str:
     return CONSIDERED.encode(list(records))
 
 
+def _blocks(*texts: str | None) -> list[str]:
+    return [text for text in texts if text]
+
+
 def _entries(tx: Tx, condition: str, *params: object) -> list[InjectionRow]:
-    rows = tx.all(f"SELECT {_INJECTION_COLUMNS} FROM injections WHERE {condition}", *params)
-    return [_entry(row) for row in rows]
+    rows = tx.all(f"SELECT {', '.join(InjectionRow._fields)} FROM injections WHERE {condition}", *params)
+    return list(map(InjectionRow._make, rows))
 
 
-def _entry(row: Sequence[Any]) -> InjectionRow:
-    column = dict(zip(_INJECTION_COLUMNS.split(", "), row, strict=True))
-    return InjectionRow(
-        seq=column["seq"],
-        id=column["id"],
-        scope=column["scope"],
-        at=column["at"],
-        session=column["session"],
-        run=column["run"],
-        message_id=column["message_id"],
-        procedures=column["procedures"],
-        stamp=column["stamp"],
-        shared=column["shared"],
-        query=column["query"],
-        brief_text=column["brief_text"],
-        hits_text=column["hits_text"],
-        considered=column["considered"],
+def _link(row: Sequence[Any]) -> Link:
+    column = dict(zip(_LINK_COLUMNS.split(", "), row, strict=True))
+    blocks = _blocks(column.pop("news_text"), column.pop("hits_text"))
+    given = column.pop("given")
+    return Link(**column, blocks=blocks, given=GIVEN.decode(given) if given else Given())
+
+
+def _newest_link(tx: Tx, scope_id: int, session: str, condition: str, param: object) -> Link | None:
+    where = f"scope = ? AND session = ? AND anchor IS NOT NULL AND {condition}"
+    rows = tx.all(
+        f"SELECT {_LINK_COLUMNS} FROM injections WHERE {where} ORDER BY seq DESC LIMIT 1", scope_id, session, param
     )
+    return _link(rows[0]) if rows else None
+
+
+def link_seen_by(tx: Tx, scope_id: int, session: str, answer_id: str) -> Link | None:
+    return _newest_link(tx, scope_id, session, _ANSWERED, answer_id)
+
+
+def latest_link(tx: Tx, scope_id: int, session: str, anchors: Sequence[str]) -> Link | None:
+    return _newest_link(tx, scope_id, session, "anchor IN ??", list(anchors)) if anchors else None
+
+
+def links_before(tx: Tx, scope_id: int, parent: str | None) -> list[Link]:
+    """The entry with the id `parent` and all that it follows, oldest first, as far back as the log still has them."""
+    if parent is None:
+        return []
+    sql = f"""
+        WITH RECURSIVE chain (place, follows) AS (
+            SELECT seq, parent FROM injections WHERE scope = ? AND id = ?
+            UNION
+            SELECT seq, parent FROM chain CROSS JOIN injections WHERE scope = ? AND id = follows
+        )
+        SELECT {_LINK_COLUMNS} FROM chain CROSS JOIN injections WHERE seq = place ORDER BY place
+    """
+    return list(map(_link, tx.all(sql, scope_id, parent, scope_id)))
+
+
+def latest_query(tx: Tx, scope_id: int, session: str) -> str:
+    """The session's latest query that no deletion has touched, or nothing."""
+    sql = "SELECT query FROM injections WHERE scope = ? AND session = ? AND query <> '' AND stamp <> ''"
+    return tx.value(f"{sql} ORDER BY seq DESC LIMIT 1", scope_id, session) or ""
 
 
 def _insert_sql(table: str, values: dict[str, object]) -> str:
@@ -91,21 +150,8 @@ def _insert_sql(table: str, values: dict[str, object]) -> str:
 
 
 def add_injection(tx: Tx, entry: InjectionRow) -> InjectionRow:
-    values: dict[str, object] = {
-        "id": entry.id,
-        "scope": entry.scope,
-        "at": entry.at,
-        "session": entry.session,
-        "run": entry.run,
-        "message_id": entry.message_id,
-        "procedures": entry.procedures,
-        "stamp": entry.stamp,
-        "shared": entry.shared,
-        "query": entry.query,
-        "brief_text": entry.brief_text,
-        "hits_text": entry.hits_text,
-        "considered": entry.considered,
-    }
+    values: dict[str, object] = entry._asdict()
+    del values["seq"]
     seq = tx.value(f"{_insert_sql('injections', values)} RETURNING seq", *values.values())
     return entry._replace(seq=seq)
 
@@ -116,14 +162,19 @@ def injections(tx: Tx, scope_id: int, session: str | None = None) -> list[Inject
     return _entries(tx, "scope = ? AND session = ? ORDER BY seq", scope_id, session)
 
 
-def latest_injections(tx: Tx, scope_id: int, session: str, limit: int) -> list[InjectionRow]:
-    return _entries(tx, "scope = ? AND session = ? ORDER BY seq DESC LIMIT ?", scope_id, session, limit)
+def latest_seq(tx: Tx, scope_id: int, session: str, message_id: str | None) -> int | None:
+    """Of the session's latest entry, or with a `message_id`, of the latest that was made for that message."""
+    sql = "SELECT seq FROM injections WHERE scope = ? AND session = ?"
+    if message_id is None:
+        found = tx.column(f"{sql} ORDER BY seq DESC LIMIT 1", scope_id, session)
+    else:
+        found = tx.column(f"{sql} AND message_id = ? ORDER BY seq DESC LIMIT 1", scope_id, session, message_id)
+    return found[0] if found else None
 
 
 def injection_for(tx: Tx, scope_id: int, any_id: str) -> InjectionRow | None:
     """The latest injection with this id, or made for this user message, or seen by this answer."""
-    answered = "EXISTS (SELECT 1 FROM answers WHERE injection = injections.seq AND message_id = ?)"
-    condition = f"scope = ? AND (? IN (id, message_id) OR {answered}) ORDER BY seq DESC LIMIT 1"
+    condition = f"scope = ? AND (? IN (id, message_id) OR {_ANSWERED}) ORDER BY seq DESC LIMIT 1"
     found = _entries(tx, condition, scope_id, any_id, any_id)
     return found[0] if found else None
 
@@ -134,16 +185,41 @@ def readers_of(tx: Tx, token: str) -> list[InjectionRow]:
 
 
 def rewrite_injection(tx: Tx, entry: InjectionRow) -> None:
-    texts = entry.query, entry.brief_text, entry.hits_text
-    sql = "UPDATE injections SET query = ?, brief_text = ?, hits_text = ?, stamp = ? WHERE seq = ?"
+    texts = entry.query, entry.brief_text, entry.hits_text, entry.news_text
+    sql = "UPDATE injections SET query = ?, brief_text = ?, hits_text = ?, news_text = ?, stamp = ? WHERE seq = ?"
     tx.run(sql, *texts, entry.stamp, entry.seq)
 
 
 def link_answers(tx: Tx, injection: int, message_ids: Iterable[str]) -> None:
-    sql = (
-        "INSERT INTO answers (injection, message_id) SELECT seq, ? FROM injections WHERE seq = ? ON CONFLICT DO NOTHING"
-    )
-    tx.many(sql, [(message_id, injection) for message_id in message_ids])
+    """An answer that is linked to another injection for the same message stays with that one."""
+    sql = """
+        INSERT INTO answers (injection, message_id)
+        SELECT own.seq, ? FROM injections AS own WHERE own.seq = ? AND NOT EXISTS (
+            SELECT 1 FROM injections AS other JOIN answers ON answers.injection = other.seq
+            WHERE other.scope = own.scope AND other.session = own.session AND other.anchor = own.anchor
+                AND other.message_id = own.message_id AND answers.message_id = ?
+        )
+        ON CONFLICT DO NOTHING
+    """
+    tx.many(sql, [(message_id, injection, message_id) for message_id in message_ids])
+
+
+def add_seal(tx: Tx, injection: int, reasoning: str, seal: Seal) -> None:
+    sql = """
+        INSERT INTO seals (injection, reasoning, length, messages, preamble, stripped)
+        SELECT seq, ?, ?, ?, ?, ? FROM injections WHERE seq = ? ON CONFLICT DO NOTHING
+    """
+    tx.run(sql, reasoning, *seal, injection)
+
+
+def seal_of(tx: Tx, scope_id: int, session: str, reasoning: str) -> Seal | None:
+    """The seal of the request that led to the reasoning with this digest."""
+    sql = """
+        SELECT length, messages, preamble, stripped FROM injections JOIN seals ON injection = seq
+        WHERE scope = ? AND session = ? AND reasoning = ? ORDER BY seq DESC LIMIT 1
+    """
+    rows = tx.all(sql, scope_id, session, reasoning)
+    return Seal._make(rows[0]) if rows else None
 
 
 def uncounted(tx: Tx, limit: int) -> list[InjectionRow]:

@@ -96,10 +96,11 @@ PLACES = (
     Place(table="model_usage", plain="scope day calls input_tokens output_tokens"),
     Place(
         table="injections",
-        text="query brief_text hits_text session",
-        plain="seq id scope at run message_id procedures stamp shared counted considered",
+        text="query brief_text hits_text news_text session",
+        plain="seq id scope at run message_id procedures stamp shared counted considered anchor parent given",
     ),
     Place(table="answers", plain="injection message_id"),
+    Place(table="seals", plain="injection reasoning length messages preamble stripped"),
     Place(table="events", text="text reason session", plain="seq scope at action record_id"),
     Place(table="feedback", plain="record injection good"),
     Place(table="tombstones", plain="hash"),

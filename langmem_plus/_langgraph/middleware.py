@@ -17,10 +17,14 @@ from langgraph.types import Command
 
 from .._core.process import memory_pool
 from .._core.rows import record_id
+from .._core.seal import Seal
+from .._core.text import digest
+from .._loop import reasoning
 from .._loop.conversation import message_ids
-from .._loop.turn import TurnState
+from .._loop.recall.injector import Recalled
+from .._loop.turn import Seen, TurnState
 from .private import is_control_flow
-from .request import build_request
+from .request import with_blocks, with_summary
 from .run import Run
 from .turns import GraphMemory
 from .window.budget import Budget
@@ -33,10 +37,20 @@ Result = Response | ExtendedModelResponse[Any]
 ToolResult = ToolMessage | Command[Any]
 
 
+class _Contents(NamedTuple):
+    """What a request is made of, besides its system prompt and tools."""
+
+    messages: Sequence[BaseMessage]
+    recalled: Recalled
+    summary: str = ""
+    evicted_ids: Sequence[str] = ()  # The messages to remove from the state once the model has answered.
+
+
 class _Prepared(NamedTuple):
     run: Run
     request: Request
-    evicted_ids: Sequence[str] = ()  # The messages to remove from the state once the model has answered.
+    contents: _Contents
+    seal: Callable[[], Seal]  # Few answers need one, and it takes a pass over the whole request.
 
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -93,40 +107,49 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         if memory.procedures:
             request = request.override(system_message=_extended(request.system_message, memory.procedures.text))
         if self._budget.is_set:
-            return self._within_budget(run, request, turn)
-        recalled = memory.recall(turn.call, turn.recall)
-        return _Prepared(run, _with_messages(request, build_request(request.messages, recalled)))
+            contents = self._within_budget(request, turn)
+        else:
+            contents = _Contents(turn.call.window, memory.recall(turn.call, turn.recall))
 
-    def _within_budget(self, run: Run, request: Request, turn: TurnState) -> _Prepared:
+        messages = with_blocks(contents.messages, contents.recalled.blocks)
+        preamble = _preamble_digest(request, contents.summary)
+        stripped = reasoning.count_to_strip(messages, preamble, turn.seal)
+        sent = with_summary(reasoning.without_reasoning(messages, stripped), contents.summary)
+        seal = partial(reasoning.seal, messages, preamble, stripped)
+        return _Prepared(run, request.override(messages=cast(list[AnyMessage], sent)), contents, seal)
+
+    def _within_budget(self, request: Request, turn: TurnState) -> _Contents:
         budget = self._budget
         fitter = RequestFitter(
             turn.call.window, budget, limit=budget.tokens(request.model), fixed=_fixed_tokens(request, budget)
         )
-        recalled = self._memory.recall_within(fitter, turn.call, turn.recall)
+        recalled = self._memory.recall_within(fitter, turn.call, turn.bookmark.summary, turn.recall)
         summarise = partial(self._memory.running_summaries.summarise, turn.call.conversation)
-        fitted = fitter.fit(turn.bookmark.summary, fitter.size(*recalled), summarise)
-        request = _with_messages(request, build_request(fitted.messages, recalled, fitted.shown_summary))
+        recalled_tokens = fitter.size(*recalled.texts)
+        fitted = fitter.fit(turn.bookmark.summary, recalled_tokens, summarise, make_room=recalled.overflowed)
+        contents = _Contents(fitted.messages, recalled, fitted.shown_summary)
         summary_is_stored = self._move_bookmark(turn, fitted)
         # A message leaves the state only when both it and its summary are safe in the database.
         if not (self._trim_state and turn.captured and summary_is_stored):
-            return _Prepared(run, request)
+            return contents
         kept = set(message_ids(fitted.messages))
         evicted = [message_id for message_id in message_ids(request.state["messages"]) if message_id not in kept]
-        return _Prepared(run, request, evicted)
+        return contents._replace(evicted_ids=evicted)
 
     def _move_bookmark(self, turn: TurnState, fitted: Fitted) -> bool:
         """Returns whether a summary of all that is out of the window is stored."""
         if not fitted.cut:
             return bool(turn.bookmark.cut)
-        marker = turn.bookmark.marker_of(turn.call.window[fitted.cut])
-        return self._memory.running_summaries.save(turn.summaries, marker, fitted.summary)
+        return self._memory.running_summaries.save(turn.summaries, turn.call.markers[fitted.cut], fitted.summary)
 
     def _after(self, prepared: _Prepared, response: Response) -> Result:
         thread = [*prepared.request.state["messages"], *response.result]
-        self._memory.turns.finish(self._memory.conversation(prepared.run, thread))
-        if not prepared.evicted_ids:
+        has_reasoning = reasoning.last_reasoned_index(response.result) is not None
+        seen = Seen(prepared.contents.recalled.injection, prepared.seal() if has_reasoning else None)
+        self._memory.turns.finish(self._memory.conversation(prepared.run, thread), seen)
+        if not prepared.contents.evicted_ids:
             return response
-        removals = [RemoveMessage(message_id) for message_id in prepared.evicted_ids]
+        removals = [RemoveMessage(message_id) for message_id in prepared.contents.evicted_ids]
         return ExtendedModelResponse(response, Command(update={"messages": removals}))
 
 
@@ -144,8 +167,11 @@ def _final_result(request: ToolCallRequest, outcome: ToolResult | Exception) -> 
     return outcome if is_only_call and isinstance(outcome, ToolMessage) else None
 
 
-def _with_messages(request: Request, messages: list[BaseMessage]) -> Request:
-    return request.override(messages=cast(list[AnyMessage], messages))
+def _preamble_digest(request: Request, summary: str) -> str:
+    """Of what comes before the messages. New procedures, for one, change the system prompt."""
+    system = request.system_message.text if request.system_message else ""
+    tools = [repr(tool) if isinstance(tool, dict) else (tool.name, tool.description) for tool in request.tools]
+    return digest(system, tools, summary)
 
 
 def _extended(system: SystemMessage | None, text: str) -> SystemMessage:

@@ -1,7 +1,7 @@
 """The loop as nodes of a hand-built `StateGraph`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NotRequired
 
@@ -14,10 +14,11 @@ from .._core.process import memory_pool
 from .._core.text import digest
 from .._loop.capture.messages import as_message
 from .._loop.conversation import message_ids
-from .._loop.recall.injector import ModelCall
+from .._loop.reasoning import last_reasoned_index
+from .._loop.recall.call import ModelCall
+from .._loop.recall.injector import Recalled
 from .._loop.running_summary import StoredSummaries
-from .._loop.turn import RecalledBlocks
-from .request import build_request
+from .layout import Layout
 from .run import has_reducer, in_graph, read_channel
 from .turns import GraphMemory
 from .window.budget import Budget
@@ -25,7 +26,6 @@ from .window.fit import RequestFitter
 
 Update = dict[str, Any]
 Node = Runnable[Any, Update]
-_BETWEEN = "\n\n"  # Parts the stable block from the block for this message. No block has an empty line.
 
 
 class MemoryState(MessagesState):
@@ -52,11 +52,9 @@ def model_messages(
         recalled_key: The key that `recall_node` writes to.
         summary_key: The key that `trim_node` writes the running summary to.
     """
-    stable, _, relevant = _text(state, recalled_key).partition(_BETWEEN)
-    messages = _messages(state, messages_key)
-    if system:
-        messages.insert(0, SystemMessage(system))
-    return build_request(messages, RecalledBlocks(stable, relevant), _text(state, summary_key))
+    layout = Layout.read(_text(state, recalled_key), _messages(state, messages_key))
+    request = layout.request(_text(state, summary_key))
+    return [SystemMessage(system), *request] if system else request
 
 
 def recall_node(loop: GraphMemory, messages_key: str, recalled_key: str) -> Node:
@@ -65,9 +63,22 @@ def recall_node(loop: GraphMemory, messages_key: str, recalled_key: str) -> Node
         messages = _messages(state, messages_key)
         run = loop.run(config, messages)
         turn = loop.turns.begin(loop.model_call(run, thread=messages, window=messages))
-        return {recalled_key: _joined(loop.recall(turn.call, turn.recall))}
+        recalled = loop.recall(turn.call, turn.recall)
+        earlier = _earlier_layout(_text(state, recalled_key), turn.call, recalled)
+        return {recalled_key: Layout(messages=messages, blocks=recalled.blocks, seal=earlier.seal).write(summary=None)}
 
     return _node(recall)
+
+
+def _earlier_layout(text: str, call: ModelCall, recalled: Recalled) -> Layout:
+    """That of the thread's last request. It has no seal if there is no telling what that request was."""
+    conversation = call.conversation
+    keeps_state = conversation.checkpointed and not conversation.nested
+    reasoned = last_reasoned_index(call.window)
+    if not text and keeps_state and recalled.continues and reasoned is not None:
+        # The last turn wrote nothing because it had no blocks, so the model saw the bare messages.
+        return Layout(messages=call.window[:reasoned]).taken_as_sent(summary="")
+    return Layout.read(text, call.window)
 
 
 def consolidate_node(
@@ -132,44 +143,55 @@ class _Trimmer:
             call = self.memory.model_call(self.memory.run(config, messages), thread=messages, window=messages)
         fitter = RequestFitter(messages, self.budget, limit=self.limit, fixed=self.reserve)
 
-        update: Update = {}
-        recalled_tokens = fitter.size(*_text(state, self.recalled_key).split(_BETWEEN))
-        smaller = self._recall_less(fitter, call, recalled_tokens)
-        if smaller is not None:
-            update[self.recalled_key] = _joined(smaller)
-            recalled_tokens = fitter.size(*smaller)
-        return update | self._evict(state, config, fitter, call, recalled_tokens=recalled_tokens)
+        text, shown = _text(state, self.recalled_key), _text(state, self.summary_key)
+        layout = Layout.read(text, messages).taken_as_sent(shown)
 
-    def _recall_less(self, fitter: RequestFitter, call: ModelCall | None, tokens: int) -> RecalledBlocks | None:
-        """What is to replace recalled text of this many tokens, or None if that can stay."""
-        if call is None:  # There is no scope in which to look again, so the text stays if it can.
-            return RecalledBlocks() if tokens > fitter.spare else None
-        if tokens > min(fitter.recall_share, fitter.spare):
-            return self.memory.recall_within(fitter, call)
+        smaller = self._recall_less(fitter, call, layout, shown)
+        recalled = smaller or Recalled(blocks=layout.blocks)
+        kept, summary = self._evict(fitter, call, recalled, shown)
+
+        update: Update = {}
+        if (kept, summary) != (messages, shown):
+            update = {self.messages_key: _change(config, self.messages_key, messages, kept), self.summary_key: summary}
+        rewritten = replace(layout, messages=kept, blocks=recalled.blocks).write(summary)
+        if rewritten != text:
+            update[self.recalled_key] = rewritten
+        return update
+
+    def _recall_less(
+        self, fitter: RequestFitter, call: ModelCall | None, layout: Layout, summary: str
+    ) -> Recalled | None:
+        """What is to replace the recalled blocks, or None if they can stay."""
+        tokens = fitter.size(*layout.texts)
+        if call is None:  # There is no scope in which to look again, so the blocks stay if they can.
+            return Recalled() if tokens > fitter.spare else None
+        own = [block.text for block in layout.blocks if block.message is call.question]
+        carries = len(own) < len(layout.blocks)
+        own_are_too_large = fitter.size(*own) > min(fitter.recall_share, fitter.spare)
+        if own_are_too_large or (carries and not fitter.fits(summary, tokens)):
+            return self.memory.recall_within(fitter, call, summary)
         return None
 
     def _evict(
-        self, state: Any, config: RunnableConfig, fitter: RequestFitter, call: ModelCall | None, *, recalled_tokens: int
-    ) -> Update:
+        self, fitter: RequestFitter, call: ModelCall | None, recalled: Recalled, shown: str
+    ) -> tuple[list[BaseMessage], str]:
+        """The messages and the summary that the state is to hold."""
         summaries = self.memory.running_summaries
         conversation = call.conversation if call else None
         messages = list(fitter.messages)
-        shown = _text(state, self.summary_key)
         # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
         stored = summaries.load(conversation) if conversation and messages else StoredSummaries()
         whole = stored.by_marker.get(_marker(shown, messages), shown) if messages else shown
 
-        fitted = fitter.fit(whole, recalled_tokens, partial(summaries.summarise, conversation))
+        summarise = partial(summaries.summarise, conversation)
+        fitted = fitter.fit(whole, fitter.size(*recalled.texts), summarise, make_room=recalled.overflowed)
         if (fitted.messages, fitted.shown_summary) == (messages, shown):
-            return {}
+            return messages, shown
         if conversation and not self.memory.turns.capture(conversation):
-            return {}  # Nothing leaves the state that memory does not have.
+            return messages, shown  # Nothing leaves the state that memory does not have.
         if messages and fitted.shown_summary != fitted.summary:
             summaries.save(stored, _marker(fitted.shown_summary, fitted.messages), fitted.summary)
-        return {
-            self.messages_key: _change(config, self.messages_key, messages, fitted.messages),
-            self.summary_key: fitted.shown_summary,
-        }
+        return fitted.messages, fitted.shown_summary
 
 
 def _marker(shown_summary: str, messages: list[BaseMessage]) -> str:
@@ -223,9 +245,3 @@ def _require(config: RunnableConfig, *keys: str) -> None:
                 f"The graph's state has no key {key!r}. Declare it, build the state on langmem_plus.MemoryState, "
                 "or give the node the name of your own key."
             ) from None
-
-
-def _joined(recalled: RecalledBlocks) -> str:
-    if not recalled.relevant:
-        return recalled.stable
-    return f"{recalled.stable}{_BETWEEN}{recalled.relevant}"

@@ -1,40 +1,56 @@
-"""Building a model's request from a thread's messages and memory's blocks. Every face does it here."""
+"""Building a model's request from a thread's messages and memory's blocks. Every face does it here.
 
+A block joins a copy of the user's message, since many chat templates want roles to alternate. It is data, so it never
+gets the system role.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from .._core.blocks import ORIGIN, SUMMARY, block
-from .._loop.conversation import last_user_index
-from .._loop.turn import RecalledBlocks
+from .._core.blocks import BETWEEN, ORIGIN, SUMMARY, block
+from .._loop.recall.injector import Placed
 
 
-def build_request(messages: Sequence[BaseMessage], recalled: RecalledBlocks, summary: str = "") -> list[BaseMessage]:
-    """The stable block and the summary go first, where caches keep them, and the hits by the user's message."""
-    start = _after_system_prompt(messages)
-    question = last_user_index(messages)
-    if question is None:
-        question = start
-    return [
-        *messages[:start],
-        *_as_messages(recalled.stable, summary_block(summary)),
-        *messages[start:question],
-        *_as_messages(recalled.relevant),
-        *messages[question:],
-    ]
+def with_blocks(messages: Sequence[BaseMessage], blocks: Sequence[Placed]) -> list[BaseMessage]:
+    """Each block goes before the text of its message, or at the start if that is not among these."""
+    texts = defaultdict(list)  # By the message's identity, since two messages may be equal.
+    present = set(map(id, messages))
+    at_start = []
+    for placed in blocks:
+        if id(placed.message) in present:
+            texts[id(placed.message)].append(placed.text)
+        else:
+            at_start.append(placed.text)
+    joined = [_joined(texts[id(message)], message) for message in messages]
+    return _starting_with(at_start, joined)
+
+
+def with_summary(messages: Sequence[BaseMessage], summary: str) -> list[BaseMessage]:
+    return _starting_with([summary_block(summary)] if summary else [], messages)
 
 
 def summary_block(summary: str) -> str:
     return block(SUMMARY, summary.splitlines())
 
 
-def _after_system_prompt(messages: Sequence[BaseMessage]) -> int:
-    for index, message in enumerate(messages):
-        if message.type != "system":
-            return index
-    return len(messages)
+def _starting_with(blocks: Sequence[str], messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    request = list(messages)
+    if not blocks:
+        return request
+    start = next((index for index, message in enumerate(request) if message.type != "system"), len(request))
+    if start < len(request) and request[start].type == "human":
+        request[start] = _joined(blocks, request[start])
+    else:  # The mark keeps a message that is all ours from being captured.
+        request.insert(start, HumanMessage(BETWEEN.join(blocks), additional_kwargs={ORIGIN: "memory"}))
+    return request
 
 
-def _as_messages(*blocks: str) -> list[BaseMessage]:
-    """Recalled text is data, so it never gets the system role. The mark keeps it from being captured."""
-    return [HumanMessage(text, additional_kwargs={ORIGIN: "memory"}) for text in blocks if text]
+def _joined(blocks: Sequence[str], message: BaseMessage) -> BaseMessage:
+    if not blocks:
+        return message
+    text = BETWEEN.join(blocks) + BETWEEN
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": text + message.content})
+    return message.model_copy(update={"content": [{"type": "text", "text": text}, *message.content]})

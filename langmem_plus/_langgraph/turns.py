@@ -7,9 +7,11 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from .._core import checks
+from .._core.text import tokens
+from .._loop.bookmark import markers_of
 from .._loop.conversation import Conversation, RecallMode
-from .._loop.recall.injector import ModelCall, RecallState
-from .._loop.turn import RecalledBlocks
+from .._loop.recall.call import ModelCall
+from .._loop.recall.injector import Recalled, RecallState, Room
 from .._use_cases import UseCases
 from .run import Resolver, Run, ScopeFrom, resolvers
 from .window.fit import RequestFitter
@@ -61,21 +63,33 @@ class GraphMemory:
         return ModelCall(
             conversation=self.conversation(run, thread),
             window=window,
+            markers=markers_of(window, stable_ids=run.checkpointed),
             bookmarked=bookmarked,
             shared=[resolver.labels(run.config) for resolver in self._shared],
             run_id=run.id,
             procedures_version=self.procedures.version if self.procedures else None,
         )
 
-    def recall(self, call: ModelCall, state: RecallState | None) -> RecalledBlocks:
+    def recall(self, call: ModelCall, state: RecallState | None) -> Recalled:
         """Blocks as large as the policy allows."""
-        return self.turns.recall(call, self._policy.max_context_tokens, state)
+        room = Room(max_tokens=self._policy.max_context_tokens, holds=self._may_carry)
+        return self.turns.recall(call, room, state)
 
-    def recall_within(self, fitter: RequestFitter, call: ModelCall, state: RecallState | None = None) -> RecalledBlocks:
-        """Blocks of about their share of the request at most, and never more than it can spare."""
+    def recall_within(
+        self, fitter: RequestFitter, call: ModelCall, summary: str, state: RecallState | None = None
+    ) -> Recalled:
+        """This turn's blocks take about their share of the request at most. Earlier ones stay until it is full."""
+
+        def holds(blocks: Sequence[str]) -> bool:
+            is_bounded = fitter.limits_tokens or self._may_carry(blocks)
+            return is_bounded and fitter.fits(summary, fitter.size(*blocks))
+
         max_tokens = min(self._policy.max_context_tokens, fitter.recall_share, max(fitter.spare - _MESSAGE_OVERHEAD, 0))
-        recalled = self.turns.recall(call, max_tokens, state)
-        while fitter.size(*recalled) > fitter.spare:  # The request's own counter may count more than recall does.
+        recalled = self.turns.recall(call, Room(max_tokens=max_tokens, holds=holds), state)
+        while fitter.size(*recalled.texts) > fitter.spare:  # The request's own counter may count more than recall does.
             max_tokens //= 2
-            recalled = self.turns.recall(call, max_tokens)
+            recalled = self.turns.recall(call, Room(max_tokens=max_tokens, holds=holds), None, anew=True)
         return recalled
+
+    def _may_carry(self, blocks: Sequence[str]) -> bool:
+        return sum(map(tokens, blocks)) <= self._policy.max_carried_tokens

@@ -1,10 +1,10 @@
 """A conversation as a face hands it to the loop, in plain values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from .._core.blocks import ORIGIN
 from .._core.labels import Labels
@@ -61,8 +61,21 @@ def message_ids(messages: Sequence[BaseMessage]) -> list[str]:
     return [message.id for message in messages if message.id]
 
 
+def answer_ids(messages: Sequence[BaseMessage], known: Container[str | None] = ()) -> list[str]:
+    """The ids of the answers to the user's latest message, and of their tool calls. `known` answers are left out."""
+    ids = []
+    for message in messages[last_user_index(messages) or 0 :]:
+        if isinstance(message, AIMessage) and message.id not in known:
+            ids += [message.id, *(call["id"] for call in message.tool_calls)]
+    return list(filter(None, ids))
+
+
 def after_cut(messages: Sequence[BaseMessage], cut: int) -> list[BaseMessage]:
     """The messages from `cut` on, with the system messages and the user's current one, which always stay."""
+    return [messages[index] for index in indexes_after_cut(messages, cut)]
+
+
+def indexes_after_cut(messages: Sequence[BaseMessage], cut: int) -> list[int]:
     question = last_user_index(messages)
-    staying = [message for index, message in enumerate(messages[:cut]) if message.type == "system" or index == question]
-    return [*staying, *messages[cut:]]
+    staying = [index for index in range(cut) if messages[index].type == "system" or index == question]
+    return [*staying, *range(cut, len(messages))]

@@ -4,13 +4,14 @@ A warm turn opens three transactions besides those of the search: `begin` reads 
 logs the injection, and `finish` captures the answer. Storage trouble is logged, and the turn goes on without memory.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._core.errors import JobError, LangMemError, ScopeError
 from .._core.rows import RecordRow
+from .._core.seal import Seal
 from .._core.trouble import Trouble
-from .._db import jobs, scopes
+from .._db import jobs, logs, scopes
 from .._db.base import Database, Tx
 from .._db.jobs import Job
 from .._db.scopes import ScopeRow
@@ -19,17 +20,19 @@ from .capture.messages import IncomingMessage
 from .capture.thread import ThreadCapture, ThreadState
 from .capture.write import Capture
 from .consolidate.queue import JobQueue
-from .conversation import Conversation, RecallMode, after_cut
-from .recall.injector import Injector, ModelCall, RecallState, link_answers
+from .conversation import Conversation, RecallMode, answer_ids, last_user_message
+from .reasoning import reasoning_digest
+from .recall.call import ModelCall
+from .recall.injector import Injector, Recalled, RecallState, Room
 from .running_summary import RunningSummaries, StoredSummaries
 from .wakeup import Wakeup
 
 
-class RecalledBlocks(NamedTuple):
-    """`stable` goes at the start of the request, where caches keep it, and `relevant` by the user's message."""
+class Seen(NamedTuple):
+    """What the latest answer saw, from a face that made the request itself."""
 
-    stable: str = ""
-    relevant: str = ""
+    injection: int | None
+    seal: Seal | None  # Only an answer with signed reasoning needs one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,7 @@ class TurnState:
     summaries: StoredSummaries
     captured: bool  # Whether every message of the conversation is safely stored.
     recall: RecallState | None
+    seal: Seal | None = None  # Of the request that led to the latest signed reasoning in the window.
 
 
 class _Begun(NamedTuple):
@@ -78,27 +82,21 @@ class Turns:
             self.episodes.wake_worker(written)
         return state
 
-    def recall(self, call: ModelCall, max_tokens: int, state: RecallState | None = None) -> RecalledBlocks:
+    def recall(self, call: ModelCall, room: Room, state: RecallState | None, *, anew: bool = False) -> Recalled:
         """The blocks for a model call, logged. Without the `state` that `begin` has just read, it is read here."""
         try:
-            injection = self.injector.inject(call, max_tokens, state)
+            return self.injector.inject(call, room, state, anew=anew)
         except LangMemError as error:
             self.trouble.degrade(f"Thread {call.conversation.session!r} goes on without recall", error)
-            return RecalledBlocks()
-        if injection is None:
-            return RecalledBlocks()
-        if call.conversation.recall_mode is RecallMode.SESSION:
-            # One look-up serves the whole session, so its hits are stable too.
-            return RecalledBlocks(stable="\n".join(filter(None, (injection.brief_text, injection.hits_text))))
-        return RecalledBlocks(stable=injection.brief_text, relevant=injection.hits_text)
+            return Recalled()
 
     def capture(self, conversation: Conversation) -> bool:
         """Capture what is new in the conversation. Returns whether that worked."""
         return self._capture(conversation, answered=False)
 
-    def finish(self, conversation: Conversation) -> bool:
+    def finish(self, conversation: Conversation, seen: Seen | None = None) -> bool:
         """As `capture`, and note which injection the new answers saw."""
-        return self._capture(conversation, answered=True)
+        return self._capture(conversation, answered=True, seen=seen)
 
     def end_session(self, conversation: Conversation, *, wait: bool) -> None:
         """Start consolidating the session now, and perhaps wait for that."""
@@ -135,10 +133,12 @@ class Turns:
         summaries = StoredSummaries.read(tx, scope, session) if call.bookmarked else StoredSummaries()
         call, bookmark = _from_bookmark(call, summaries)
         recall = self.injector.read_state(tx, call, scope, session)
-        state = TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=True, recall=recall)
+        reasoning = reasoning_digest(call.window)
+        seal = logs.seal_of(tx, scope.id, conversation.session, reasoning) if scope and reasoning else None
+        state = TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=True, recall=recall, seal=seal)
         return _Begun(state, written)
 
-    def _capture(self, conversation: Conversation, *, answered: bool) -> bool:
+    def _capture(self, conversation: Conversation, *, answered: bool, seen: Seen | None = None) -> bool:
         try:
             read_ahead = self.thread_capture.read_ahead(conversation)
             with self.db.write() as tx:
@@ -146,7 +146,7 @@ class Turns:
                 if answered and thread.session is None and not conversation.captures:
                     return True  # The scope was erased during the run, and an answer must not make it again.
                 written = self.thread_capture.write(tx, conversation, thread, read_ahead)
-                linked = answered and link_answers(tx, conversation, thread.scope, thread.captured)
+                linked = answered and _link_answers(tx, conversation, thread, seen)
         except LangMemError as error:
             self._note_uncaptured(conversation, error)
             return False
@@ -166,5 +166,26 @@ def _backlog(tx: Tx, queue: JobQueue, scope: ScopeRow | None, session: str) -> l
 
 
 def _from_bookmark(call: ModelCall, summaries: StoredSummaries) -> tuple[ModelCall, Bookmark]:
-    bookmark = Bookmark(call.window, summaries.by_marker, stable_ids=call.conversation.checkpointed)
-    return replace(call, window=after_cut(call.window, bookmark.cut)), bookmark
+    bookmark = Bookmark(call.markers, summaries.by_marker)
+    return call.after_cut(bookmark.cut), bookmark
+
+
+def _link_answers(tx: Tx, conversation: Conversation, thread: ThreadState, seen: Seen | None) -> bool:
+    """Note what the conversation's new answers saw. Returns whether there was anything to note."""
+    new_ids = answer_ids(conversation.messages, known=thread.captured)
+    if thread.scope is None or not new_ids:
+        return False
+    injection = seen.injection if seen else _latest_injection(tx, conversation, thread.scope)
+    if injection is None:
+        return False
+    logs.link_answers(tx, injection, new_ids)
+    if seen and seen.seal and (reasoning := reasoning_digest(conversation.messages)):
+        logs.add_seal(tx, injection, reasoning, seen.seal)
+    return True
+
+
+def _latest_injection(tx: Tx, conversation: Conversation, scope: ScopeRow) -> int | None:
+    """The latest that may go with the user's last message. In session mode, one serves many messages."""
+    question = last_user_message(conversation.messages)
+    message_id = question.id if question and conversation.recall_mode is RecallMode.MESSAGE else None
+    return logs.latest_seq(tx, scope.id, conversation.session, message_id)

@@ -158,6 +158,10 @@ INJECTION = RowCodec(
         "brief_text": "brief_text",
         "hits_text": "hits_text",
         "considered": "considered",
+        "anchor": "anchor",
+        "parent": "parent",
+        "news_text": "news_text",
+        "given": "given",
     },
     times=("at",),
 )

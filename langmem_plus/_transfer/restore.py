@@ -148,7 +148,9 @@ class _Restoring:
     def injection(self, line: Line) -> None:
         # With no stamp, the entry is never given to a model again.
         entry = export_lines.INJECTION.read(line, scope=self._scope.id, stamp="")
-        entry.public()  # A damaged list of records fails here, and not whenever the log is read.
+        # A damaged list of records fails here, and not whenever the log is read.
+        entry.public()
+        entry.link()
         if entry.id not in self._known_injections:
             added = logs.add_injection(self._tx, entry)
             logs.link_answers(self._tx, added.seq, map(str, line["answers"]))

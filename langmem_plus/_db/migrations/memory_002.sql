@@ -5,3 +5,22 @@ CREATE INDEX pieces_analyser ON pieces (analyser, record);
 
 -- A short line on when a record matters, such as "meals, recipes, restaurants". It is a further key to the record.
 ALTER TABLE records ADD COLUMN matters {text};
+
+-- An injection's blocks stay by the message whose marker is `anchor`, and follow those of the injection `parent`.
+-- `news_text` is what it gave of the brief: all of it, what had changed, or nothing. `given` lists the records shown.
+ALTER TABLE injections ADD COLUMN anchor {text};
+ALTER TABLE injections ADD COLUMN parent {text};
+ALTER TABLE injections ADD COLUMN news_text {text};
+ALTER TABLE injections ADD COLUMN given {text};
+CREATE INDEX injections_id ON injections (scope, id);
+
+-- The request that an answer's signed reasoning is bound to. `reasoning` is a digest of that reasoning.
+CREATE TABLE seals (
+    injection {int} NOT NULL REFERENCES injections ON DELETE CASCADE,
+    reasoning {text} NOT NULL,
+    length {int} NOT NULL,
+    messages {text} NOT NULL,
+    preamble {text} NOT NULL,
+    stripped {int} NOT NULL,
+    PRIMARY KEY (injection, reasoning)
+) {clustered};

@@ -21,7 +21,8 @@ class Budget:
             self._tokens = checks.count(max_tokens, "max_tokens", 1)
         self.turns = None if max_turns is None else checks.count(max_turns, "max_turns", 1)
         self.count = counter or count_tokens
-        self.is_set = max_tokens is not None or max_turns is not None
+        self.limits_tokens = max_tokens is not None
+        self.is_set = self.limits_tokens or max_turns is not None
 
     def tokens(self, model: Any) -> int:
         """The limit on a request to this model."""

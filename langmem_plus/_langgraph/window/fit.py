@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from ..._core.blocks import ORIGIN
 from ..._core.errors import BudgetError
-from ..._core.text import CHARS_PER_TOKEN, clip
+from ..._core.text import chars_for, clip
 from ..._loop.conversation import after_cut, is_user_message, last_user_index
 from ..request import summary_block
 from .budget import Budget
+from .shorten import longest_part, shortened
 
 _LOW_WATER = 0.6  # An eviction goes down to this share of the budget, so that the next one is many turns away.
 _RECALL_SHARE = 0.25
@@ -19,7 +19,6 @@ _MAX_SUMMARY_TOKENS = 600
 _MIN_SUMMARY_TOKENS = 25
 _SUMMARY_FRAME_TOKENS = 25  # the block's tags, and the message around it
 _USELESS_SUMMARY_CHARS = 20  # A summary that has to be cut to this is left out.
-_TAIL_SHARE = 0.25  # of a shortened tool result is taken from its end
 
 # Takes the earlier summary, the evicted messages and a limit in characters.
 Summarise = Callable[[str, Sequence[BaseMessage], int], str]
@@ -37,6 +36,7 @@ class RequestFitter:
 
     def __init__(self, messages: Sequence[BaseMessage], budget: Budget, *, limit: int, fixed: int) -> None:
         self.messages = messages
+        self.limits_tokens = budget.limits_tokens
         self._max_turns = budget.turns
         self._count = budget.count
         self._question = last_user_index(messages)
@@ -45,7 +45,7 @@ class RequestFitter:
         self._steps = [index for index, message in enumerate(messages) if message.type not in ("tool", "system")]
         self._last_step = max(self._steps, default=0)
         self._room = limit - fixed
-        smallest = self._count(_shortened(after_cut(messages, self._last_step), chars=0))
+        smallest = self._count(shortened(after_cut(messages, self._last_step), chars=0))
         self.spare = self._room - smallest  # The most that memory's blocks can take.
         self.recall_share = int(self._room * _RECALL_SHARE)  # The most that recalled text should take.
         if self.spare < 0:
@@ -61,10 +61,19 @@ class RequestFitter:
         messages = [HumanMessage(text) for text in blocks if text]
         return self._count(messages) if messages else 0
 
-    def fit(self, summary: str, recalled_tokens: int, summarise: Summarise) -> Fitted:
-        """Evict old messages into the summary. If that is not enough, cut the summary and then the tools' results."""
+    def fits(self, summary: str, recalled_tokens: int) -> bool:
+        """Whether the request can be sent as it is."""
+        if self._has_too_many_turns():
+            return False
+        return self._count(self.messages) + self._summary_size(summary) + recalled_tokens <= self._room
+
+    def fit(self, summary: str, recalled_tokens: int, summarise: Summarise, *, make_room: bool = False) -> Fitted:
+        """Evict old messages into the summary. If that is not enough, cut the summary and then the tools' results.
+
+        `make_room` evicts even from a request that fits. It is for one whose start changes anyway.
+        """
         room = self._room - recalled_tokens
-        if not self._has_too_many_turns() and self._count(self.messages) + self._summary_size(summary) <= room:
+        if not make_room and self.fits(summary, recalled_tokens):
             return Fitted(messages=list(self.messages), summary=summary, shown_summary=summary, cut=0)
 
         summary_tokens = min(_MAX_SUMMARY_TOKENS, int(self._room * _SUMMARY_SHARE))
@@ -72,12 +81,13 @@ class RequestFitter:
         to_summarise = self._to_summarise(cut)
         if to_summarise:
             text_tokens = max(summary_tokens - _SUMMARY_FRAME_TOKENS, _MIN_SUMMARY_TOKENS)
-            summary = summarise(summary, to_summarise, text_tokens * CHARS_PER_TOKEN)
+            sample = "\n".join([summary, *(message.text for message in to_summarise)])
+            summary = summarise(summary, to_summarise, chars_for(text_tokens, sample))
         else:
             cut = 0
 
         kept = after_cut(self.messages, cut)
-        shown = self._clip_summary(summary, room - self._count(_shortened(kept, chars=0)))
+        shown = self._clip_summary(summary, room - self._count(shortened(kept, chars=0)))
         kept = self._shorten_results(kept, room - self._summary_size(shown))
         return Fitted(messages=kept, summary=summary, shown_summary=shown, cut=cut)
 
@@ -121,9 +131,8 @@ class RequestFitter:
     def _shorten_results(self, messages: list[BaseMessage], room: int) -> list[BaseMessage]:
         if self._count(messages) <= room:
             return messages
-        longest = max(len(message.text) for message in messages)
-        chars = _largest(longest, lambda chars: self._count(_shortened(messages, chars)) <= room)
-        return _shortened(messages, chars)
+        chars = _largest(longest_part(messages), lambda chars: self._count(shortened(messages, chars)) <= room)
+        return shortened(messages, chars)
 
 
 def _largest(high: int, fits: Callable[[int], bool]) -> int:
@@ -136,27 +145,3 @@ def _largest(high: int, fits: Callable[[int], bool]) -> int:
         else:
             high = middle - 1
     return low
-
-
-def _shortened(messages: Sequence[BaseMessage], chars: int) -> list[BaseMessage]:
-    return [_shorten(message, chars) if message.type == "tool" else message for message in messages]
-
-
-def _shorten(result: BaseMessage, chars: int) -> BaseMessage:
-    """A tool's result with about `chars` characters of its text, and no attachments."""
-    text = str(result.text)
-    mark = f"\n[… shortened from {len(text)} characters]\n"
-    if _is_only_text(result) and len(text) <= chars + len(mark):
-        return result
-    if len(text) <= chars:
-        content = f"{text}\n[… attachments left out]"
-    else:
-        tail = int(chars * _TAIL_SHARE)
-        content = text[: chars - tail] + mark + text[len(text) - tail :]
-    return result.model_copy(update={"content": content.strip(), "additional_kwargs": {ORIGIN: "shortened"}})
-
-
-def _is_only_text(message: BaseMessage) -> bool:
-    if isinstance(message.content, str):
-        return True
-    return all(isinstance(block, str) or block.get("type") == "text" for block in message.content)

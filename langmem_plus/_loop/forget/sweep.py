@@ -142,6 +142,11 @@ def _without_deleted_records(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
         entry = entry._replace(brief_text=MARK)
     if logs.IN_HITS in verdicts:
         entry = entry._replace(hits_text=MARK)
+    if entry.news_text:
+        given = entry.link().given
+        hits = {item.id for item in entry.records if item.verdict == logs.IN_HITS}
+        if sweep.record_ids & ({*given.current, *given.ended} - hits):
+            entry = entry._replace(news_text=MARK)
     return entry
 
 
@@ -152,6 +157,8 @@ def _without_deleted_text(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
         entry = entry._replace(query=MARK)
     if sweep.deleted_text.found_in_block(entry.brief_text):
         entry = entry._replace(brief_text=MARK)
+    if entry.news_text and sweep.deleted_text.found_in_block(entry.news_text):
+        entry = entry._replace(news_text=MARK)
     if sweep.deleted_text.found_in_block(entry.hits_text):
         entry = entry._replace(hits_text=MARK)
     return entry

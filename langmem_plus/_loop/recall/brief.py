@@ -1,17 +1,19 @@
 """The standing part of what an agent is given: who the user is, how to answer, and where things were left."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from ..._core.attributes import STANDING
+from ..._core.blocks import RECALLED, block, block_lines
 from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.rows import RecordRow
-from ..._core.text import sentences
+from ..._core.text import clip, sentences
 from ..._core.times import micros
 from ..._db import records
 from ..._db.base import Tx
+from ..._db.codecs.given import Given
 from ..._db.scopes import ScopeRow
 from ..consolidate.summary import is_empty
 from ..user_zone import local_now
@@ -21,6 +23,7 @@ from .outdated import Outdated, Standing
 _SHARE = 0.6  # of the tokens; the rest is kept for hits
 _CONFLICTS = 2
 _LOGGED_FACTS = 100
+_OUTDATED_CHARS = 200  # Enough to tell which earlier line is meant.
 
 
 class Readable(NamedTuple):
@@ -45,29 +48,67 @@ class Brief(NamedTuple):
         return [record.id for record in self.considered if record.verdict == "brief"]
 
 
+class News(NamedTuple):
+    """What one turn gives of the brief."""
+
+    text: str
+    given: Given
+
+
 def build(tx: Tx, readable: Readable, session: str, policy: Policy, *, now: datetime, tokens: int) -> Brief:
-    """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
-    own, shared = readable
-    builder = _Builder(tx, policy, local_now(tx, own, now), int(tokens * _SHARE))
-    if own is None:
-        builder.add_facts(builder.standing_facts(None, shared))
-        return builder.finish()
-    outdated = Outdated(tx, own.id)
-    challengers = [fact for fact in outdated.disputed if not fact.expired(micros(now))]
-    doubted = {fact.lineage for fact in challengers}
-    builder.add_facts([fact for fact in builder.standing_facts(own, shared) if fact.lineage not in doubted])
-    builder.add_conflicts(challengers[-_CONFLICTS:])
-    if last := records.last_summary(tx, own.id, session):
-        builder.add_summary(last, outdated)
+    builder = _Builder(tx, policy, local_now(tx, readable.own, now), tokens)
+    builder.add_all(readable, session)
     return builder.finish()
 
 
+def news(
+    tx: Tx,
+    readable: Readable,
+    session: str,
+    policy: Policy,
+    *,
+    now: datetime,
+    tokens: int,
+    given: Container[str],
+    outdated: Sequence[RecordRow],
+) -> News:
+    """For a model that has been `given` some records: which of them no longer hold, and the rest of the brief."""
+    builder = _Builder(tx, policy, local_now(tx, readable.own, now), tokens)
+    builder.add_all(readable, session)
+    lines = [f"- [recalled earlier, no longer holds] {clip(fact.text, _OUTDATED_CHARS)}" for fact in outdated]
+    current: list[str] = []
+    for line, ids in builder.lines():
+        if not all(record_id in given for record_id in ids):
+            lines.append(line)
+            current += ids
+    return News(block(RECALLED, lines), Given(current=current, ended=[fact.id for fact in outdated]))
+
+
 class _Builder:
-    def __init__(self, tx: Tx, policy: Policy, now: datetime, max_tokens: int) -> None:
+    def __init__(self, tx: Tx, policy: Policy, now: datetime, tokens: int) -> None:
         self._tx, self._policy, self._now = tx, policy, micros(now)
-        self._block = render.Block(max_tokens, policy, now)
+        self._block = render.Block(int(tokens * _SHARE), policy, now)
         self._considered: list[Considered] = []
-        self._shown: list[RecordRow] = []
+        self._shown: list[Sequence[RecordRow]] = []  # The records of each line.
+
+    def add_all(self, readable: Readable, session: str) -> None:
+        """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
+        own, shared = readable
+        if own is None:
+            self.add_facts(self.standing_facts(None, shared))
+            return
+        outdated = Outdated(self._tx, own.id)
+        challengers = [fact for fact in outdated.disputed if not fact.expired(self._now)]
+        doubted = {fact.lineage for fact in challengers}
+        self.add_facts([fact for fact in self.standing_facts(own, shared) if fact.lineage not in doubted])
+        self.add_conflicts(challengers[-_CONFLICTS:])
+        if last := records.last_summary(self._tx, own.id, session):
+            self.add_summary(last, outdated)
+
+    def lines(self) -> list[tuple[str, list[str]]]:
+        """Each line so far, with the ids of the records that it shows."""
+        shown = zip(block_lines(self._block.text), self._shown, strict=True)
+        return [(line, [row.id for row in rows]) for line, rows in shown]
 
     def standing_facts(self, own: ScopeRow | None, shared: Sequence[ScopeRow]) -> list[RecordRow]:
         facts = _about_the_user(records.standing_facts(self._tx, own.id, STANDING)) if own else []
@@ -102,13 +143,13 @@ class _Builder:
             self._note(self._block.add_summary(summary, " ".join(still_true)), summary)
 
     def finish(self) -> Brief:
-        expiries = [row.expires_at for row in self._shown if row.expires_at]
+        expiries = [row.expires_at for rows in self._shown for row in rows if row.expires_at]
         return Brief(self._block.text, self._considered, min(expiries, default=None))
 
     def _note(self, fits: bool, *rows: RecordRow) -> None:
         self._considered += (Considered(row.id, "brief" if fits else "cap", None, {}) for row in rows)
         if fits:
-            self._shown += rows
+            self._shown.append(rows)
 
 
 def _about_the_user(facts: Sequence[RecordRow]) -> list[RecordRow]:

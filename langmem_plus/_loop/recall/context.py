@@ -49,7 +49,7 @@ class Recall:
             earlier=earlier,
             visible=None if session is None else Visible(session, first_seq=0),
             given=frozenset(brief.ids),
-            max_tokens=tokens_left(max_tokens, brief),
+            max_tokens=tokens_left(max_tokens, brief.text),
         )
         relevant = self.selection.look_up(look_up)
         hits = self.searcher.hits(relevant.kept, relevant.shown)
@@ -72,9 +72,9 @@ def _earlier_turns(tx: Tx, own: ScopeRow | None, session: str | None, text: str)
     return exchanges((row.source == "user", row.text) for row in latest)
 
 
-def tokens_left(max_tokens: int, brief: Brief) -> int:
+def tokens_left(max_tokens: int, brief_text: str) -> int:
     """The room for hits."""
-    return max_tokens - tokens(brief.text) - _SEPARATOR_TOKENS
+    return max_tokens - tokens(brief_text) - _SEPARATOR_TOKENS
 
 
 def _records_in(tx: Tx, brief: Brief, readable: Readable) -> list[Record]:

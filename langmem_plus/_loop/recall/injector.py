@@ -1,75 +1,66 @@
-"""What a model call in a graph is given. It is logged, and given out again for as long as it holds."""
+"""What a model call in a graph is given: the blocks that its thread has been shown, and what this turn adds."""
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 
 from ..._core.clock import AppClock
-from ..._core.labels import Labels
 from ..._core.policy import Policy
 from ..._core.redact import redact
-from ..._core.rows import RecordRow, new_id
-from ..._core.text import clean, clip
+from ..._core.rows import new_id
+from ..._core.text import clip
 from ..._db import logs, records, scopes
 from ..._db.base import Database, Tx
+from ..._db.codecs.given import GIVEN, Given
 from ..._db.codecs.injection_stamp import STAMP, SharedBrief, Stamp
 from ..._db.codecs.stored_brief import STORED_BRIEF, StoredBrief
-from ..._db.logs import InjectionRow
+from ..._db.logs import InjectionRow, Link
 from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import Extractor
-from ..capture.messages import spoken
 from ..consolidate.ledger import ENDED
-from ..conversation import (
-    LOOK_BACK,
-    Conversation,
-    RecallMode,
-    is_user_message,
-    last_user_index,
-    last_user_message,
-    message_ids,
-)
+from ..conversation import LOOK_BACK, RecallMode, answer_ids, message_ids
 from . import brief as briefs
-from .brief import Brief, Readable
+from .brief import Brief, News, Readable
+from .call import ModelCall
+from .carried import Chain, last_shown, read_chain
 from .context import readable_scopes, tokens_left
-from .query import Exchange, Visible, exchanges
+from .query import Visible
 from .selection import LookUp, Selection
 
 _ATTEMPTS = 3
 _LOGGED_QUERY_CHARS = 2000
-_RECENT = 4  # Subagents log between two model calls of their supervisor.
 _AFTER_EVERY_RECORD = 2**62
 
 
+class Placed(NamedTuple):
+    """A block, and the user's message that it goes with. With none, it goes at the start."""
+
+    message: BaseMessage | None
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
-class ModelCall:
-    """One model call's place in a conversation."""
+class Recalled:
+    """All the recalled blocks of one request, in order."""
 
-    conversation: Conversation
-    window: Sequence[BaseMessage]  # The messages that the model will see.
-    bookmarked: bool = False  # Whether the window is to start where a stored running summary ends.
-    shared: Sequence[Labels] = ()
-    run_id: str | None = None
-    procedures_version: str | None = None
-
-    @cached_property
-    def question(self) -> BaseMessage | None:
-        return last_user_message(self.window)
+    blocks: Sequence[Placed] = ()
+    injection: int | None = None  # Its `seq` in the log.
+    continues: bool = False  # Whether they begin with all that the thread's last request had.
+    overflowed: bool = False  # Whether earlier turns' blocks were dropped for want of room.
 
     @property
-    def question_id(self) -> str | None:
-        return self.question.id if self.question else None
+    def texts(self) -> list[str]:
+        return [block.text for block in self.blocks]
 
-    @property
-    def query(self) -> str:
-        return clean(spoken(self.question)) if self.question else ""
 
-    @property
-    def earlier_turns(self) -> list[Exchange]:
-        before = reversed(self.window[: last_user_index(self.window) or 0])
-        said = (message for message in before if is_user_message(message) or message.type == "ai")
-        return exchanges((message.type == "human", clean(spoken(message))) for message in said)
+@dataclass(frozen=True, kw_only=True)
+class Room:
+    """How much a request can take."""
+
+    max_tokens: int  # for the blocks of one turn
+    holds: Callable[[Sequence[str]], bool]  # Whether these blocks, some of them earlier turns', can all be sent.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,23 +71,15 @@ class RecallState:
     scope: ScopeRow
     shared: Sequence[ScopeRow]
     session: SessionRow
-    recent: Sequence[InjectionRow]  # newest first
-    still_holding: Container[str]  # The ids of those that may serve this call, and whose records are all current.
+    last_shown: Link | None
+    carried: Chain  # It ends in `last_shown`, or is empty.
+    tried: Chain  # What was made for this very message, if it is being sent again.
+    session_query: str  # In session mode, what was last looked up.
     first_visible_seq: int  # The session's messages from this record on are in the model's window.
 
     @property
     def readable(self) -> Readable:
         return Readable(self.scope, self.shared)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Plan:
-    """How a call is to be served: by an `earlier` injection if there is one, or else by looking up `query`."""
-
-    stamp: Stamp
-    stored_brief: Brief | None
-    query: str
-    earlier: InjectionRow | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,52 +100,89 @@ class Injector:
             return None
         now = self.clock.now()
         readable = readable_scopes(tx, scope, call.shared)
-        recent = logs.latest_injections(tx, scope.id, session.name, _RECENT)
-        candidates = _made_for(recent, call.question_id, call.conversation.recall_mode)
+        shown = last_shown(tx, scope.id, call)
+        tried = None if call.is_in_tool_loop else logs.latest_link(tx, scope.id, session.name, [call.anchor])
+        by_session = call.conversation.recall_mode is RecallMode.SESSION
         visible = records.captured(tx, scope.id, session.name, message_ids(call.window[:LOOK_BACK]))
         return RecallState(
             now=now,
             scope=scope,
             shared=readable.shared,
             session=session,
-            recent=recent,
-            still_holding={earlier.id for earlier in candidates if _still_holds(tx, readable.scopes, earlier, now)},
+            last_shown=shown,
+            carried=read_chain(tx, readable.scopes, call, shown, now),
+            tried=read_chain(tx, readable.scopes, call, tried, now),
+            session_query=logs.latest_query(tx, scope.id, session.name) if by_session else "",
             first_visible_seq=visible[0].seq if visible else _AFTER_EVERY_RECORD,
         )
 
-    def inject(self, call: ModelCall, max_tokens: int, state: RecallState | None = None) -> InjectionRow | None:
-        """The injection that was already made for the call, if that still holds, or else a new one."""
+    def inject(self, call: ModelCall, room: Room, state: RecallState | None, *, anew: bool) -> Recalled:
+        """The blocks for a call. `anew` drops all that were shown before, this turn's too."""
         for _ in range(_ATTEMPTS):
             state = state or self._read_afresh(call)
             if state is None:
-                return None
-            plan = self._plan(call, state, max_tokens)
-            injection = plan.earlier or self._look_up_and_log(call, state, plan)
-            if injection is not None:
-                return injection
+                break
+            recalled = self._start_chain(call, state, room) if anew else self._follow_chain(call, state, room)
+            if recalled is not None:
+                return recalled
             state = None  # A deletion has outdated it.
-        return None
+        return Recalled()
 
     def _read_afresh(self, call: ModelCall) -> RecallState | None:
         with self.db.read() as tx:
             scope, session = scopes.find_with_session(tx, call.conversation.labels, call.conversation.session)
             return self.read_state(tx, call, scope, session)
 
-    def _plan(self, call: ModelCall, state: RecallState, max_tokens: int) -> _Plan:
-        stamp = _stamp(call, state, max_tokens)
-        stored_brief = _stored_brief(state, stamp)
-        query = self._logged_query(call)
-        one_for_session = self._shares_the_session_s_look_up(call)
-        for earlier in state.recent:
-            same_question = (earlier.message_id, earlier.query) == (call.question_id, query)
-            same_brief = stored_brief is not None and stored_brief.text == earlier.brief_text
-            serves = same_question or (one_for_session and same_brief)
-            if serves and _is_reusable(earlier, state, stamp):
-                return _Plan(stamp=stamp, stored_brief=stored_brief, query=query, earlier=earlier)
-            if one_for_session and earlier.query and earlier.stamp:
-                query = earlier.query  # The session's one look-up is made again, because memory has changed.
-                break
-        return _Plan(stamp=stamp, stored_brief=stored_brief, query=query, earlier=None)
+    def _follow_chain(self, call: ModelCall, state: RecallState, room: Room) -> Recalled | None:
+        """Keep what was shown, and add to it, if there is room for both."""
+        stamp = _stamp(call, state, room.max_tokens)
+        continues = state.carried.tip is not None
+        if served := self._already_served(call, state, stamp):
+            if _has_room(call, room, served):
+                is_same_chain = served[-1] == state.last_shown or served[-1].parent is not None
+                return Recalled(blocks=_placed(call, served), injection=served[-1].seq, continues=is_same_chain)
+        elif _has_room(call, room, state.carried.links):
+            brief = self._brief(state, stamp)
+            entry = self._look_up(call, state, stamp, brief, state.carried)
+            links = [*state.carried.links, entry.link()]
+            if _has_room(call, room, links):
+                seq = self._log(call, state, entry, brief)
+                return (
+                    None if seq is None else Recalled(blocks=_placed(call, links), injection=seq, continues=continues)
+                )
+        recalled = self._start_chain(call, state, room)
+        return recalled and replace(recalled, overflowed=True)
+
+    def _start_chain(self, call: ModelCall, state: RecallState, room: Room) -> Recalled | None:
+        stamp = _stamp(call, state, room.max_tokens)
+        brief = self._brief(state, stamp)
+        entry = self._look_up(call, state, stamp, brief, Chain())
+        seq = self._log(call, state, entry, brief)
+        return None if seq is None else Recalled(blocks=_placed(call, [entry.link()]), injection=seq)
+
+    def _already_served(self, call: ModelCall, state: RecallState, stamp: Stamp) -> Sequence[Link]:
+        """The logged links that serve this call as they are, if any do."""
+        if self._is_retry(call, state.tried, stamp):
+            return state.tried.links
+        carried = state.carried
+        if carried.tip is None:
+            return ()
+        if call.is_in_tool_loop and carried.tip.anchor == call.anchor:
+            return carried.links
+        if self._shares_the_session_s_look_up(call):
+            brief = _stored_brief(state, stamp)
+            has_news = brief is None or _has_news(brief, carried)
+            if call.is_in_tool_loop or not has_news:
+                return carried.links
+        return ()
+
+    def _is_retry(self, call: ModelCall, tried: Chain, stamp: Stamp) -> bool:
+        """Whether the chain was made for this same message, under the same conditions, and still holds."""
+        tip = tried.tip
+        if tip is None or tried.outdated:
+            return False
+        same_question = (tip.message_id, tip.query) == (call.question_id, self._logged_query(call))
+        return same_question and STAMP.decode(tip.stamp) == stamp
 
     def _logged_query(self, call: ModelCall) -> str:
         return clip(redact(call.query[: 2 * _LOGGED_QUERY_CHARS], self.policy), _LOGGED_QUERY_CHARS)
@@ -173,34 +193,49 @@ class Injector:
             return False
         return not self.extractor.first_look(call.query).asks_to_remember
 
-    def _look_up_and_log(self, call: ModelCall, state: RecallState, plan: _Plan) -> InjectionRow | None:
-        """None if a deletion landed during the look-up: what it took must reach neither the prompt nor the log."""
-        brief = plan.stored_brief or self._build_brief(state, plan.stamp.max_tokens)
-        injection = self._look_up(call, state, plan, brief)
-        with self.db.write() as tx:
-            if any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in state.readable.scopes):
-                return None
-            if plan.stored_brief is None:
-                _store_brief(tx, state, plan.stamp, brief)
-            return logs.add_injection(tx, injection)
-
-    def _build_brief(self, state: RecallState, max_tokens: int) -> Brief:
+    def _brief(self, state: RecallState, stamp: Stamp) -> Brief:
+        if stored := _stored_brief(state, stamp):
+            return stored
         with self.db.read() as tx:
             now = self.clock.today()
-            return briefs.build(tx, state.readable, state.session.name, self.policy, now=now, tokens=max_tokens)
+            return briefs.build(tx, state.readable, state.session.name, self.policy, now=now, tokens=stamp.max_tokens)
 
-    def _look_up(self, call: ModelCall, state: RecallState, plan: _Plan, brief: Brief) -> InjectionRow:
+    def _news(self, state: RecallState, stamp: Stamp, brief: Brief, chain: Chain) -> News:
+        if not chain.with_blocks:
+            return News(brief.text, Given(current=brief.ids))
+        if not _has_news(brief, chain):
+            return News("", Given())
+        with self.db.read() as tx:
+            return briefs.news(
+                tx,
+                state.readable,
+                state.session.name,
+                self.policy,
+                now=self.clock.today(),
+                tokens=stamp.max_tokens,
+                given=chain.given,
+                outdated=chain.outdated,
+            )
+
+    def _look_up(self, call: ModelCall, state: RecallState, stamp: Stamp, brief: Brief, chain: Chain) -> InjectionRow:
+        """The entry that adds to the chain what the model does not have yet."""
+        news = self._news(state, stamp, brief, chain)
+        query = own_query = self._logged_query(call)
+        if state.session_query and self._shares_the_session_s_look_up(call):
+            query = state.session_query  # The session's one look-up is made again, because memory has changed.
         texts = frozenset(message.content for message in call.window if isinstance(message.content, str))
-        is_own_query = plan.query == self._logged_query(call)
         look_up = LookUp(
-            text=call.query[-self.policy.max_query_chars :] if is_own_query else plan.query,
+            text=call.query[-self.policy.max_query_chars :] if query == own_query else query,
             readable=state.readable,
-            earlier=call.earlier_turns if is_own_query else (),
+            earlier=call.earlier_turns if query == own_query else (),
             visible=Visible(state.session.name, state.first_visible_seq, texts),
-            given=frozenset(brief.ids),
-            max_tokens=tokens_left(plan.stamp.max_tokens, brief),
+            given=chain.given.union(brief.ids),
+            max_tokens=min(tokens_left(stamp.max_tokens, text) for text in (brief.text, news.text)),
         )
         relevant = self.selection.look_up(look_up)
+        hits = [item.id for item in relevant.considered if item.verdict == logs.IN_HITS]
+        ended = [hit.row.id for hit in relevant.kept if hit.row.state in ENDED]
+        current = [record_id for record_id in hits if record_id not in ended]
         return InjectionRow(
             id=new_id(),
             scope=state.scope.id,
@@ -209,43 +244,45 @@ class Injector:
             run=call.run_id,
             message_id=call.question_id,
             procedures=call.procedures_version,
-            stamp=STAMP.encode(plan.stamp),
+            stamp=STAMP.encode(stamp),
             shared=" ".join(scope.token for scope in state.shared) or None,
-            query=plan.query,
+            query=query,
             brief_text=brief.text,
             hits_text=relevant.text,
             considered=logs.encode([*brief.considered, *relevant.considered]),
+            anchor=call.anchor,
+            parent=chain.with_blocks[-1].id if chain.with_blocks else None,
+            news_text=news.text,
+            given=GIVEN.encode(Given(current=[*news.given.current, *current], ended=[*news.given.ended, *ended])),
         )
 
-
-def link_answers(tx: Tx, conversation: Conversation, scope: ScopeRow | None, captured: Container[str | None]) -> bool:
-    """Note which injection the conversation's new answers saw. Returns whether there was anything to note."""
-    answer_ids = _new_answer_ids(conversation.messages, captured)
-    if scope is None or not answer_ids:
-        return False
-    question = last_user_message(conversation.messages)
-    recent = logs.latest_injections(tx, scope.id, conversation.session, _RECENT)
-    seen = _made_for(recent, question.id if question else None, conversation.recall_mode)
-    if not seen:
-        return False
-    logs.link_answers(tx, seen[0].seq, answer_ids)
-    return True
-
-
-def _new_answer_ids(messages: Sequence[BaseMessage], captured: Container[str | None]) -> list[str]:
-    """The ids of the answers to the user's latest message, and of their tool calls."""
-    ids = []
-    for message in messages[last_user_index(messages) or 0 :]:
-        if isinstance(message, AIMessage) and message.id not in captured:
-            ids += [message.id, *(call["id"] for call in message.tool_calls)]
-    return list(filter(None, ids))
+    def _log(self, call: ModelCall, state: RecallState, entry: InjectionRow, brief: Brief) -> int | None:
+        """None if a deletion landed during the look-up: what it took must reach neither the prompt nor the log."""
+        stamp = STAMP.decode(entry.stamp)
+        with self.db.write() as tx:
+            if any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in state.readable.scopes):
+                return None
+            if _stored_brief(state, stamp) is None:
+                _store_brief(tx, state, stamp, brief)
+            if call.is_in_tool_loop and state.last_shown and state.last_shown.anchor == call.anchor:
+                # The turn's answers so far saw the injection that this one replaces. Nodes have not linked them yet.
+                logs.link_answers(tx, state.last_shown.seq, answer_ids(call.window))
+            return logs.add_injection(tx, entry).seq
 
 
-def _made_for(injections: Sequence[InjectionRow], question_id: str | None, mode: RecallMode) -> Sequence[InjectionRow]:
-    """Those of a session's injections that may go with this message of the user's."""
-    if mode is RecallMode.SESSION:
-        return injections
-    return [injection for injection in injections if injection.message_id == question_id]
+def _has_news(brief: Brief, chain: Chain) -> bool:
+    return bool(chain.outdated) or not chain.given.issuperset(brief.ids)
+
+
+def _has_room(call: ModelCall, room: Room, links: Sequence[Link]) -> bool:
+    """A turn's own blocks are made to fit, so only earlier turns' can be too much."""
+    if not any(link.blocks and link.anchor != call.anchor for link in links):
+        return True
+    return room.holds([block for link in links for block in link.blocks])
+
+
+def _placed(call: ModelCall, links: Sequence[Link]) -> list[Placed]:
+    return [Placed(call.anchors[link.anchor], block) for link in links for block in link.blocks]
 
 
 def _stamp(call: ModelCall, state: RecallState, max_tokens: int) -> Stamp:
@@ -254,27 +291,6 @@ def _stamp(call: ModelCall, state: RecallState, max_tokens: int) -> Stamp:
         history = call.window[0].id
     shared = tuple(SharedBrief(token=scope.token, version=scope.brief) for scope in state.shared)
     return Stamp(max_tokens=max_tokens, shared=shared, history=history)
-
-
-def _is_reusable(injection: InjectionRow, state: RecallState, stamp: Stamp) -> bool:
-    if not injection.stamp:  # It was restored from an export, or a deletion has changed it.
-        return False
-    return injection.id in state.still_holding and STAMP.decode(injection.stamp) == stamp
-
-
-def _still_holds(tx: Tx, readable: Sequence[ScopeRow], injection: InjectionRow, now: int) -> bool:
-    """Whether every record that the injection gave is still current."""
-    ids = {record.id for record in injection.records if record.verdict in logs.INJECTED}
-    if not ids:
-        return True
-    rows = [row for scope in readable for row in records.by_ids(tx, scope.id, ids)]
-    current = [row for row in rows if not row.expired(now) and not _has_ended_since(row, injection.at)]
-    return len(current) == len(ids)
-
-
-def _has_ended_since(row: RecordRow, given_at: int) -> bool:
-    """A fact that had ended before was given as an earlier value."""
-    return row.state in ENDED and (row.valid_to or given_at) >= given_at
 
 
 def _stored_brief(state: RecallState, stamp: Stamp) -> Brief | None:

@@ -7,6 +7,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from langmem_plus import InputError, NotFoundError, Policy
+from langmem_plus._core.blocks import recalled_blocks
 from langmem_plus.testing import ScriptedModel
 
 
@@ -27,7 +28,7 @@ class Talk:
     def __call__(self, text, thread="t"):
         """The blocks that the model was given."""
         self.answer = self.agent.invoke({"messages": text}, config(thread))["messages"][-1]
-        return [message.text for message in self.model.requests[-1] if message.additional_kwargs.get("lc_source")]
+        return recalled_blocks(self.model.last_prompt)
 
 
 def test_the_brief_is_byte_identical_until_memory_changes(memory, ada, clock):

@@ -1,0 +1,75 @@
+"""One model call's place in a conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from langchain_core.messages import BaseMessage
+
+from ..._core.blocks import strip_blocks
+from ..._core.labels import Labels
+from ..._core.text import clean
+from ..capture.messages import spoken
+from ..conversation import Conversation, indexes_after_cut, is_user_message, last_user_index, last_user_message
+from .query import Exchange, exchanges
+
+START = ""  # The anchor of blocks that go at the start, because the window has no message of the user's.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCall:
+    conversation: Conversation
+    window: Sequence[BaseMessage]  # The messages that the model will see.
+    markers: Sequence[str]  # One for each of them.
+    bookmarked: bool = False  # Whether the window is to start where a stored running summary ends.
+    shared: Sequence[Labels] = ()
+    run_id: str | None = None
+    procedures_version: str | None = None
+
+    def after_cut(self, cut: int) -> "ModelCall":
+        kept = indexes_after_cut(self.window, cut)
+        window = [self.window[index] for index in kept]
+        return replace(self, window=window, markers=[self.markers[index] for index in kept])
+
+    @cached_property
+    def question(self) -> BaseMessage | None:
+        return last_user_message(self.window)
+
+    @property
+    def question_id(self) -> str | None:
+        return self.question.id if self.question else None
+
+    @cached_property
+    def anchors(self) -> dict[str, BaseMessage | None]:
+        """The messages that blocks can go with, in order, by their markers."""
+        marked = zip(self.markers, self.window, strict=True)
+        return {START: None} | {marker: message for marker, message in marked if is_user_message(message)}
+
+    @property
+    def anchor(self) -> str:
+        """Where this turn's blocks go."""
+        return next(reversed(self.anchors))
+
+    @property
+    def last_answer_id(self) -> str | None:
+        return next((message.id for message in reversed(self.window) if message.type == "ai"), None)
+
+    @property
+    def is_in_tool_loop(self) -> bool:
+        """Whether the model has been called for the user's message before."""
+        return any(message.type == "ai" for message in self.window[last_user_index(self.window) or 0 :])
+
+    @property
+    def query(self) -> str:
+        return _said(self.question) if self.question else ""
+
+    @property
+    def earlier_turns(self) -> list[Exchange]:
+        before = reversed(self.window[: last_user_index(self.window) or 0])
+        said = (message for message in before if is_user_message(message) or message.type == "ai")
+        return exchanges((message.type == "human", _said(message)) for message in said)
+
+
+def _said(message: BaseMessage) -> str:
+    """Another memory's middleware may have joined its blocks to the message."""
+    return clean(strip_blocks(spoken(message)))
