@@ -29,6 +29,7 @@ from .run import Run
 from .turns import GraphMemory
 from .window.budget import Budget
 from .window.fit import Fitted, RequestFitter
+from .window.pending import Pending, acomplete, complete, once_summarised
 from .window.tokens import schemas_as_messages
 
 Request = ModelRequest[Any]
@@ -62,11 +63,11 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         self._trim_state = trim_state
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
-        prepared = self._before(request)
+        prepared = complete(self._before(request))
         return self._after(prepared, handler(prepared.request))
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Result:
-        prepared = await memory_pool.run(self._before, request)
+        prepared = await acomplete(await memory_pool.run(self._before, request))
         return await memory_pool.run(self._after, prepared, await handler(prepared.request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]) -> ToolResult:
@@ -99,7 +100,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         run = self._memory.run(get_config(), thread)
         self._memory.turns.capture(self._memory.conversation(run, [*thread, result]))
 
-    def _before(self, request: Request) -> _Prepared:
+    def _before(self, request: Request) -> _Prepared | Pending[_Prepared]:
         memory = self._memory
         thread = request.state["messages"]
         run = memory.run(get_config(), thread)
@@ -107,26 +108,23 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         if memory.procedures:
             request = request.override(system_message=_extended(request.system_message, memory.procedures.text))
         if self._budget.is_set:
-            contents = self._within_budget(request, turn)
-        else:
-            contents = _Contents(turn.call.window, memory.recall(turn.call, turn.recall))
+            return self._within_budget(run, request, turn)
+        return _prepare(run, request, turn, _Contents(turn.call.window, memory.recall(turn.call, turn.recall)))
 
-        messages = with_blocks(contents.messages, contents.recalled.blocks)
-        preamble = _preamble_digest(request, contents.summary)
-        stripped = reasoning.count_to_strip(messages, preamble, turn.seal)
-        sent = with_summary(reasoning.without_reasoning(messages, stripped), contents.summary)
-        seal = partial(reasoning.seal, messages, preamble, stripped)
-        return _Prepared(run, request.override(messages=cast(list[AnyMessage], sent)), contents, seal)
-
-    def _within_budget(self, request: Request, turn: TurnState) -> _Contents:
+    def _within_budget(self, run: Run, request: Request, turn: TurnState) -> _Prepared | Pending[_Prepared]:
         budget = self._budget
         fitter = RequestFitter(
             turn.call.window, budget, limit=budget.tokens(request.model), fixed=_fixed_tokens(request, budget)
         )
         recalled = self._memory.recall_within(fitter, turn.call, turn.bookmark.summary, turn.recall)
-        summarise = partial(self._memory.running_summaries.summarise, turn.call.conversation)
-        recalled_tokens = fitter.size(*recalled.texts)
-        fitted = fitter.fit(turn.bookmark.summary, recalled_tokens, summarise, make_room=recalled.overflowed)
+        plan = fitter.plan(turn.bookmark.summary, fitter.size(*recalled.texts), make_room=recalled.overflowed)
+
+        def finish(summary: str) -> _Prepared:
+            return _prepare(run, request, turn, self._evict(request, turn, recalled, fitter.fit(plan, summary)))
+
+        return once_summarised(self._memory.running_summaries, turn.call.conversation, plan, finish)
+
+    def _evict(self, request: Request, turn: TurnState, recalled: Recalled, fitted: Fitted) -> _Contents:
         contents = _Contents(fitted.messages, recalled, fitted.shown_summary)
         summary_is_stored = self._move_bookmark(turn, fitted)
         # A message leaves the state only when both it and its summary are safe in the database.
@@ -151,6 +149,15 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             return response
         removals = [RemoveMessage(message_id) for message_id in prepared.contents.evicted_ids]
         return ExtendedModelResponse(response, Command(update={"messages": removals}))
+
+
+def _prepare(run: Run, request: Request, turn: TurnState, contents: _Contents) -> _Prepared:
+    messages = with_blocks(contents.messages, contents.recalled.blocks)
+    preamble = _preamble_digest(request, contents.summary)
+    stripped = reasoning.count_to_strip(messages, preamble, turn.seal)
+    sent = with_summary(reasoning.without_reasoning(messages, stripped), contents.summary)
+    seal = partial(reasoning.seal, messages, preamble, stripped)
+    return _Prepared(run, request.override(messages=cast(list[AnyMessage], sent)), contents, seal)
 
 
 def _final_result(request: ToolCallRequest, outcome: ToolResult | Exception) -> ToolMessage | None:

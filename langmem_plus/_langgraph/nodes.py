@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NotRequired
 
 from langchain_core.messages import BaseMessage, RemoveMessage, SystemMessage
@@ -13,7 +12,7 @@ from .._core.errors import InputError
 from .._core.process import memory_pool
 from .._core.text import digest
 from .._loop.capture.messages import as_message
-from .._loop.conversation import message_ids
+from .._loop.conversation import Conversation, message_ids
 from .._loop.reasoning import last_reasoned_index
 from .._loop.recall.call import ModelCall
 from .._loop.recall.injector import Recalled
@@ -22,7 +21,8 @@ from .layout import Layout
 from .run import has_reducer, in_graph, read_channel
 from .turns import GraphMemory
 from .window.budget import Budget
-from .window.fit import RequestFitter
+from .window.fit import Fitted, RequestFitter
+from .window.pending import Pending, acomplete, complete, once_summarised
 
 Update = dict[str, Any]
 Node = Runnable[Any, Update]
@@ -135,7 +135,7 @@ class _Trimmer:
     recalled_key: str
     summary_key: str
 
-    def trim(self, state: Any, config: RunnableConfig) -> Update:
+    def trim(self, state: Any, config: RunnableConfig) -> Update | Pending[Update]:
         _require(config, self.messages_key, self.summary_key)
         messages = _messages(state, self.messages_key)
         call = None
@@ -148,15 +148,28 @@ class _Trimmer:
 
         smaller = self._recall_less(fitter, call, layout, shown)
         recalled = smaller or Recalled(blocks=layout.blocks)
-        kept, summary = self._evict(fitter, call, recalled, shown)
 
-        update: Update = {}
-        if (kept, summary) != (messages, shown):
-            update = {self.messages_key: _change(config, self.messages_key, messages, kept), self.summary_key: summary}
-        rewritten = replace(layout, messages=kept, blocks=recalled.blocks).write(summary)
-        if rewritten != text:
-            update[self.recalled_key] = rewritten
-        return update
+        summaries = self.memory.running_summaries
+        conversation = call.conversation if call else None
+        # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
+        stored = summaries.load(conversation) if conversation and messages else StoredSummaries()
+        whole = stored.by_marker.get(_marker(shown, messages), shown) if messages else shown
+        plan = fitter.plan(whole, fitter.size(*recalled.texts), make_room=recalled.overflowed)
+
+        def finish(new_summary: str) -> Update:
+            fitted = fitter.fit(plan, new_summary)
+            kept, summary = messages, shown
+            update: Update = {}
+            if (fitted.messages, fitted.shown_summary) != (messages, shown) and self._save(conversation, stored, fitted):
+                kept, summary = fitted.messages, fitted.shown_summary
+                update[self.messages_key] = _change(config, self.messages_key, messages, kept)
+                update[self.summary_key] = summary
+            rewritten = replace(layout, messages=kept, blocks=recalled.blocks).write(summary)
+            if rewritten != text:
+                update[self.recalled_key] = rewritten
+            return update
+
+        return once_summarised(summaries, conversation, plan, finish)
 
     def _recall_less(
         self, fitter: RequestFitter, call: ModelCall | None, layout: Layout, summary: str
@@ -172,26 +185,14 @@ class _Trimmer:
             return self.memory.recall_within(fitter, call, summary)
         return None
 
-    def _evict(
-        self, fitter: RequestFitter, call: ModelCall | None, recalled: Recalled, shown: str
-    ) -> tuple[list[BaseMessage], str]:
-        """The messages and the summary that the state is to hold."""
-        summaries = self.memory.running_summaries
-        conversation = call.conversation if call else None
-        messages = list(fitter.messages)
-        # The state holds what the model is shown, so a summary that had to be cut short waits in the database.
-        stored = summaries.load(conversation) if conversation and messages else StoredSummaries()
-        whole = stored.by_marker.get(_marker(shown, messages), shown) if messages else shown
-
-        summarise = partial(summaries.summarise, conversation)
-        fitted = fitter.fit(whole, fitter.size(*recalled.texts), summarise, make_room=recalled.overflowed)
-        if (fitted.messages, fitted.shown_summary) == (messages, shown):
-            return messages, shown
+    def _save(self, conversation: Conversation | None, stored: StoredSummaries, fitted: Fitted) -> bool:
+        """Returns whether the state may shrink: nothing leaves it that memory does not have."""
         if conversation and not self.memory.turns.capture(conversation):
-            return messages, shown  # Nothing leaves the state that memory does not have.
-        if messages and fitted.shown_summary != fitted.summary:
-            summaries.save(stored, _marker(fitted.shown_summary, fitted.messages), fitted.summary)
-        return fitted.messages, fitted.shown_summary
+            return False
+        if fitted.messages and fitted.shown_summary != fitted.summary:
+            marker = _marker(fitted.shown_summary, fitted.messages)
+            self.memory.running_summaries.save(stored, marker, fitted.summary)
+        return True
 
 
 def _marker(shown_summary: str, messages: list[BaseMessage]) -> str:
@@ -211,11 +212,14 @@ def _change(config: RunnableConfig, key: str, old: list[BaseMessage], new: list[
     return [*removals, *shortened]
 
 
-def _node(step: Callable[[Any, RunnableConfig], Update]) -> Node:
-    async def astep(state: Any, config: RunnableConfig) -> Update:
-        return await memory_pool.run(step, state, config)
+def _node(step: Callable[[Any, RunnableConfig], Update | Pending[Update]]) -> Node:
+    def run(state: Any, config: RunnableConfig) -> Update:
+        return complete(step(state, config))
 
-    return RunnableLambda(step, afunc=astep, name=step.__name__)
+    async def arun(state: Any, config: RunnableConfig) -> Update:
+        return await acomplete(await memory_pool.run(step, state, config))
+
+    return RunnableLambda(run, afunc=arun, name=step.__name__)
 
 
 def _get(state: Any, key: str) -> Any:

@@ -91,7 +91,8 @@ def test_every_request_is_valid_and_within_its_budget(memory, ada, face, seed):
         request = model.requests[-1]
         assert_valid(request)
         assert count_tokens_approximately(request, tools=[fetch]) <= budget
-        assert [m for m in messages if m.type == "human"][-1].content in [m.content for m in request]
+        question, sent = ([m for m in some if m.type == "human"][-1] for some in (messages, request))
+        assert sent.text.endswith(question.text)
         assert texts(m for m in request if m.type == "system") == [
             SYSTEM,
             *texts(m for m in messages if m.type == "system"),

@@ -20,8 +20,16 @@ _MIN_SUMMARY_TOKENS = 25
 _SUMMARY_FRAME_TOKENS = 25  # the block's tags, and the message around it
 _USELESS_SUMMARY_CHARS = 20  # A summary that has to be cut to this is left out.
 
-# Takes the earlier summary, the evicted messages and a limit in characters.
-Summarise = Callable[[str, Sequence[BaseMessage], int], str]
+
+class Plan(NamedTuple):
+    """How a request is to be made to fit. What it evicts has yet to be summarised."""
+
+    summary: str  # The one so far.
+    room: int  # The tokens that the messages and the summary can take.
+    fits_as_it_is: bool = False
+    cut: int = 0
+    evicted: Sequence[BaseMessage] = ()
+    summary_chars: int = 0  # The most that the new summary should have.
 
 
 class Fitted(NamedTuple):
@@ -67,25 +75,29 @@ class RequestFitter:
             return False
         return self._count(self.messages) + self._summary_size(summary) + recalled_tokens <= self._room
 
-    def fit(self, summary: str, recalled_tokens: int, summarise: Summarise, *, make_room: bool = False) -> Fitted:
-        """Evict old messages into the summary. If that is not enough, cut the summary and then the tools' results.
+    def plan(self, summary: str, recalled_tokens: int, *, make_room: bool = False) -> Plan:
+        """Choose the old messages to evict.
 
         `make_room` evicts even from a request that fits. It is for one whose start changes anyway.
         """
         room = self._room - recalled_tokens
         if not make_room and self.fits(summary, recalled_tokens):
-            return Fitted(messages=list(self.messages), summary=summary, shown_summary=summary, cut=0)
+            return Plan(summary, room, fits_as_it_is=True)
 
         summary_tokens = min(_MAX_SUMMARY_TOKENS, int(self._room * _SUMMARY_SHARE))
         cut = self._choose_cut(target=int((room - summary_tokens) * _LOW_WATER))
-        to_summarise = self._to_summarise(cut)
-        if to_summarise:
-            text_tokens = max(summary_tokens - _SUMMARY_FRAME_TOKENS, _MIN_SUMMARY_TOKENS)
-            sample = "\n".join([summary, *(message.text for message in to_summarise)])
-            summary = summarise(summary, to_summarise, chars_for(text_tokens, sample))
-        else:
-            cut = 0
+        evicted = self._to_summarise(cut)
+        if not evicted:
+            return Plan(summary, room)
+        text_tokens = max(summary_tokens - _SUMMARY_FRAME_TOKENS, _MIN_SUMMARY_TOKENS)
+        sample = "\n".join([summary, *(message.text for message in evicted)])
+        return Plan(summary, room, cut=cut, evicted=evicted, summary_chars=chars_for(text_tokens, sample))
 
+    def fit(self, plan: Plan, summary: str) -> Fitted:
+        """Evict as planned, into this summary. If that is not enough, cut the summary and then the tools' results."""
+        if plan.fits_as_it_is:
+            return Fitted(messages=list(self.messages), summary=summary, shown_summary=summary, cut=0)
+        room, cut = plan.room, plan.cut
         kept = after_cut(self.messages, cut)
         shown = self._clip_summary(summary, room - self._count(shortened(kept, chars=0)))
         kept = self._shorten_results(kept, room - self._summary_size(shown))
