@@ -33,7 +33,7 @@ async def test_the_next_thread_remembers_with_no_flush(memory, how, saver):
     await drive(agent, how, "Plan my dinner.", config("tue"))
     assert "vegetarian" in model.last_prompt
     assert [message.text for message in model.requests[-1] if message.type == "system"] == ["Be kind."]
-    assert model.requests[-1][-1].text == "Plan my dinner."
+    assert model.requests[-1][-1].text.endswith("</recalled_memory>\n\nPlan my dinner.")
     await drive(agent, how, "Plan my dinner.", config("wed", "bob"))
     assert "vegetarian" not in model.last_prompt
     assert texts(memory.scope("ada").episodes()) == ["I'm vegetarian.", "OK.", "Plan my dinner.", "OK."]

@@ -31,7 +31,7 @@ class Talk:
         return recalled_blocks(self.model.last_prompt)
 
 
-def test_the_brief_is_byte_identical_until_memory_changes(memory, ada, clock):
+def test_the_brief_stays_byte_identical_and_changes_follow_it(memory, ada, clock):
     ada.remember("I live in Lisbon.")
     talk = Talk(memory)
     first = talk("Hello.")
@@ -40,10 +40,12 @@ def test_the_brief_is_byte_identical_until_memory_changes(memory, ada, clock):
     clock.advance(days=3)
     assert talk("Go on.") == first
     talk("Actually, I moved to Porto.")
-    [brief] = talk("Go on.")
-    assert ("Porto" in brief, "Lisbon" in brief) == (True, False)
+    brief, news = talk("Go on.")
+    assert [brief] == first
+    assert "Porto" in news
+    assert "no longer holds] I live in Lisbon." in news
     ada.remember("Prefers metric units.", pinned=True)
-    assert "metric" in talk("Go on.")[0]
+    assert "metric" in talk("Go on.")[-1]
 
 
 def test_an_expired_fact_leaves_a_stored_brief(memory, ada, clock):
@@ -70,7 +72,7 @@ def test_recall_by_session_looks_up_at_the_start_and_on_request(memory, ada):
     first = talk("Where is the violin?")
     assert talk("Where is the canoe?") == first
     assert len(ada.injections()) == 1
-    assert "shed" in talk("Remember this: the canoe leaks.")[0]
+    assert "shed" in talk("Remember this: the canoe leaks.")[-1]
 
 
 def test_a_fact_from_the_window_crowds_out_no_other(memory, ada):
