@@ -90,7 +90,7 @@ def _not_yet_stored(
     """A speaker's latest one-valued claims, so that their later messages in the batch can correct them."""
     stored_values = {fact.value for fact in stored}
     return [
-        KnownFact.of(claim)
-        for claim, message, _ in accepted[-_CORRECTABLE_CLAIMS:]
-        if message.voice == voice and claim.single and claim.value not in stored_values
+        KnownFact.of(item.claim)
+        for item in accepted[-_CORRECTABLE_CLAIMS:]
+        if item.message.voice == voice and item.claim.single and item.claim.value not in stored_values
     ]
