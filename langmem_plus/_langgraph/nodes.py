@@ -160,7 +160,9 @@ class _Trimmer:
             fitted = fitter.fit(plan, new_summary)
             kept, summary = messages, shown
             update: Update = {}
-            if (fitted.messages, fitted.shown_summary) != (messages, shown) and self._save(conversation, stored, fitted):
+            if (fitted.messages, fitted.shown_summary) != (messages, shown) and self._save(
+                conversation, stored, fitted
+            ):
                 kept, summary = fitted.messages, fitted.shown_summary
                 update[self.messages_key] = _change(config, self.messages_key, messages, kept)
                 update[self.summary_key] = summary

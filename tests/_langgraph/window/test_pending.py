@@ -5,7 +5,7 @@ from helpers import config
 from langchain.agents import create_agent
 from langgraph.graph import START, StateGraph
 
-from langmem_plus import MemoryState, Policy
+from langmem_plus import MemoryState
 from langmem_plus._core.process import Executor, memory_pool
 from langmem_plus.testing import ScriptedModel
 
