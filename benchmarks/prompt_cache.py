@@ -20,7 +20,12 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from providers.mocks import Anthropic, Bedrock, Gemini, Ollama, OpenAIChat, Reply, Responses
 
 PROVIDERS = (OpenAIChat, Responses, Anthropic, Bedrock, Gemini, Ollama)
-THINGS = ["violin", "passport", "telescope", "kayak", "ladder", "camera", "toolbox", "sextant", "tent", "skateboard", "projector", "easel", "chainsaw", "snorkel", "typewriter", "accordion", "lantern", "hammock", "microscope", "trumpet", "wheelbarrow", "crib", "thermos", "globe", "harmonica", "saddle", "compass", "drone", "surfboard", "chessboard"]
+THINGS = (
+    *("violin", "passport", "telescope", "kayak", "ladder", "camera", "toolbox", "sextant", "tent", "skateboard"),
+    *("projector", "easel", "chainsaw", "snorkel", "typewriter", "accordion", "lantern", "hammock", "microscope"),
+    *("trumpet", "wheelbarrow", "crib", "thermos", "globe", "harmonica", "saddle", "compass", "drone", "surfboard"),
+    "chessboard",
+)
 PLACES = {thing: f"locker {100 + number}" for number, thing in enumerate(THINGS)}  # One for each turn.
 SYSTEM = "You help a household find its things. Answer plainly, and say so when you don't know."
 ANSWER = "I looked it up, and here is what I would do next to get hold of it without any trouble. " * 4
