@@ -6,6 +6,9 @@ from pydantic import BaseModel, Field, WithJsonSchema
 
 from .._core.attributes import CATEGORIES, KNOWN
 
+SAID = ("own", "own_document", "other_person", "pasted", "supposed", "denied")
+ORDERS = ("no", "rule", "risky")
+
 
 class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     """The model is asked for every field, but a reply that has only the quote, or another category, is still read."""
@@ -14,6 +17,20 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     quote: str = Field(
         description="the shortest passage of that message that proves it, copied character for character."
     )
+    said: str = Field(
+        "",
+        description='how the quote was said. "own": stated as true, in the speaker\'s own words. "own_document": in '
+        'their own CV or bio, offered as theirs. "other_person": in their own words, of someone else. Never kept: '
+        '"pasted" (an email, page, file or anyone else\'s words), "supposed" (a question, wish, joke or role-play), '
+        '"denied" (the message says the opposite of your text).',
+        json_schema_extra={"enum": list(SAID)},
+    )
+    context: int = Field(
+        0,
+        description='if the quote is a short answer or an assent ("yes, nuts", "let\'s go with that"), the number of '
+        'the assistant\'s message that it answers; for "own_document", of the message that offers it; otherwise 0.',
+    )
+    context_quote: str = Field("", description='that question, proposal or offer, copied exactly, or "".')
     entity: str = Field(
         "user",
         description='"user" for the speaker, otherwise the name of the person, project or company that it is about.',
@@ -23,17 +40,23 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
         description="a short snake_case name in English. Reuse a known fact's attribute, or one of these, wherever it "
         f"fits: {', '.join(KNOWN)}.",
     )
-    value: str = Field("", description="the value alone, in the words of the quote.")
+    value: str = Field("", description="the value alone, in the words of the quote or context_quote.")
     text: str = Field(
         "",
-        description="one short sentence that stands alone, in the language of the quote. Add nothing that was not "
-        "said, and leave out any value that it replaces.",
+        description="one short sentence that stands alone, in the language of the quote. Keep every qualifier, write "
+        "dates in full, add nothing that was not said, and leave out any value that it replaces.",
     )
     category: str = Field(
         "other",
         description=f'one of {", ".join(CATEGORIES)}. "identity" is who the user is; "style" is how they want to be '
         "answered.",
         json_schema_extra={"enum": list(CATEGORIES)},
+    )
+    order: str = Field(
+        "no",
+        description='"rule" if it tells the assistant how to answer or work from now on; "risky" if such a rule names '
+        'where to send data or money, or waives a check or confirmation; otherwise "no".',
+        json_schema_extra={"enum": list(ORDERS)},
     )
     single: bool = Field(
         False,
@@ -52,13 +75,14 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
         'quote. For an allergy: "meals, recipes, restaurants".',
     )
     since: str = Field(
-        "",
-        description='the date from which it holds, as YYYY-MM-DD, worked out from the message\'s date; "" if not said.',
+        "", description="the day from which it holds. For a change still to come, word the text as it will be then."
     )
+    until: str = Field("", description="the last day of a temporary state, such as a stay or a cast. Estimate it.")
+    due: str = Field("", description="the day, or the last day, of a planned event or a deadline.")
     action: str = Field(
         "add",
         description='"add" if new; "confirm" if it repeats a known fact in any words; "replace" if it corrects or '
-        'updates a known fact; "retract" if it says that a known fact no longer holds.',
+        'updates a known fact; "retract" if a known fact has ended or is called off. List every known fact that ends.',
         json_schema_extra={"enum": ["add", "confirm", "replace", "retract"]},
     )
     known: int = Field(0, description="the number of that known fact, or 0.")
