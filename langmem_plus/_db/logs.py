@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from .._core import labels as names
+from .._core.labels import Labels
 from .._core.records import Considered, Event, Injection
 from .._core.seal import Seal
 from .._core.times import moment
@@ -143,6 +145,16 @@ def latest_query(tx: Tx, scope_id: int, session: str) -> str:
     """The session's latest query that no deletion has touched, or nothing."""
     sql = "SELECT query FROM injections WHERE scope = ? AND session = ? AND query <> '' AND stamp <> ''"
     return tx.value(f"{sql} ORDER BY seq DESC LIMIT 1", scope_id, session) or ""
+
+
+def shared_scopes(tx: Tx, scope_id: int, session: str, anchor: str) -> list[Labels]:
+    """Those that the latest injection at this anchor read, in its order, if they still exist."""
+    sql = "SELECT shared FROM injections WHERE scope = ? AND session = ? AND anchor = ? ORDER BY seq DESC LIMIT 1"
+    tokens = (tx.value(sql, scope_id, session, anchor) or "").split()
+    if not tokens:
+        return []
+    stored = dict(tx.all("SELECT token, labels FROM scopes WHERE token IN ??", tokens))
+    return [names.decode(stored[token]) for token in tokens if token in stored]
 
 
 def _insert_sql(table: str, values: dict[str, object]) -> str:

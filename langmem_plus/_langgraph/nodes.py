@@ -141,6 +141,7 @@ class _Trimmer:
         call = None
         if self.memory.captures:
             call = self.memory.model_call(self.memory.run(config, messages), thread=messages, window=messages)
+            call = replace(call, shared=None)  # Only the recall node is told of shared scopes.
         fitter = RequestFitter(messages, self.budget, limit=self.limit, fixed=self.reserve)
 
         text, shown = _text(state, self.recalled_key), _text(state, self.summary_key)

@@ -188,6 +188,20 @@ def test_a_bound_changes_the_prefix_rarely(make, model, face, policy, budget):
     assert 1 <= breaks(model.requests) <= 5
 
 
+def test_the_trim_node_keeps_what_shared_scopes_give(memory, facts, model):
+    memory.scope("team").remember("The office shuts at six.", pinned=True)
+    nodes = [
+        ("recall", memory.recall_node(shared=["team"])),
+        ("trim", memory.trim_node(max_turns=2)),
+        ("respond", lambda state: {"messages": model.invoke(model_messages(state))}),
+    ]
+    graph = StateGraph(MemoryState).add_sequence(nodes).add_edge(START, "recall").compile(InMemorySaver())
+    for thing in PLACES:
+        ask(graph, thing)
+        assert model.last_prompt.count("shuts at six") == 1
+    assert breaks(model.requests) > 0
+
+
 @both
 def test_a_thread_goes_on_when_its_log_is_lost(memory, fresh, facts, model, face):
     saver = InMemorySaver()

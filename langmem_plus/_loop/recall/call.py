@@ -22,7 +22,7 @@ class ModelCall:
     window: Sequence[BaseMessage]  # The messages that the model will see.
     markers: Sequence[str]  # One for each of them.
     bookmarked: bool = False  # Whether the window is to start where a stored running summary ends.
-    shared: Sequence[Labels] = ()
+    shared: Sequence[Labels] | None = ()  # None is those that the latest look-up for the same message read.
     run_id: str | None = None
     procedures_version: str | None = None
 

@@ -99,7 +99,8 @@ class Injector:
         if scope is None or session is None:
             return None
         now = self.clock.now()
-        readable = readable_scopes(tx, scope, call.shared)
+        shared = logs.shared_scopes(tx, scope.id, session.name, call.anchor) if call.shared is None else call.shared
+        readable = readable_scopes(tx, scope, shared)
         shown = last_shown(tx, scope.id, call)
         tried = None if call.is_in_tool_loop else logs.latest_link(tx, scope.id, session.name, [call.anchor])
         by_session = call.conversation.recall_mode is RecallMode.SESSION
