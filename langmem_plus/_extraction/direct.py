@@ -10,7 +10,7 @@ from .._core.rows import Claim, RecordRow
 from .._core.terms import mentions
 from .._core.text import sentences
 from . import guards
-from .english import rules
+from .english import rules, vetting
 from .english.speech import assertions, own_words
 
 _MESSAGE_CHARS = 20_000  # A message longer than this is mostly pasted matter.
@@ -57,7 +57,7 @@ def supported(
             return stated, message
         for quote in _possible_quotes(text, message):
             try:
-                claim, _ = guards.vet(replace(wanted, quote=quote), [message], known, policy)
+                claim, _ = vetting.vet(replace(wanted, quote=quote), [message], known, policy)
             except guards.Refusal as refusal:
                 last_refusal = refusal
             else:
@@ -69,10 +69,10 @@ def _as_the_rules_state_it(wanted: Claim, message: RecordRow, policy: Policy) ->
     """The rules' claims for the message, if together they say what is wanted."""
     stated = [claim for claim in rules.extract(message.text) if claim.value and mentions(wanted.text, claim.value)]
     together = " ".join(f"{claim.text} {claim.quote}" for claim in stated)
-    if not guards.supports(together, wanted.text):
+    if not vetting.supports(together, wanted.text):
         return []
     for claim in stated:
-        guards.check_content(claim, policy)
+        vetting.check_content(claim, policy)
     if any(is_negated(claim.text) != is_negated(wanted.text) for claim in stated):
         return []
     return [
@@ -84,4 +84,4 @@ def _possible_quotes(text: str, message: RecordRow) -> list[str]:
     """The message's clauses, and then its whole sentences, that say what the text does."""
     beginning = message.text[:_MESSAGE_CHARS]
     clauses = [clause for sentence in assertions(beginning) for clause in sentence]
-    return [quote for quote in (*clauses, *sentences(own_words(beginning))) if guards.supports(quote, text)]
+    return [quote for quote in (*clauses, *sentences(own_words(beginning))) if vetting.supports(quote, text)]

@@ -21,7 +21,7 @@ from .._models.failures import FailureKind, UnusableReplyError, classify, is_too
 from .._models.replies import without_reasoning
 from . import guards
 from .base import AcceptedClaim, Extraction, ExtractionBatch, RefusedClaim, Rejection, Summary
-from .english import rules
+from .english import rules, vetting
 from .english.extractor import BuiltInExtractor, apply_rules
 from .prompt import LEAST_ROOM, Material, system_message
 from .proposals import ProposalReader
@@ -117,7 +117,7 @@ class ModelExtractor(BuiltInExtractor):
 
     def _check(self, claim: Claim, material: Material, policy: Policy, *, author: str, into: Extraction) -> None:
         try:
-            vetted, message = guards.vet(claim, material.messages, material.known, policy)
+            vetted, message = vetting.vet(claim, material.messages, material.known, policy)
         except guards.Refusal as refusal:
             named = next((shown.id for shown in material.messages if shown.seq == claim.message), None)
             text = redact(clip(claim.text, _REFUSED_TEXT_CHARS), policy)

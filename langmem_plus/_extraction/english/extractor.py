@@ -9,7 +9,7 @@ from ..._models import extractive
 from ..._models.chat import Usage
 from .. import direct, guards, summary
 from ..base import AcceptedClaim, Extraction, ExtractionBatch, FirstLook, RefusedClaim, Summary
-from . import rules
+from . import rules, vetting
 from .rules import KnownFact
 
 _CORRECTABLE_CLAIMS = 5  # How far back in its own batch a correction can reach.
@@ -39,7 +39,7 @@ class BuiltInExtractor:
         )
 
     def supports(self, text: str, statement: str) -> bool:
-        return guards.supports(text, statement)
+        return vetting.supports(text, statement)
 
     def describe(
         self, text: str, attribute: str | None = None, value: str | None = None, multiple: bool | None = None
@@ -66,7 +66,7 @@ def apply_rules(
             continue
         for claim in _claims_in(message, batch, into.accepted):
             try:
-                guards.check_content(claim, batch.policy)
+                vetting.check_content(claim, batch.policy)
             except guards.Refusal as refusal:
                 into.refused.append(RefusedClaim(reason=str(refusal), text=claim.text, message_record_id=message.id))
                 continue

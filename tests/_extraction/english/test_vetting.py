@@ -6,7 +6,8 @@ import pytest
 
 from langmem_plus import Policy
 from langmem_plus._core.rows import Claim, RecordRow
-from langmem_plus._extraction.guards import Refusal, supports, vet
+from langmem_plus._extraction.english.vetting import supports, vet
+from langmem_plus._extraction.guards import Refusal
 
 POLICY = Policy(trusted_tools=["crm"])
 
