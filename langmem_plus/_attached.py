@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ._core import checks
 from ._core.errors import InputError, StorageError
-from ._core.records import Receipt, Record
+from ._core.records import Receipt
 from ._db.location import is_postgres
 from ._loop.audit import AnsweredInjection, SessionSize
 from ._memory import Memory
@@ -94,12 +93,6 @@ class Operator:
         """`Scope.export`, a line at a time."""
         exporter = self._use_cases.exporter
         return exporter.export(scope.labels) if format == "memory" else exporter.training_chats(scope.labels)
-
-    def correct(self, scope: Scope, fact_id: str, text: object) -> Record:
-        """Supersede a fact by a person's wording of it."""
-        wording = checks.text(text, "The text", self.memory.policy.max_message_chars)
-        fact = self._use_cases.curation.correct(scope.labels, fact_id, wording)
-        return self._use_cases.audit.published(scope.labels, fact)
 
     def session_sizes(self, scope: Scope) -> list[SessionSize]:
         """The sessions that have messages, the latest first."""

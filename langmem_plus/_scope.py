@@ -151,7 +151,7 @@ class Scope:
 
         said_at = optional_micros(at, "at")
         if said_at is None:
-            said_at = use_cases.clock.now()
+            said_at = use_cases.clock.time_of_write(self._labels)
         citation = Citation.direct(text, said_at, "remember")
         return self._published(use_cases.direct_writes.remember(self._labels, claim, citation))
 
@@ -284,6 +284,35 @@ class Scope:
             id: The id of any of its versions.
         """
         return Listing(self._use_cases.audit.history(self._labels, id))
+
+    def update(self, id: str, text: str) -> Record:
+        """Make exactly this text a fact's next version, and return it. Only secrets in it are redacted.
+
+        Args:
+            id: The id of any of the fact's versions.
+            text: The fact, as it should read.
+        """
+        return self._published(self._use_cases.curation.update(self._labels, id, self._checked_text(text, "text")))
+
+    def pending(self) -> list[Record]:
+        """What waits for approval, oldest first. No model is given it. `data["hold_reason"]` says why it waits."""
+        return Listing(self._use_cases.audit.pending(self._labels))
+
+    def approve(self, id: str) -> Record:
+        """Let a pending record take effect, and return what came of it.
+
+        Args:
+            id: An id from `pending()`.
+        """
+        return self._published(self._use_cases.curation.approve(self._labels, id))
+
+    def reject(self, id: str) -> Record:
+        """Turn a pending record down. It stays, as "rejected", until it is forgotten.
+
+        Args:
+            id: An id from `pending()`.
+        """
+        return self._published(self._use_cases.curation.reject(self._labels, id))
 
     def rollback(self, id: str) -> Record:
         """Undo a fact's last change or, given an ended version, bring that back. Returns the fact that now holds.
@@ -488,6 +517,10 @@ class Scope:
     aerase = memory_pool.twin(erase)
     arecord_action = memory_pool.twin(record_action)
     awhy = memory_pool.twin(why)
+    aupdate = memory_pool.twin(update)
+    apending = memory_pool.twin(pending)
+    aapprove = memory_pool.twin(approve)
+    areject = memory_pool.twin(reject)
 
 
 def _name(value: object, argument: str) -> str:

@@ -31,6 +31,26 @@ def remember(
         show(opened.scope.remember(text, attribute=attribute, pinned=pin), json)
 
 
+def update(
+    id: Id, text: str, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False
+) -> None:
+    """Make this text a fact's next version."""
+    with scope_at(memory, app, scope) as opened:
+        show(opened.scope.update(opened.full_id(id), text), json)
+
+
+def approve(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+    """Let a pending record take effect."""
+    with scope_at(memory, app, scope) as opened:
+        show(opened.scope.approve(opened.full_id(id)), json)
+
+
+def reject(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+    """Turn a pending record down."""
+    with scope_at(memory, app, scope) as opened:
+        show(opened.scope.reject(opened.full_id(id)), json)
+
+
 def rollback(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
     """Undo a fact's last change, or bring back an ended version."""
     with scope_at(memory, app, scope) as opened:
@@ -100,4 +120,4 @@ def erase(
         show(receipt, json)
 
 
-COMMANDS = (remember, rollback, forget, erase)
+COMMANDS = (remember, update, approve, reject, rollback, forget, erase)

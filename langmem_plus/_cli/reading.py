@@ -30,12 +30,18 @@ def facts(
     app: App = None,
     scope: Labels = None,
     as_of: AsOf = None,
-    state: Annotated[str | None, typer.Option(help="dormant, disputed, superseded or retracted.")] = None,
+    state: Annotated[str | None, typer.Option(help="Such as dormant, scheduled or superseded.")] = None,
     json: Json = False,
 ) -> None:
     """List a scope's live facts."""
     with scope_at(memory, app, scope) as opened:
         show(opened.scope.facts(as_of, state=state), json)  # type: ignore[arg-type]
+
+
+def pending(*, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+    """List what waits for approval."""
+    with scope_at(memory, app, scope) as opened:
+        show(opened.scope.pending(), json)
 
 
 def episodes(
@@ -141,4 +147,4 @@ def stats(*, memory: Location = None, app: App = None, scope: Labels = None, jso
                 show(held.stats(), json)
 
 
-COMMANDS = (scopes, facts, episodes, recall, why, history, conflicts, injections, stats)
+COMMANDS = (scopes, facts, pending, episodes, recall, why, history, conflicts, injections, stats)

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from .labels import Labels
-from .terms import terms
 from .text import one_line
+from .wording import gist as gist
+from .wording import is_negated as is_negated
 
 CATEGORIES = ("identity", "style", "health", "preference", "relationship", "work", "plan", "other")
 STANDING = ("identity", "style")  # These go into every brief.
@@ -84,9 +85,6 @@ _MATTERS = {
 }
 _SHORT_VALUE_WORDS = 2
 _CANONICAL = {alias: name for name, known in KNOWN.items() for alias in known.aliases.split()}
-_NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|nor)\b|n['’]t\b", re.IGNORECASE)
-_CONTRAST = re.compile(r"\b(?:before|after|above|below|over|under|on|off|up|down)\b")
-_FILLER = frozenset(terms("user really actually currently"))
 _THE_SPEAKER = ("user", "the user", "i", "me", "")
 
 
@@ -111,24 +109,14 @@ def when_it_matters(attribute: str | None, category: str | None, value: str | No
 
 
 def entity_of(entity: str, speaker: str | None, scope: Labels) -> str:
-    """Whom a fact is about. "user" is the speaker, who keeps their own name where a scope has several."""
+    """Whom a fact is about. "user" is the speaker, who keeps their own name where a scope has several.
+
+    A scope's last label is the user's name if someone speaks under it, or if it is the only one. Otherwise it may as
+    well be a project's.
+    """
     name = one_line(entity).casefold()
+    speakers_name = (speaker or "user").casefold()
     if name in _THE_SPEAKER:
-        name = (speaker or "user").casefold()
-    return "user" if name == scope[-1].casefold() else name
-
-
-def is_negated(text: str) -> bool:
-    return _NEGATION.search(text) is not None
-
-
-def gist(text: str) -> tuple[str, ...]:
-    """What two wordings of one statement have in common. Order counts: "tea over coffee" is not its reverse."""
-    words = [term for term in terms(text) if term not in _FILLER]
-    if not words:
-        words = [text.casefold()]
-    # A search ignores these small words, but they tell statements apart.
-    words += _CONTRAST.findall(text.lower())
-    if is_negated(text):
-        words.append("not")
-    return tuple(words)
+        name = speakers_name
+    may_be_the_user = name == speakers_name or len(scope) == 1
+    return "user" if may_be_the_user and name == scope[-1].casefold() else name

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from .errors import InputError
+from .labels import Labels
 from .times import micros
+
+_REMEMBERED_SCOPES = 10_000
 
 
 class AppClock:
@@ -14,6 +17,7 @@ class AppClock:
         if read is not None and not callable(read):
             raise InputError("clock= takes a function that returns the time, such as lambda: datetime.now(UTC).")
         self._read = read or (lambda: datetime.now(UTC))
+        self._last_writes: dict[Labels, int] = {}  # The least recently written scope comes first.
 
     def today(self) -> datetime:
         """The present, in the clock's own time zone."""
@@ -25,3 +29,12 @@ class AppClock:
     def now(self) -> int:
         """The present, as times are stored."""
         return micros(self.today())
+
+    def time_of_write(self, scope: Labels) -> int:
+        """The present, but never before this process's last write to the scope: the clock may have stepped back."""
+        time = max(self.now(), self._last_writes.pop(scope, 0))
+        self._last_writes[scope] = time
+        if len(self._last_writes) > _REMEMBERED_SCOPES:
+            for old in list(self._last_writes)[: _REMEMBERED_SCOPES // 2]:
+                self._last_writes.pop(old, None)
+        return time

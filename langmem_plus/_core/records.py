@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from .display import Shown
 from .labels import Labels
 
 Kind = Literal["episode", "summary", "fact"]
 Source = Literal["assistant", "tool", "user", "application"]
-State = Literal["live", "archived", "dormant", "disputed", "superseded", "retracted"]
+State = Literal[
+    "live", "archived", "dormant", "disputed", "superseded", "retracted", "scheduled", "pending", "rejected"
+]
 Outcome = Literal["success", "failure"]
 
 KINDS: tuple[Kind, ...] = ("episode", "summary", "fact")
 SOURCES: tuple[Source, ...] = ("assistant", "tool", "user", "application")  # in rising order of trust
-STATES: tuple[State, ...] = ("live", "archived", "dormant", "disputed", "superseded", "retracted")
+STATES: tuple[State, ...] = get_args(State)  # The first three are those that a search finds.
 
 
 def trust(source: Source) -> int:
@@ -57,6 +59,8 @@ class Record(Shown):
             row |= {"attribute": self.attribute, "confidence": self.confidence}
         else:
             row |= {"session": self.session}
+        if self.state == "pending":
+            row |= {"reason": self.data.get("hold_reason")}
         state = "pinned" if self.pinned and self.state == "live" else self.state
         return [row | {"source": self.speaker or self.source, "state": state, "at": self.at}]
 

@@ -62,6 +62,9 @@ class RecordRow(NamedTuple):
     turn: float | None = None  # The `seq` of the last message behind it, or a `turn_after` if it has none.
     used_at: int | None = None
     matters: str | None = None  # A short line on when it matters. It is searched, and never shown.
+    ends_at: int | None = None  # When a fact ends by itself.
+    resumes: str | None = None  # The id of the fact that holds again then.
+    due: int | None = None  # When a plan's date has passed.
     seq: int = _NOT_STORED
 
     @property

@@ -17,7 +17,7 @@ from .scopes import ScopeRow
 _WRITTEN = (
     "id, scope, kind, text, source, at, state, session, speaker, message_id, digest, importance, expires_at, outcome, "
     "data, entity, attribute, value, category, confidence, single, pinned, lineage, replaces, valid_from, valid_to, "
-    "confirmed_at, faded_at, turn, used_at, matters"
+    "confirmed_at, faded_at, turn, used_at, matters, ends_at, resumes, due"
 )
 _CITATION = "record, episode, quote, source, speaker, session, message_id, at, extractor"  # `Citation`'s, in order.
 _SELECT = f"SELECT {_WRITTEN}, seq FROM records WHERE scope = ?"
@@ -185,6 +185,17 @@ def facts(tx: Tx, scope_id: int) -> list[RecordRow]:
 
 def facts_in(tx: Tx, scope_id: int, states: Sequence[str]) -> list[RecordRow]:
     return sorted(_rows(tx, scope_id, f"{_DERIVED} AND state IN ??", "fact", list(states)), key=_in_capture_order)
+
+
+def in_state(tx: Tx, scope_id: int, state: str) -> list[RecordRow]:
+    """The records of any kind but messages that are in this state, oldest first."""
+    return sorted(_rows(tx, scope_id, "kind <> 'episode' AND state = ?", state), key=_in_capture_order)
+
+
+def next_to_change(tx: Tx, scope_id: int, now: int) -> RecordRow | None:
+    """The first fact that is due to begin or end by itself. At one moment, what ends goes before what begins."""
+    due = f"{scopes.TIMED} AND {scopes.CHANGES_AT} <= ?"
+    return _first(tx, scope_id, f"{due} ORDER BY {scopes.CHANGES_AT}, state = 'scheduled', seq LIMIT 1", now)
 
 
 def standing_facts(tx: Tx, scope_id: int, categories: Sequence[str]) -> list[RecordRow]:

@@ -10,6 +10,9 @@ from .base import Tx
 
 _SCOPE = "id, token, version, epoch, brief"
 _SESSION = "id, name, thread, watermark, open_calls, brief_version, brief"
+# The facts that will begin or end by themselves, in the very words of the index `records_timed`, and when they will.
+TIMED = "(state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL))"
+CHANGES_AT = "(CASE WHEN state = 'scheduled' THEN valid_from ELSE coalesce(ends_at, due) END)"
 
 
 class ScopeRow(NamedTuple):
@@ -21,7 +24,11 @@ class ScopeRow(NamedTuple):
     version: int  # Raised by every write.
     epoch: int  # Raised by every deletion.
     brief: int  # Raised whenever the stored briefs become outdated.
-    has_jobs: bool = False  # Only `find` reads this.
+    has_jobs: bool = False  # Only `find` reads this and the next.
+    next_change: int | None = None  # When a fact will next begin or end by itself.
+
+    def is_behind(self, now: int) -> bool:
+        return self.next_change is not None and self.next_change <= now
 
 
 class SessionRow(NamedTuple):
@@ -37,7 +44,9 @@ class SessionRow(NamedTuple):
 
 
 def find(tx: Tx, labels: Labels) -> ScopeRow | None:
-    sql = f"SELECT {_SCOPE}, EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id) FROM scopes WHERE labels = ?"
+    has_jobs = "EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id)"
+    next_change = f"(SELECT min({CHANGES_AT}) FROM records WHERE scope = scopes.id AND {TIMED})"
+    sql = f"SELECT {_SCOPE}, {has_jobs}, {next_change} FROM scopes WHERE labels = ?"
     row = tx.one(sql, names.encode(labels))
     return None if row is None else ScopeRow(labels, *row)
 

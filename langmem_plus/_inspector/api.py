@@ -96,7 +96,7 @@ class _ScopeCalls:
         return self.scope.sample(_SAMPLE_SIZE)
 
     def correct(self) -> object:
-        fact = self.operator.correct(self.scope, self.request["id"], self.request["text"])
+        fact = self.scope.update(self.request["id"], self.request["text"])
         return {"id": fact.id}
 
     def pin(self) -> object:

@@ -36,6 +36,8 @@ def make_tools(use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolve
         """Save a lasting fact that the user has stated in this conversation. It is refused if they have not."""
         conversation = conversation_of(config, resolver.labels(config), use_cases.policy)
         saved = use_cases.tool_calls.remember(conversation, fact, thread_id=_thread_id(config))
+        if saved.state == "pending":
+            return "Not in effect: it is held until a person approves it."
         if saved.state in ("superseded", "disputed"):
             return f"Noted as {saved.id}, but it contradicts a fact that stands. Ask the user which is right."
         return f"Saved as {saved.id}."

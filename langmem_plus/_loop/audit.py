@@ -15,6 +15,7 @@ from .._core.times import moment
 from .._db import logs, records, scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow
+from .consolidate import timeline
 from .consolidate.ledger import HELD
 from .consolidate.queue import JobQueue
 from .recall import render
@@ -75,8 +76,11 @@ class Audit:
         scope = self.queue.consolidate_pending(labels, hurry=True)
         if scope is None:
             return []
-        filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entity=_stored_entity(entity, labels))
+        filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entity=self._entity(entity, scope))
         found = self.searcher.best(scope, text, filters, k)
+        if as_of is not None and as_of > self.clock.now() and scope.is_behind(as_of):
+            foreseen = {fact.id for fact in self.facts(labels, as_of)}
+            found = [hit for hit in found if hit.row.kind != "fact" or hit.row.id in foreseen]
         if max_tokens is not None:
             found = _fitting(found, max_tokens)
         return self.searcher.hits(found)
@@ -95,14 +99,14 @@ class Audit:
         scope = self.queue.consolidate_pending(labels)
         if scope is None:
             return []
-        wanted = {"entity": _stored_entity(entity, labels), "attribute": attribute, "category": category}
+        wanted = {"entity": self._entity(entity, scope), "attribute": attribute, "category": category}
         with self.db.read() as tx:
             if as_of is not None and not state:  # What held then may be in any state now.
                 rows = records.facts(tx, scope.id)
             else:
                 rows = records.facts_in(tx, scope.id, [state or "live"])
             if as_of is not None:
-                rows = [row for row in rows if _held_at(row, as_of)]
+                rows = timeline.held_at(rows, as_of, self.clock.now())
             return self._publish(tx, scope, [row for row in rows if _has_values(row, wanted)])
 
     def episodes(self, labels: Labels, session: str | None) -> list[Record]:
@@ -132,6 +136,7 @@ class Audit:
             return self._publish(tx, scope, versions)
 
     def why(self, labels: Labels, record_id: str) -> Why:
+        self.queue.up_to_date(labels)
         with self.db.read() as tx:
             scope, row = records.get(tx, labels, record_id, self.clock.now())
             if row.kind == "episode":  # A message is its own evidence.
@@ -156,6 +161,13 @@ class Audit:
                         current, disputed = records.publish(tx, scope, [version, challenger])
                         conflicts.append(Conflict(current, disputed, render.question(version, challenger)))
         return conflicts
+
+    def pending(self, labels: Labels) -> list[Record]:
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
+            return []
+        with self.db.read() as tx:
+            return self._publish(tx, scope, records.in_state(tx, scope.id, "pending"))
 
     def events(self, labels: Labels) -> list[Event]:
         scope = self.queue.consolidate_pending(labels)
@@ -189,16 +201,22 @@ class Audit:
                 answered.append(AnsweredInjection(entry.public(), answers[-1].text if answers else ""))
         return answered
 
+    def _entity(self, name: str | None, scope: ScopeRow) -> str | None:
+        """The entity that a filter means. The scope's last label means the user, unless it has facts of its own."""
+        if name is None:
+            return None
+        entity = entity_of(name, None, scope.labels)
+        if entity != scope.labels[-1].casefold():
+            return entity
+        with self.db.read() as tx:
+            return entity if any(fact.entity == entity for fact in records.facts(tx, scope.id)) else "user"
+
     def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
         now = self.clock.now()
         return [row for row in rows if not row.expired(now)]
 
     def _publish(self, tx: Tx, scope: ScopeRow, rows: Iterable[RecordRow]) -> list[Record]:
         return records.publish(tx, scope, self._unexpired(rows))
-
-
-def _stored_entity(entity: str | None, labels: Labels) -> str | None:
-    return None if entity is None else entity_of(entity, None, labels)
 
 
 def _fitting(found: Iterable[Found], max_tokens: int) -> list[Found]:
@@ -215,14 +233,6 @@ def _fitting(found: Iterable[Found], max_tokens: int) -> list[Found]:
 
 def _has_values(fact: RecordRow, wanted: dict[str, str | None]) -> bool:
     return all(getattr(fact, field) == value for field, value in wanted.items() if value is not None)
-
-
-def _held_at(fact: RecordRow, time: int) -> bool:
-    if fact.state == "disputed":
-        return False
-    start = fact.at if fact.valid_from is None else fact.valid_from
-    had_ended = fact.valid_to is not None and fact.valid_to <= time
-    return start <= time and not had_ended
 
 
 def _evidence(citation: Citation, message: Record | None) -> Evidence:

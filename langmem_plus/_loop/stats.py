@@ -21,6 +21,8 @@ from .consolidate.queue import JobQueue
 _NO_SCOPE = 0  # An id that no scope has, so that every count comes to zero.
 _REVIEW = ""  # In place of an injection's id, this marks a verdict on the fact itself.
 
+_COUNTED = ("live", "archived", "dormant", "disputed")
+
 
 class _Counts(NamedTuple):
     kinds: dict[str, int]  # Without versions that have ended.
@@ -131,7 +133,7 @@ def _count_records(tx: Tx, scope_id: int, now: int) -> _Counts:
         if outcome:
             outcomes[outcome] += count
     return _Counts(
-        kinds={kind: counts.total() - counts["superseded"] - counts["retracted"] for kind, counts in states.items()},
+        kinds={kind: sum(counts[state] for state in _COUNTED) for kind, counts in states.items()},
         states={kind: dict(counts) for kind, counts in states.items()},
         outcomes=dict(outcomes),
     )

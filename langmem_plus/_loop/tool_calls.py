@@ -74,7 +74,7 @@ class ToolCalls:
         """Retract a current fact, in a way that `rollback` can undo."""
         with self.db.write() as tx:
             scope, fact = records.get(tx, labels, fact_id, self.clock.now(), lock=True)
-            if fact.kind != "fact" or fact.state in ENDED:
+            if fact.kind != "fact" or fact.state in (*ENDED, "pending", "rejected"):
                 raise NotFoundError(fact_id)
             self.direct_writes.retract(tx, scope, fact, "withdrawn by the forget tool")
 

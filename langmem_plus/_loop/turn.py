@@ -133,6 +133,9 @@ class Turns:
         summaries = StoredSummaries.read(tx, scope, session) if call.bookmarked else StoredSummaries()
         call, bookmark = _from_bookmark(call, summaries)
         recall = self.injector.read_state(tx, call, scope, session)
+        if recall and self.queue.catch_up(tx, recall.readable.scopes):
+            scope, session = scopes.find_with_session(tx, conversation.labels, conversation.session)
+            recall = self.injector.read_state(tx, call, scope, session)
         reasoning = reasoning_digest(call.window)
         seal = logs.seal_of(tx, scope.id, conversation.session, reasoning) if scope and reasoning else None
         state = TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=True, recall=recall, seal=seal)

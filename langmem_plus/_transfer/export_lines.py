@@ -123,9 +123,12 @@ RECORD = RowCodec(
         "turn": "turn",
         "used_at": "used_at",
         "matters": "matters",
+        "ends_at": "ends_at",
+        "resumes": "resumes",
+        "due": "due",
         "seq": "seq",
     },
-    times=("at", "expires_at", "valid_from", "valid_to", "confirmed_at", "faded_at", "used_at"),
+    times=("at", "expires_at", "valid_from", "valid_to", "confirmed_at", "faded_at", "used_at", "ends_at", "due"),
 )
 SOURCE = RowCodec(
     line_type="source",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 from unicodedata import normalize
 
 from .._core import checks
-from .._core.attributes import entity_of, gist
+from .._core.attributes import entity_of
 from .._core.clock import AppClock
 from .._core.errors import InputError
 from .._core.labels import Labels
@@ -18,8 +18,9 @@ from .._core.policy import Policy
 from .._core.records import Imported
 from .._core.redact import redact, redact_field
 from .._core.rows import Citation, Claim
-from .._core.text import digest, text_of
+from .._core.text import text_of
 from .._core.times import micros
+from .._core.wording import wording_digest
 from .._db import records, scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow
@@ -144,7 +145,7 @@ def _items_under(store: Any, namespace: tuple[str, ...]) -> list[Any]:
 def _was_imported(tx: Tx, scope: ScopeRow, claim: Claim, at: int | None) -> bool:
     """Whether an earlier import gave these words, for this time if the claim has one."""
     entity = entity_of(claim.entity, None, scope.labels)
-    twins = records.facts_worded(tx, scope.id, entity, digest(gist(claim.text)))
+    twins = records.facts_worded(tx, scope.id, entity, wording_digest(claim.text))
     if claim.attribute:
         twins = [twin for twin in twins if twin.attribute in (claim.attribute, None)]
     for citation in records.citations_of(tx, [twin.seq for twin in twins]):

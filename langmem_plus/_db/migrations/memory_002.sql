@@ -24,3 +24,10 @@ CREATE TABLE seals (
     stripped {int} NOT NULL,
     PRIMARY KEY (injection, reasoning)
 ) {clustered};
+
+-- A fact ends by itself at `ends_at`, and the fact `resumes` then holds again. A plan's date has passed at `due`.
+ALTER TABLE records ADD COLUMN ends_at {int};
+ALTER TABLE records ADD COLUMN resumes {text};
+ALTER TABLE records ADD COLUMN due {int};
+CREATE INDEX records_timed ON records (scope)
+    WHERE (state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL));

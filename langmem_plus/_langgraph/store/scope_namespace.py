@@ -166,7 +166,7 @@ class ScopeNamespaces:
             raise put.basis
         if isinstance(put.basis, Claim):
             claim = replace(put.basis, confidence=1.0, expires_at=put.item.expires_at, replaces=previous_id)
-            citation = Citation.direct(put.text, put.item.updated, _EXTRACTOR)
+            citation = Citation.direct(put.text, self.clock.time_of_write(put.labels), _EXTRACTOR)
             return self.direct_writes.write(tx, scope, claim, citation)
 
         claims = [replace(claim, expires_at=put.item.expires_at) for claim in put.basis.claims]

@@ -6,12 +6,15 @@ from itertools import takewhile
 
 from langchain_core.messages import BaseMessage
 
+from ..._core.clock import AppClock
 from ..._core.policy import Policy
 from ..._core.rows import RecordRow
-from ..._db import records, scopes
+from ..._db import logs, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.records import Captured
 from ..._db.scopes import ScopeRow, SessionRow
+from ..consolidate import edits
+from ..consolidate.versions import Versions
 from ..conversation import LOOK_BACK, Conversation, is_user_message, last_user_index, last_user_message, message_ids
 from . import tombstones
 from .messages import IncomingMessage, read_leniently
@@ -42,6 +45,7 @@ class ThreadCapture:
 
     db: Database
     policy: Policy
+    clock: AppClock
     episodes: Capture
 
     def read_state(self, tx: Tx, conversation: Conversation) -> ThreadState:
@@ -74,7 +78,31 @@ class ThreadCapture:
         is_open = state.is_bound if conversation.binds_thread else state.session is not None
         if is_open and all(map(state.has, incoming)):
             return None
+        if any(message.source == "user" and message.id not in state.captured for message in incoming):
+            self._follow_fork(tx, conversation, state)
         return self.episodes.write(tx, batch_of(conversation, incoming))
+
+    def _follow_fork(self, tx: Tx, conversation: Conversation, state: ThreadState) -> None:
+        """If the user has gone back in the thread and written something else, retire the branch that they left."""
+        if state.scope is None or not state.captured or conversation.nested or not conversation.checkpointed:
+            return
+        last = records.last_said(tx, state.scope.id, conversation.session)
+        if last is None or last.message_id in state.captured:
+            return
+        in_thread = set(message_ids(conversation.messages))
+        latest = {row.message_id: row for row in records.of_session(tx, state.scope.id, conversation.session)}
+        stored = sorted((row for row in latest.values() if row.kind == "episode"), key=lambda row: row.seq)
+        kept = [row for row in stored if row.message_id in in_thread]
+        # Trimming removes what comes before the messages that stay. Only a fork removes what comes after them.
+        fork = max((row.seq for row in kept if row.state != "superseded"), default=None)
+        left = [row for row in stored if fork is not None and row.seq > fork and row.message_id not in in_thread]
+        left = [row for row in left if row.state != "superseded"]
+        if not any(_was_a_turn(tx, row) for row in left):
+            return
+        scope = scopes.lock(tx, conversation.labels)
+        versions = Versions(tx, scope, self.policy, self.clock.time_of_write(scope.labels))
+        edits.discard(versions, left, versions.now)
+        edits.take_back(versions, [row for row in kept if row.state == "superseded"])
 
     def disown(self, conversation: Conversation) -> None:
         """Bury a refused run's input. LangGraph has saved it in the thread, where it must not pass for the owner's."""
@@ -126,6 +154,13 @@ def batch_of(conversation: Conversation, messages: Sequence[IncomingMessage]) ->
         thread=conversation.binds_thread,
         stable_ids=conversation.checkpointed,
     )
+
+
+def _was_a_turn(tx: Tx, message: RecordRow) -> bool:
+    """Whether the user sent it through the graph. What the application records by hand was never in the thread."""
+    if message.source != "user":
+        return False
+    return logs.latest_seq(tx, message.scope, message.session or "", message.message_id) is not None
 
 
 def _ids_to_look_up(messages: Sequence[BaseMessage]) -> list[str]:

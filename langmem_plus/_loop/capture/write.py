@@ -15,7 +15,8 @@ from ..._db.base import Database, Tx
 from ..._db.codecs.open_calls import OPEN_CALLS, ToolCall
 from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import Extractor
-from ..consolidate.ledger import Ledger
+from ..consolidate.edits import message_edited
+from ..consolidate.versions import Versions
 from ..indexing import store
 from ..wakeup import Wakeup
 from . import importance, tombstones
@@ -90,7 +91,7 @@ class Capture:
         """Returns the rows that were written, and whether any must count from the next turn on."""
         ids = [message.id for message in messages if message.id]
         current = {row.message_id: row for row in records.by_message_ids(tx, scope.id, batch.session, ids)}
-        now = self.clock.now()
+        now = self.clock.time_of_write(scope.labels)
         written = []
         urgent = False
         for message in messages:
@@ -103,7 +104,7 @@ class Capture:
             written.append(row)
             urgent |= weight.urgent
             if earlier:
-                Ledger(tx, scope, self.policy, self.clock.now()).message_edited(earlier, row)
+                message_edited(Versions(tx, scope, self.policy, now), earlier, row)
                 urgent = True
         return written, urgent
 

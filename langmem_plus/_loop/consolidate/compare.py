@@ -4,13 +4,13 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..._core.attributes import OPPOSITES, gist, is_negated
+from ..._core.attributes import OPPOSITES
 from ..._core.policy import Policy
 from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
-from ..._core.terms import mentions
-from ..._core.text import digest
+from ..._core.text import one_line
 from ..._core.times import DAY, span
+from ..._core.wording import includes, is_negated, marks, says_the_same
 
 CONFIDENCE_DIGITS = 6  # Confidences are rounded, so that 0.9 - 0.7 is not more than 0.2.
 _WHOLE_VALUE_ATTRIBUTES = ("location", "allergy", "avoids", "uses")
@@ -24,11 +24,22 @@ class Statement(NamedTuple):
     claim: Claim
     citation: Citation
     turn: float  # Its place in the order of capture.
+    waiting: RecordRow | None = None  # The scheduled or pending record that it stands for.
+
+    @property
+    def lies_ahead(self) -> bool:
+        """Whether it tells of a change that is yet to come. A plan is a plan from the moment that it is made."""
+        claim = self.claim
+        is_plan = claim.category == "plan" or (claim.due is not None and not claim.single)
+        return not is_plan and claim.valid_from is not None and claim.valid_from > self.citation.at
 
     @property
     def holds_from(self) -> int:
-        """The date that the claim gives, but no later than when it was made."""
-        return min(self.claim.valid_from or self.citation.at, self.citation.at)
+        stated_at = self.citation.at
+        if self.waiting and not self.lies_ahead:
+            return stated_at
+        start = self.claim.valid_from or stated_at
+        return start if self.lies_ahead else min(start, stated_at)
 
 
 class Order(Enum):
@@ -88,43 +99,59 @@ def verdict(statement: Statement, fact: RecordRow, policy: Policy) -> Verdict:
     return Verdict.LOSES if lead > policy.conflict_margin else Verdict.TIES
 
 
-def wording_digest(text: str) -> str:
-    """What a fact is looked up by, so that another wording of it finds it."""
-    return digest(gist(text))
+def may_name(statement: Statement, fact: RecordRow) -> bool:
+    """A claim may replace a fact that is filed under another entity, but not what another speaker said."""
+    claim, citation = statement.claim, statement.citation
+    if fact.kind != "fact":
+        return False
+    if fact.entity == claim.entity:
+        return True
+    is_anothers = fact.source == "user" and fact.speaker != citation.speaker and not statement.waiting
+    return fact.id == claim.replaces and not is_anothers
 
 
 def is_same(claim: Claim, fact: RecordRow) -> bool:
-    if fact.attribute == claim.attribute and gist(fact.value or "") == gist(claim.value or claim.text):
-        return True
+    if fact.id == claim.replaces and not claim.retracts:  # A replacement in new words is never a confirmation.
+        return one_line(fact.text) == one_line(claim.text)
+    same_text = says_the_same(fact.text, claim.text)
+    if _has_same_value(claim, fact):
+        return same_text or not claim.correction or claim.replaces is not None
     if fact.id == claim.same_as:
         return _is_paraphrase(claim, fact)
     if claim.attribute and fact.attribute not in (None, claim.attribute):
         return False
-    return fact.digest == wording_digest(claim.text)
+    if claim.value and fact.attribute and marks(claim.value) != marks(fact.value or "") and fact.value != fact.text:
+        return False
+    return same_text
+
+
+def _has_same_value(claim: Claim, fact: RecordRow) -> bool:
+    return fact.attribute == claim.attribute and says_the_same(fact.value or "", claim.value or claim.text)
 
 
 def _is_paraphrase(claim: Claim, fact: RecordRow) -> bool:
-    """A model's word is taken for a paraphrase, but not where a figure, a denial or a one-valued attribute differs."""
+    """A model's word is taken for a paraphrase, but not where a mark, a denial or a one-valued attribute differs."""
     claim_value = claim.value or claim.text
     fact_value = fact.value or ""
-    if re.findall(r"\d+", claim_value) != re.findall(r"\d+", fact_value):
+    if marks(claim_value) != marks(fact_value):
         return False
     if is_negated(fact.text) != is_negated(claim.text):
         return False
     if fact.single:
-        return mentions(fact.text, claim_value) or mentions(claim.text, fact_value)
+        return includes(fact.text, claim_value) or includes(claim.text, fact_value)
     return True
 
 
 def is_rival(claim: Claim, fact: RecordRow) -> bool:
     """Whether the two can't both hold, given that they are not the same."""
-    if fact.id == claim.replaces:
+    if fact.id == claim.replaces or _has_same_value(claim, fact):  # The second is a correction of its wording.
         return True
     if not claim.attribute:
         return False
     if claim.attribute in OPPOSITES and fact.attribute == OPPOSITES[claim.attribute]:
-        return gist(fact.value or "") == gist(claim.value or "")
-    return fact.attribute == claim.attribute and bool(claim.single and fact.single)
+        return says_the_same(fact.value or "", claim.value or "")
+    holds_one = fact.single and (claim.single or (claim.correction and not claim.replaces))
+    return fact.attribute == claim.attribute and bool(holds_one)
 
 
 def is_retracted_by(retraction: Claim, fact: RecordRow) -> bool:
@@ -133,8 +160,10 @@ def is_retracted_by(retraction: Claim, fact: RecordRow) -> bool:
         return True
     if fact.attribute != retraction.attribute:
         return False
+    if fact.attribute and fact.single and not retraction.value and not retraction.replaces:
+        return True  # It gives no value, and there is only one that it can mean.
     value = retraction.value or retraction.text
     has_own_value = fact.value != fact.text
     if fact.attribute in _WHOLE_VALUE_ATTRIBUTES and has_own_value:
-        return gist(fact.value or "") == gist(value)
-    return mentions(fact.value or "", value)
+        return says_the_same(fact.value or "", value)
+    return includes(fact.value or "", value)

@@ -1,4 +1,4 @@
-"""Changes that a person makes to facts: correcting, rolling back, resolving a conflict, pinning."""
+"""Changes that a person makes to facts: correcting, rolling back, resolving a conflict, pinning, approving."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,8 +8,8 @@ from ..._core.clock import AppClock
 from ..._core.errors import InputError
 from ..._core.labels import Labels
 from ..._core.policy import Policy
-from ..._core.records import Kind
-from ..._core.redact import redact
+from ..._core.records import KINDS, Kind
+from ..._core.redact import redact_field
 from ..._core.rows import Citation, RecordRow
 from ..._db import records, scopes
 from ..._db.base import Database, Tx
@@ -38,7 +38,7 @@ class Curation:
     def rollback(self, labels: Labels, fact_id: str) -> RecordRow:
         """Bring back the version before a current fact, or an ended version itself, as a new version."""
         with self._editing(labels, fact_id) as (tx, scope, fact):
-            now = self.clock.now()
+            now = self.clock.time_of_write(labels)
             versions = [version for version in records.versions(tx, fact) if not version.expired(now)]
             wanted = fact if fact.state in ENDED else _version_before(fact, versions)
             if wanted is None:
@@ -50,25 +50,45 @@ class Curation:
         """End a conflict in favour of this side."""
         with self._editing(labels, fact_id) as (tx, scope, fact):
             disputed = any(version.state == "disputed" for version in records.versions(tx, fact))
-            if fact.state in ENDED or not disputed:
+            if fact.state not in (*HELD, "disputed") or not disputed:
                 raise InputError(f"Fact {fact_id} is in no open conflict. Take the id from conflicts().")
-            ledger = Ledger(tx, scope, self.policy, self.clock.now())
+            ledger = self._ledger(tx, scope)
             return ledger.reinstate(fact, confidence=_CERTAIN, reason="resolve")
 
-    def correct(self, labels: Labels, fact_id: str, text: str) -> RecordRow:
-        """Supersede one fact by a person's wording of it, whether or not it has an attribute."""
+    def update(self, labels: Labels, fact_id: str, text: str) -> RecordRow:
+        """Make a person's wording the fact's next version, however little it differs."""
         with self._editing(labels, fact_id) as (tx, scope, fact):
-            text = redact(text, self.policy)
+            if fact.state in ("pending", "rejected"):
+                raise InputError(f"Fact {fact_id} is {fact.state}. Approve it first, or remember() your own wording.")
+            text = redact_field(fact.attribute, text, self.policy)
             described = self.direct_writes.describe(text, attribute=fact.attribute, multiple=not fact.single)
             claim = replace(
                 described,
                 entity=fact.entity or "user",
                 category=fact.category or described.category,
-                replaces=fact.id,
                 confidence=_CERTAIN,
                 importance=fact.importance,
+                matters=fact.matters,
             )
-            return self.direct_writes.write(tx, scope, claim, Citation.direct(text, self.clock.now(), "correction"))
+            ledger = self._ledger(tx, scope)
+            return ledger.reword(fact, claim, Citation.direct(text, ledger.now, "correction"))
+
+    def approve(self, labels: Labels, record_id: str) -> RecordRow:
+        """Let a pending record take effect from now on."""
+        with self._editing(labels, record_id, kinds=KINDS) as (tx, scope, record):
+            _require_pending(record)
+            ledger = self._ledger(tx, scope)
+            ledger.log("approved", "by the application", record)
+            if record.kind != "fact":  # Only facts are merged.
+                return ledger.update(record, state="live")
+            return ledger.admit(record, Citation.direct(record.text, ledger.now, "approve"))
+
+    def reject(self, labels: Labels, record_id: str) -> RecordRow:
+        """Turn a pending record down. It is kept, so that its message stays out of what models are given."""
+        with self._editing(labels, record_id, kinds=KINDS) as (tx, scope, record):
+            _require_pending(record)
+            ledger = self._ledger(tx, scope)
+            return ledger.end(record, "rejected", ledger.now, "by the application")
 
     def pin(self, labels: Labels, fact_id: str, pinned: bool) -> RecordRow:
         """Pin or unpin a fact or a summary. Pinning wakes a dormant fact."""
@@ -79,6 +99,9 @@ class Curation:
             if record.state not in HELD:
                 raise InputError(f"Fact {fact_id} is {record.state}, so it can't be pinned. Roll it back first.")
             return records.update(tx, scope, record, pinned=int(pinned), state="live" if pinned else record.state)
+
+    def _ledger(self, tx: Tx, scope: ScopeRow) -> Ledger:
+        return Ledger(tx, scope, self.policy, self.clock.time_of_write(scope.labels))
 
     @contextmanager
     def _editing(
@@ -93,6 +116,11 @@ class Curation:
             yield tx, scope, record
             scopes.renew_brief(tx, scope)
         self.wakeup.records_changed()
+
+
+def _require_pending(record: RecordRow) -> None:
+    if record.state != "pending":
+        raise InputError(f"{record.id} is {record.state}, and does not wait for approval. Take the id from pending().")
 
 
 def _version_before(fact: RecordRow, versions: list[RecordRow]) -> RecordRow | None:

@@ -61,6 +61,6 @@ class DirectWrites:
         scopes.renew_brief(tx, scope)
         if fact.state in ENDED:
             return fact
-        now = self.clock.now()
+        now = self.clock.time_of_write(scope.labels)
         ledger = Ledger(tx, scope, self.policy, now)
         return ledger.withdraw(fact, at=now, turn=ledger.present_turn(), reason=reason)

@@ -1,27 +1,22 @@
-"""Every change to the state of a scope's facts. All of it runs inside the caller's transaction."""
+"""Merging statements into a scope's facts. All of it runs inside the caller's transaction."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..._core.attributes import OPPOSITES, entity_of, is_negated
-from ..._core.policy import Policy
-from ..._core.records import State, trust
-from ..._core.rows import Citation, Claim, RecordRow, record_id, turn_after
+from ..._core.attributes import KNOWN, OPPOSITES, entity_of, is_negated
+from ..._core.records import trust
+from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.terms import mentions
-from ..._core.text import normalise
-from ..._db import logs, records, scopes
-from ..._db.base import Tx
-from ..._db.scopes import ScopeRow
-from ..indexing import store
-from . import compare
+from ..._core.wording import wording_digest
+from ..._db import records, scopes
+from . import compare, timeline, waiting
 from .compare import Order, Statement, Verdict
+from .versions import ENDED, HELD, OPEN, Versions
 
-# A "disputed" fact is in neither group: it challenges a held one until the conflict is settled.
-HELD = ("live", "dormant")
-ENDED = ("superseded", "retracted")
+__all__ = ["ENDED", "HELD", "Change", "Ledger", "Merged"]
+
 _MESSAGE_CHARS = 20_000  # How much of a message is searched for dormant facts.
 
 
@@ -35,6 +30,8 @@ class Change(Enum):
     RETRACTED = auto()
     DISPUTED = auto()
     HISTORY = auto()  # It was kept, but as something that no longer holds.
+    SCHEDULED = auto()  # It takes effect on a later date.
+    PENDING = auto()  # It waits for approval.
     NONE = auto()
 
 
@@ -43,54 +40,103 @@ class Merged(NamedTuple):
     fact: RecordRow
 
 
-class Ledger:
+class Ledger(Versions):
     """The facts of one scope, which the transaction has locked."""
 
-    def __init__(self, tx: Tx, scope: ScopeRow, policy: Policy, now: int) -> None:
-        self._tx = tx
-        self._scope = scope
-        self._policy = policy
-        self._now = now
-
-    def present_turn(self) -> float:
-        """The place in the order of capture of something done right now."""
-        return turn_after(records.last_seq(self._tx))
-
     def merge(self, claim: Claim, citation: Citation) -> Merged:
-        """Take a claim in. It retracts a fact, or repeats one, or else is set against those that it contradicts."""
-        claim = replace(claim, entity=entity_of(claim.entity, citation.speaker, self._scope.labels))
-        statement = Statement(claim=claim, citation=citation, turn=citation.episode or self.present_turn())
-        related = self._related(claim)
+        """Take a claim in. It waits, or retracts a fact, or repeats one, or is set against those it contradicts."""
+        self.catch_up()
+        claim = replace(claim, entity=self._entity(claim, citation))
+        merged = self._place(Statement(claim=claim, citation=citation, turn=citation.episode or self.present_turn()))
+        # What is read late may have begun, or be over, already.
+        return merged._replace(fact=self._reread(merged.fact)) if self.catch_up() else merged
+
+    def catch_up(self) -> bool:
+        """Make the changes whose time has come, in their order. Returns whether there were any."""
+        changed = False
+        while fact := records.next_to_change(self.tx, self.scope.id, self.now):
+            changed = True
+            if fact.state == "scheduled":
+                start = Citation.direct(fact.text, fact.valid_from or fact.at, "schedule")._replace(source=fact.source)
+                self.log("began", "its date has come", fact)
+                self.admit(fact, start)
+            else:
+                timeline.run_out(self, fact)
+        if changed:
+            scopes.renew_brief(self.tx, self.scope)
+        return changed
+
+    def admit(self, record: RecordRow, citation: Citation) -> RecordRow:
+        """Merge a scheduled or pending fact as if it were stated with this citation. Returns what came of it."""
+        statement = Statement(waiting.claim_of(record), citation, turn=self.present_turn(), waiting=record)
+        merged = self._place(statement)
+        if merged.fact.id != record.id:  # It repeated or retracted another fact, which now has its sources.
+            self.update(record, state="retracted", valid_to=record.valid_from)
+        return merged.fact
+
+    def _reread(self, fact: RecordRow) -> RecordRow:
+        return records.by_seqs(self.tx, self.scope.id, [fact.seq])[fact.seq]
+
+    def _entity(self, claim: Claim, citation: Citation) -> str:
+        speaker = None if citation.source == "tool" else citation.speaker  # A tool reports on others.
+        entity = entity_of(claim.entity, speaker, self.scope.labels)
+        if entity in (label.casefold() for label in self.scope.labels):
+            # A label may name a project. It names the user if that is what they are known to be called.
+            names = _in_states(records.facts_on(self.tx, self.scope.id, "user", ["name", "nickname"]), HELD)
+            if any(mentions(name.value or "", entity) for name in names):
+                return "user"
+        return entity
+
+    def _place(self, statement: Statement) -> Merged:
+        claim = statement.claim
+        related = self._related(statement)
+        same = [fact for fact in related if compare.is_same(claim, fact)]
+        rivals = [fact for fact in related if fact not in same and compare.is_rival(claim, fact)]
+        rivals = rivals or _only_value_corrected(claim, related, same)
+        held = _in_states(same, HELD)
+
+        if waiting.must_wait(statement, same):
+            return Merged(Change.PENDING, waiting.hold(self, statement, same))
         if claim.retracts:
             return self._retract(statement, related)
-
-        same = [fact for fact in related if compare.is_same(claim, fact)]
-        if held := _in_states(same, HELD):
-            return self._confirm(statement, held[0])
-
-        rivals = [fact for fact in related if fact not in same and compare.is_rival(claim, fact)]
+        if statement.lies_ahead and not held:
+            return Merged(Change.SCHEDULED, timeline.schedule(self, statement, same, rivals))
+        for fact in _in_states(rivals, ["scheduled"]):
+            if fact.id == claim.replaces:
+                self.end(fact, "retracted", statement.citation.at, "called off before it began")
+        if held:
+            return self._confirm_in_place_of(statement, held[0], _in_states(rivals, HELD))
         return self._contest(statement, same, rivals)
 
-    def _related(self, claim: Claim) -> list[RecordRow]:
-        """Every version of the entity's facts that has the claim's wording or attribute, or that it names."""
-        scope_id = self._scope.id
-        found = records.facts_worded(self._tx, scope_id, claim.entity, compare.wording_digest(claim.text))
+    def _related(self, statement: Statement) -> list[RecordRow]:
+        """Every version of the entity's facts that has the claim's wording or attribute, and the facts it names."""
+        claim, scope_id = statement.claim, self.scope.id
+        found = records.facts_worded(self.tx, scope_id, claim.entity, wording_digest(claim.text))
         if claim.attribute:
             attributes = [claim.attribute, OPPOSITES.get(claim.attribute, "")]
-            found += records.facts_on(self._tx, scope_id, claim.entity, attributes)
+            found += records.facts_on(self.tx, scope_id, claim.entity, attributes)
         if named := [fact_id for fact_id in (claim.replaces, claim.same_as) if fact_id]:
-            found += [fact for fact in records.by_ids(self._tx, scope_id, named) if fact.entity == claim.entity]
-        unexpired = {fact for fact in found if not fact.expired(self._now)}
+            found += [fact for fact in records.by_ids(self.tx, scope_id, named) if compare.may_name(statement, fact)]
+        unexpired = {fact for fact in found if not fact.expired(self.now) and fact != statement.waiting}
         return sorted(unexpired, key=lambda fact: fact.seq, reverse=True)
+
+    def _confirm_in_place_of(self, statement: Statement, fact: RecordRow, rivals: Sequence[RecordRow]) -> Merged:
+        """The new value may be known already, and the fact that it replaces must end all the same."""
+        merged = self._confirm(statement, fact)
+        for rival in rivals:
+            if rival.id == statement.claim.replaces and compare.verdict(statement, rival, self.policy) is Verdict.WINS:
+                self.end(rival, "superseded", statement.holds_from, f"replaced by {fact.id}")
+                merged = merged._replace(change=Change.REPLACED)
+        return merged
 
     def _contest(self, statement: Statement, same: list[RecordRow], rivals: list[RecordRow]) -> Merged:
         """Place a statement that no held fact makes already."""
         held = _in_states(rivals, HELD)
         ended = _in_states(same + rivals, ENDED)
-        verdicts = [compare.verdict(statement, fact, self._policy) for fact in held]
+        verdicts = [compare.verdict(statement, fact, self.policy) for fact in held]
 
         # It arrives late, and a version that has since ended came after it.
-        later = [fact for fact in ended if compare.order(statement, fact, self._policy) is Order.OLDER]
+        later = [fact for fact in ended if compare.order(statement, fact, self.policy) is Order.OLDER]
         if later and (not held or verdicts[0] is Verdict.LOSES):
             return self._file_in_history(statement, later[0], repeats_it=later[0] in same)
         if not held:
@@ -102,22 +148,23 @@ class Ledger:
         return self._replace(statement, held)
 
     def _add(self, statement: Statement, *, kin: RecordRow | None) -> Merged:
-        return Merged(Change.ADDED, self._insert(statement, self._draft(statement, "live", kin)))
+        return Merged(Change.ADDED, self.insert(statement, self.draft(statement, "live", kin)))
 
     def _confirm(self, statement: Statement, fact: RecordRow) -> Merged:
-        claim, citation, turn = statement
-        is_new_source = self._cite(statement, fact)
+        claim, citation = statement.claim, statement.citation
+        is_new_source = self.cite(statement, fact)
         if not is_new_source and citation.episode:  # The same message, read again.
             return Merged(Change.NONE, fact)
         changes = _stronger_of_both(statement, fact)
         if is_new_source:
             changes["confidence"] = self._raised(max(fact.confidence or 0, claim.confidence))
         change = Change.CONFIRMED
-        if compare.order(statement, fact, self._policy) is Order.NEWER:
-            changes.update(state="live", confirmed_at=citation.at, turn=turn, faded_at=None)
+        if compare.order(statement, fact, self.policy) is Order.NEWER:
+            changes.update(state="live", confirmed_at=citation.at, turn=statement.turn, faded_at=None)
+            changes.update(timeline.new_dates(claim, fact))
             if self._close_disputes(fact, "the other value was confirmed"):
                 change = Change.SETTLED
-        return Merged(change, self._update(fact, **changes))
+        return Merged(change, self.update(fact, **changes))
 
     def _replace(self, statement: Statement, held: Sequence[RecordRow]) -> Merged:
         old = held[0]
@@ -125,10 +172,12 @@ class Ledger:
         if trust(statement.citation.source) == trust(old.source):
             confidence = self._raised(confidence)
         start = max(statement.holds_from, old.valid_from or 0)
-        draft = self._draft(statement, "live", old)._replace(
+        draft = self.draft(statement, "live", old)._replace(
             confidence=confidence, pinned=int(old.pinned or statement.claim.pinned), valid_from=start, replaces=old.id
         )
-        fact = self._insert(statement, draft)
+        if statement.claim.valid_until is not None:
+            draft = draft._replace(resumes=timeline.suspended_by(statement.claim, old))
+        fact = self.insert(statement, draft)
         for rival in held:
             self.end(rival, "superseded", start, f"replaced by {fact.id}")
         self._close_disputes(fact, f"replaced by {fact.id}")
@@ -137,13 +186,13 @@ class Ledger:
     def _file_in_history(self, statement: Statement, winner: RecordRow, *, repeats_it: bool) -> Merged:
         """Keep a statement that lost. An old one takes its place in the timeline; a less trusted one never held."""
         if repeats_it and statement.citation.at >= (winner.valid_from or 0):
-            self._cite(statement, winner)
+            self.cite(statement, winner)
             return Merged(Change.HISTORY, winner)
         until = statement.holds_from
-        if compare.order(statement, winner, self._policy) is Order.OLDER:
-            until = self._make_room(records.versions(self._tx, winner), statement.holds_from)
-        fact = self._insert(statement, self._draft(statement, "superseded", winner)._replace(valid_to=until))
-        self._log("filed", f"older or less trusted than {winner.id}", fact)
+        if compare.order(statement, winner, self.policy) is Order.OLDER:
+            until = self._make_room(records.versions(self.tx, winner), statement.holds_from)
+        fact = self.insert(statement, self.draft(statement, "superseded", winner)._replace(valid_to=until))
+        self.log("filed", f"older or less trusted than {winner.id}", fact)
         return Merged(Change.HISTORY, fact)
 
     def _make_room(self, versions: Sequence[RecordRow], start: int) -> int:
@@ -152,20 +201,20 @@ class Ledger:
         if any(_was_confirmed_since(version, start) for version in spanning):
             return start
         for version in spanning:
-            self._update(version, valid_to=start)
+            self.update(version, valid_to=start)
         later_starts = [version.valid_from for version in versions if (version.valid_from or 0) > start]
         old_ends = [version.valid_to for version in spanning]
         return min(filter(None, later_starts + old_ends), default=start)
 
     def _dispute(self, statement: Statement, fact: RecordRow, same: Sequence[RecordRow]) -> Merged:
-        doubt = self._policy.conflict_confidence
-        self._update(fact, confidence=doubt)
+        doubt = self.policy.conflict_confidence
+        self.update(fact, confidence=doubt)
         if challengers := _in_states(same, ["disputed"]):  # The conflict is open already.
-            self._cite(statement, challengers[0])
+            self.cite(statement, challengers[0])
             return Merged(Change.NONE, challengers[0])
-        draft = self._draft(statement, "disputed", fact)._replace(confidence=doubt, replaces=fact.id)
-        challenger = self._insert(statement, draft)
-        self._log("disputed", f"conflicts with {fact.id}", challenger)
+        draft = self.draft(statement, "disputed", fact)._replace(confidence=doubt, replaces=fact.id)
+        challenger = self.insert(statement, draft)
+        self.log("disputed", f"conflicts with {fact.id}", challenger)
         return Merged(Change.DISPUTED, challenger)
 
     def _retract(self, statement: Statement, related: Sequence[RecordRow]) -> Merged:
@@ -175,162 +224,60 @@ class Ledger:
         as_correction = statement._replace(claim=replace(statement.claim, correction=True))
         result = Merged(Change.NONE, meant[0])
         for fact in meant:
-            if fact.state in ENDED or compare.verdict(as_correction, fact, self._policy) is Verdict.LOSES:
+            if compare.verdict(as_correction, fact, self.policy) is Verdict.LOSES:
                 continue
-            self._cite(statement, fact)
+            if fact.state not in OPEN:
+                timeline.keep_from_resuming(self, fact)
+                continue
+            self.cite(statement, fact)
+            if statement.lies_ahead and fact.state in HELD:
+                result = Merged(Change.SCHEDULED, timeline.schedule_end(self, fact, statement.holds_from))
+                continue
+            if statement.claim.valid_until is not None and fact.state in HELD:
+                result = Merged(Change.RETRACTED, timeline.pause(self, fact, statement))
+                continue
             withdrawn = self.withdraw(fact, at=statement.citation.at, turn=statement.turn, reason="no longer true")
             result = Merged(Change.RETRACTED, withdrawn)
         return result
 
     def _retract_unknown(self, statement: Statement) -> Merged:
         """Something has ended that was never known. It is kept, so that a late import can't bring it in as current."""
-        claim, citation, _ = statement
+        claim, citation = statement.claim, statement.citation
         if claim.attribute == "likes" and is_negated(claim.text):  # Having gone off something is itself a taste.
-            return self.merge(replace(claim, attribute="dislikes", retracts=False), citation)
-        draft = self._draft(statement, "retracted", None)._replace(valid_from=citation.at, valid_to=citation.at)
-        return Merged(Change.HISTORY, self._insert(statement, draft))
-
-    def end(self, fact: RecordRow, state: State, at: int, reason: str) -> RecordRow:
-        """Supersede or retract a fact. A disputed one never held, so it ends where it began."""
-        self._log(state, reason, fact)
-        until = fact.valid_from if fact.state == "disputed" else max(at, fact.valid_from or at)
-        return self._update(fact, state=state, valid_to=until)
-
-    def withdraw(self, fact: RecordRow, *, at: int, turn: float, reason: str) -> RecordRow:
-        """Retract a fact. If it was one side of a conflict, the other stands."""
-        retracted = self.end(fact, "retracted", at, reason)
-        retracted = self._update(retracted, confirmed_at=at, turn=turn)  # So that an older statement can't undo it.
-        self.settle(fact)
-        return retracted
-
-    def settle(self, gone: RecordRow) -> None:
-        """End the conflict, if any, that a retracted or deleted fact was one side of."""
-        rest = [version for version in records.versions(self._tx, gone) if version.state not in ENDED]
-        if len(rest) == 1 and "disputed" in (gone.state, rest[0].state):
-            confidence = max(rest[0].confidence or 0, self._policy.min_confidence)
-            self._update(rest[0], state="live", confidence=confidence)
-
-    def reinstate(self, fact: RecordRow, *, confidence: float, reason: str) -> RecordRow:
-        """Make a version the one that holds from now on. An ended one is copied, so that the timeline stays true."""
-        for rival in self._open_rivals(fact):
-            self.end(rival, "superseded", self._now, reason)
-        citations = [Citation.direct(fact.text, self._now, reason)]
-        if fact.state in ENDED:
-            citations = [*records.citations_of(self._tx, [fact.seq]), *citations]
-            fact = store(self._tx, self._scope, fact._replace(id=record_id(), valid_from=self._now, valid_to=None))
-        fact = self._update(
-            fact,
-            state="live",
-            valid_from=self._now if fact.state == "disputed" else fact.valid_from,
-            confidence=confidence,
-            confirmed_at=self._now,
-            turn=self.present_turn(),
-            faded_at=None,
-        )
-        records.add_citations(self._tx, [citation._replace(record=fact.seq) for citation in citations])
-        return fact
-
-    def _open_rivals(self, fact: RecordRow) -> list[RecordRow]:
-        """The fact's other versions, and other values of its one-valued attribute, that have not ended."""
-        found = records.versions(self._tx, fact)
-        if fact.single and fact.attribute:
-            same_attribute = records.facts_on(self._tx, self._scope.id, fact.entity or "", [fact.attribute])
-            found += [other for other in same_attribute if other.single]
-        return [other for other in dict.fromkeys(found) if other.state not in ENDED and other.id != fact.id]
-
-    def message_edited(self, old: RecordRow, new: RecordRow) -> None:
-        """Retire a message's old version, and the facts that only its removed words supported."""
-        self._update(old, state="superseded", valid_to=new.at)
-        citing = {citation.record for citation in records.citations_from(self._tx, [old.seq])}
-        for record in records.by_seqs(self._tx, self._scope.id, citing).values():
-            citations = [_carried_over(citation, old, new) for citation in records.citations_of(self._tx, [record.seq])]
-            records.replace_citations(self._tx, record.seq, citations)
-            unsupported = all(citation.episode == old.seq for citation in citations)
-            if unsupported and record.kind == "fact" and record.state in HELD:
-                self.end(record, "retracted", new.at, "its message was edited")
-        scopes.renew_brief(self._tx, self._scope)
+            return self._place(statement._replace(claim=replace(claim, attribute="dislikes", retracts=False)))
+        draft = self.draft(statement, "retracted", None)._replace(valid_from=citation.at, valid_to=citation.at)
+        return Merged(Change.HISTORY, self.insert(statement, draft))
 
     def revive_mentioned(self, messages: Sequence[RecordRow]) -> None:
         """A dormant fact wakes when the user brings it up, though only saying it again confirms it."""
         user_text = " ".join(message.text[:_MESSAGE_CHARS] for message in messages if message.source == "user")
-        confidence = max(self._policy.conflict_confidence, self._policy.dormant_below)
-        for fact in records.facts_in(self._tx, self._scope.id, ["dormant"]):
+        confidence = max(self.policy.conflict_confidence, self.policy.dormant_below)
+        for fact in records.facts_in(self.tx, self.scope.id, ["dormant"]):
             if mentions(user_text, fact.value or fact.text):
-                self._update(fact, state="live", confidence=confidence, faded_at=self._now)
-                self._log("revived", "the user mentioned it", fact)
+                self.update(fact, state="live", confidence=confidence, faded_at=self.now)
+                self.log("revived", "the user mentioned it", fact)
 
     def _close_disputes(self, winner: RecordRow, reason: str) -> bool:
         """End the fact's challengers. Returns whether it had any."""
-        losers = _in_states(records.versions(self._tx, winner), ["disputed"])
+        losers = _in_states(records.versions(self.tx, winner), ["disputed"])
         for loser in losers:
-            self.end(loser, "superseded", self._now, reason)
+            self.end(loser, "superseded", self.now, reason)
         return bool(losers)
 
-    def _draft(self, statement: Statement, state: State, kin: RecordRow | None) -> RecordRow:
-        """The row for a statement, as a version of the fact `kin` if there is one."""
-        claim, citation, turn = statement
-        own_id = record_id()
-        return RecordRow(
-            id=own_id,
-            scope=self._scope.id,
-            kind="fact",
-            text=claim.text,
-            source=citation.source,
-            at=citation.at,
-            state=state,
-            session=citation.session,
-            speaker=citation.speaker,
-            digest=compare.wording_digest(claim.text),
-            importance=claim.importance,
-            matters=claim.matters,
-            expires_at=claim.expires_at,
-            data=json.dumps(claim.data, ensure_ascii=False) if claim.data else None,
-            entity=claim.entity,
-            attribute=claim.attribute,
-            value=claim.value or claim.text,
-            category=claim.category,
-            confidence=claim.confidence,
-            single=int(claim.single),
-            pinned=int(claim.pinned),
-            lineage=kin.lineage if kin else own_id,
-            valid_from=statement.holds_from,
-            confirmed_at=citation.at,
-            turn=turn,
-        )
-
-    def _insert(self, statement: Statement, draft: RecordRow) -> RecordRow:
-        fact = store(self._tx, self._scope, draft)
-        records.add_citations(self._tx, [statement.citation._replace(record=fact.seq)])
-        return fact
-
-    def _update(self, record: RecordRow, **columns: object) -> RecordRow:
-        return records.update(self._tx, self._scope, record, **columns)
-
-    def _cite(self, statement: Statement, fact: RecordRow) -> bool:
-        """Add the statement to a fact's sources. Returns False if it is one already."""
-        citation = statement.citation._replace(record=fact.seq)
-        if any(_is_same_source(old, citation) for old in records.citations_of(self._tx, [fact.seq])):
-            return False
-        records.add_citations(self._tx, [citation])
-        return True
-
-    def _log(self, action: str, reason: str, fact: RecordRow) -> None:
-        logs.add_event(
-            self._tx,
-            self._scope.id,
-            at=self._now,
-            action=action,
-            reason=reason,
-            session=fact.session,
-            record_id=fact.id,
-        )
-
     def _raised(self, confidence: float) -> float:
-        return round(min(confidence + self._policy.confirmation_gain, 1), compare.CONFIDENCE_DIGITS)
+        return round(min(confidence + self.policy.confirmation_gain, 1), compare.CONFIDENCE_DIGITS)
 
 
 def _in_states(facts: Sequence[RecordRow], states: Sequence[str]) -> list[RecordRow]:
     return [fact for fact in facts if fact.state in states]
+
+
+def _only_value_corrected(claim: Claim, related: Sequence[RecordRow], same: Sequence[RecordRow]) -> list[RecordRow]:
+    """A correction that names no fact means the attribute's value, if there is just one and it is not a known list."""
+    if not claim.correction or claim.replaces or not claim.attribute or claim.attribute in KNOWN:
+        return []
+    values = [fact for fact in _in_states(related, HELD) if fact.attribute == claim.attribute]
+    return values if len(values) == 1 and values[0] not in same else []
 
 
 def _stronger_of_both(statement: Statement, fact: RecordRow) -> dict[str, object]:
@@ -345,6 +292,8 @@ def _stronger_of_both(statement: Statement, fact: RecordRow) -> dict[str, object
         "source": max(fact.source, statement.citation.source, key=trust),
         "expires_at": expires_at,
     }
+    if statement.waiting:  # Approving or beginning is not the application's own statement.
+        del changes["source"]
     if claim.attribute and not fact.attribute:
         changes.update(attribute=claim.attribute, value=claim.value or claim.text, single=int(claim.single))
     return changes
@@ -358,16 +307,3 @@ def _held_at(version: RecordRow, time: int) -> bool:
 def _was_confirmed_since(version: RecordRow, time: int) -> bool:
     """A retracted version's `confirmed_at` is the time of its retraction, which confirms nothing."""
     return version.state != "retracted" and (version.confirmed_at or 0) >= time
-
-
-def _is_same_source(old: Citation, new: Citation) -> bool:
-    if new.message_id:
-        return (old.session, old.message_id) == (new.session, new.message_id)
-    return old == new
-
-
-def _carried_over(citation: Citation, old: RecordRow, new: RecordRow) -> Citation:
-    """The citation, moved to the message's new version if its quote is still there."""
-    if citation.episode == old.seq and normalise(citation.quote) in normalise(new.text):
-        return citation._replace(episode=new.seq)
-    return citation

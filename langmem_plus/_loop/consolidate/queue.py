@@ -4,18 +4,20 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..._core.clock import AppClock
 from ..._core.errors import LangMemError
 from ..._core.labels import Labels
 from ..._core.policy import Policy
 from ..._core.times import real_now, span
 from ..._core.trouble import Trouble
 from ..._db import jobs, scopes
-from ..._db.base import Database
+from ..._db.base import Database, Tx
 from ..._db.jobs import Job
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
 from ..wakeup import Wakeup
 from . import outage
+from .ledger import Ledger
 from .runner import POLL_SECONDS, JobRunner
 from .session import Consolidator
 
@@ -28,6 +30,7 @@ class JobQueue:
 
     db: Database
     policy: Policy
+    clock: AppClock
     trouble: Trouble
     wakeup: Wakeup
     extractor: Extractor
@@ -58,10 +61,29 @@ class JobQueue:
         with self.db.read(snapshot=False) as tx:
             scope = scopes.find(tx, labels)
             queued = jobs.of_scope(tx, scope.id) if scope and scope.has_jobs else []
-        if not self.consolidate_owed(scope, queued, current, hurry=hurry):
+        is_behind = scope is not None and scope.is_behind(self.clock.now())
+        if not self.consolidate_owed(scope, queued, current, hurry=hurry) and not is_behind:
             return scope
+        return self.up_to_date(labels)
+
+    def up_to_date(self, labels: Labels) -> ScopeRow | None:
+        """The scope, once the facts whose time has come have begun or ended."""
         with self.db.read(snapshot=False) as tx:
+            scope = scopes.find(tx, labels)
+        if scope is None or not scope.is_behind(self.clock.now()):
+            return scope
+        with self.db.write() as tx:
+            self.catch_up(tx, [scope])
             return scopes.find(tx, labels)
+
+    def catch_up(self, tx: Tx, found: Sequence[ScopeRow]) -> bool:
+        """`up_to_date` inside a write. Returns whether any scope was behind, and so must be read again."""
+        now = self.clock.now()
+        behind = sorted(scope.id for scope in found if scope.is_behind(now))
+        for scope_id in behind:
+            if scope := scopes.lock_id(tx, scope_id):
+                Ledger(tx, scope, self.policy, now).catch_up()
+        return bool(behind)
 
     def consolidate_owed(
         self, scope: ScopeRow | None, queued: Sequence[Job], current: str | None = None, *, hurry: bool = False

@@ -94,11 +94,13 @@ def _in_wanted_state(table: Table, search: Search) -> Mask:
     state, as_of = table["state"], search.filters.as_of
     if as_of is not None:
         held: Mask = (table["valid_from"] <= as_of) & (as_of < table["valid_to"])
-        held &= state != code("disputed")
+        held &= ~np.isin(state, [code("disputed"), code("pending"), code("rejected")])
         return held
     wanted: Mask = state <= code("dormant")
+    if search.filters.for_model:  # Its line says from when it holds.
+        wanted |= state == code("scheduled")
     if search.filters.for_model and search.query.asks_earlier:
-        wanted |= (state >= code("superseded")) & (table["kind"] == code("fact"))
+        wanted |= np.isin(state, [code("superseded"), code("retracted")]) & (table["kind"] == code("fact"))
     return wanted
 
 

@@ -38,6 +38,8 @@ class Recall:
         self.searcher.check_query(text)
         max_tokens = self.policy.max_context_tokens
         own = self.queue.consolidate_pending(labels, session, hurry=True)
+        for other in shared:
+            self.queue.up_to_date(other)
         with self.db.read() as tx:
             readable = readable_scopes(tx, own, shared)
             brief = briefs.build(tx, readable, session or "", self.policy, now=self.clock.today(), tokens=max_tokens)

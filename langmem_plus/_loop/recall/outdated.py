@@ -10,13 +10,15 @@ from ..._core.text import normalise
 from ..._db import records
 from ..._db.base import Tx
 
+_UNAPPROVED = ("pending", "rejected")
+
 
 class Standing(IntEnum):
     """How far something that was said still holds. The higher, the less."""
 
     CURRENT = 0
     CHANGED = 1  # It once held. It is given only on request, and marked.
-    WITHDRAWN = 2  # It was disputed, edited away, or withdrawn by the forget tool. It is never given.
+    WITHDRAWN = 2  # It was disputed, edited away, withdrawn or not approved. It is never given.
 
 
 class _Ended(NamedTuple):
@@ -30,7 +32,7 @@ class Outdated:
     """A scope's facts that no longer hold."""
 
     def __init__(self, tx: Tx, scope_id: int) -> None:
-        facts = records.facts_in(tx, scope_id, ("superseded", "retracted", "disputed"))
+        facts = records.facts_in(tx, scope_id, ("superseded", "retracted", "disputed", *_UNAPPROVED))
         self.disputed = [fact for fact in facts if fact.state == "disputed"]
         citations = defaultdict(list)
         for citation in records.citations_of(tx, [fact.seq for fact in facts]) if facts else ():
@@ -67,6 +69,8 @@ def _standing(fact: RecordRow, citations: list[Citation]) -> Standing:
 
 def _states(ended: _Ended, row: RecordRow, passage: str, said: set[str]) -> bool:
     """Whether a passage is quoted by the fact, or names its value in its time or in one of its sessions."""
+    if ended.fact.state in _UNAPPROVED and any(_may_repeat(row, citation) for citation in ended.citations):
+        return True
     for citation in ended.citations:
         if citation.episode == row.seq and _overlap(normalise(citation.quote), normalise(passage)):
             return True
@@ -74,6 +78,14 @@ def _states(ended: _Ended, row: RecordRow, passage: str, said: set[str]) -> bool
         return False
     until = ended.fact.valid_to
     return until is None or row.at <= until or any(citation.session == row.session for citation in ended.citations)
+
+
+def _may_repeat(row: RecordRow, order: Citation) -> bool:
+    """Whether it is the message that gave an order, or what could restate it in any words: a reply or the summary."""
+    if order.session is None or row.session != order.session:
+        return False
+    is_reply = row.source == "assistant" and row.seq > (order.episode or 0)
+    return row.seq == order.episode or is_reply or row.kind == "summary"
 
 
 def _overlap(quote: str, passage: str) -> bool:

@@ -98,6 +98,12 @@ class Block:
     def _caveat(self, fact: RecordRow) -> str:
         if fact.valid_to is not None and fact.state in ("superseded", "retracted"):
             return f"; an earlier value, no longer true since {self._day(fact.valid_to)}"
+        if fact.state == "scheduled":
+            return f"; not yet true, takes effect on {self._day(fact.valid_from or fact.at)}"
+        if fact.state == "archived" and fact.due is not None:
+            return f"; a past plan, its date ({self._day(fact.due - 1)}) has passed"
+        if fact.ends_at is not None:
+            return f"; until {self._day(fact.ends_at - 1)}"
         is_old = micros(self._now) - self._date_of(fact) > span(self._policy.confirm_after)
         return "; old, confirm it if it matters" if is_old or fact.state == "dormant" else ""
 

@@ -172,8 +172,10 @@ def _unembedded(table: Table, mask: Mask) -> list[int]:
 
 
 def _holds(row: RecordRow, search: Search, now: int) -> bool:
-    if row.expired(now):
+    if row.expired(now) or row.state in ("pending", "rejected"):
         return False
+    if row.state == "scheduled" and search.filters.for_model:
+        return True
     wants_ended = search.filters.for_model and search.query.asks_earlier and row.kind == "fact"
     return row.state in _CURRENT or search.filters.as_of is not None or wants_ended
 
