@@ -14,7 +14,8 @@ from langmem_plus._langgraph.store.store import Store
 
 def methods_of(owner):
     """The public methods that the class itself defines."""
-    for name, member in vars(owner).items():
+    ours = [base for base in owner.__mro__ if base.__module__.startswith("langmem_plus")]
+    for name, member in (item for base in ours for item in vars(base).items()):
         function = getattr(member, "__func__", member)
         if inspect.isfunction(function) and not name.startswith("_"):
             yield name, function

@@ -43,7 +43,7 @@ def documented(page):
 
 
 def test_the_public_surface_is_exactly_what_the_docs_name():
-    members = {name for owner in (Memory, Scope) for name in vars(owner) if not name.startswith("_")}
+    members = {name for owner in (Memory, Scope) for name in dir(owner) if not name.startswith("_")}
     twins = {f"a{name}" for name in re.findall(r"`(\w+)\([^`]*`†", (DOCS / "api.md").read_text())}
     assert twins <= members
     assert ({*langmem_plus.__all__, *members} - twins) - documented("api.md") - {"Memory", "Scope"} == set()

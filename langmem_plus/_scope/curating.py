@@ -1,0 +1,84 @@
+"""A person's decisions on facts, and on what waits for approval."""
+
+from .._core.display import Listing
+from .._core.process import memory_pool
+from .._core.records import (
+    Conflict,
+    Record,
+)
+from .base import ScopeBase
+
+
+class Curating(ScopeBase):
+    """A person's decisions on facts, and on what waits for approval."""
+
+    def history(self, id: str) -> list[Record]:
+        """Every version of a fact or a message, oldest first.
+
+        Args:
+            id: The id of any of its versions.
+        """
+        return Listing(self._use_cases.audit.history(self._labels, id))
+
+    def update(self, id: str, text: str) -> Record:
+        """Make exactly this text a fact's next version, and return it. Only secrets in it are redacted.
+
+        Args:
+            id: The id of any of the fact's versions.
+            text: The fact, as it should read.
+        """
+        return self._published(self._use_cases.curation.update(self._labels, id, self._checked_text(text, "text")))
+
+    def pending(self) -> list[Record]:
+        """What waits for approval, oldest first. No model is given it. `data["hold_reason"]` says why it waits."""
+        return Listing(self._use_cases.audit.pending(self._labels))
+
+    def approve(self, id: str) -> Record:
+        """Let a pending record take effect, and return what came of it.
+
+        Args:
+            id: An id from `pending()`.
+        """
+        return self._published(self._use_cases.curation.approve(self._labels, id))
+
+    def reject(self, id: str) -> Record:
+        """Turn a pending record down. It stays, as "rejected", until it is forgotten.
+
+        Args:
+            id: An id from `pending()`.
+        """
+        return self._published(self._use_cases.curation.reject(self._labels, id))
+
+    def rollback(self, id: str) -> Record:
+        """Undo a fact's last change or, given an ended version, bring that back. Returns the fact that now holds.
+
+        Args:
+            id: The id of a current fact, or of the ended version to bring back.
+        """
+        return self._published(self._use_cases.curation.rollback(self._labels, id))
+
+    def conflicts(self) -> list[Conflict]:
+        """Open conflicts. Each is put to the agent as a question, until the user's answer or `resolve` settles it."""
+        return Listing(self._use_cases.audit.conflicts(self._labels))
+
+    def resolve(self, id: str) -> Record:
+        """Settle a conflict, and return the fact that now holds.
+
+        Args:
+            id: The id of the fact that is right.
+        """
+        return self._published(self._use_cases.curation.resolve(self._labels, id))
+
+    def pin(self, id: str, pinned: bool = True) -> Record:
+        """Put a fact in every brief and keep it from fading, or keep a summary from being archived.
+
+        Args:
+            id: The fact's or summary's id.
+            pinned: False takes the pin away.
+        """
+        return self._published(self._use_cases.curation.pin(self._labels, id, pinned))
+
+    aupdate = memory_pool.twin(update)
+    apending = memory_pool.twin(pending)
+    aapprove = memory_pool.twin(approve)
+    areject = memory_pool.twin(reject)

@@ -1,0 +1,68 @@
+"""Export and import."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from .._core import checks
+from .._core.records import (
+    Imported,
+)
+from .base import ScopeBase
+
+
+class Moving(ScopeBase):
+    """Export and import."""
+
+    def export(self, format: Literal["memory", "chat"] = "memory") -> list[dict[str, Any]]:
+        """The scope as the lines of a JSON Lines file.
+
+        Args:
+            format: "memory" for all that is held, which `Memory.restore` reads, or "chat" for good chats to fine-tune
+                on.
+        """
+        exporter = self._use_cases.exporter
+        if checks.choice(format, "format", ("memory", "chat")) == "chat":
+            return list(exporter.training_chats(self._labels))
+        return list(exporter.export(self._labels))
+
+    def import_chats(
+        self,
+        source: Any,
+        *,
+        user: str | None = None,
+        use_model: bool = False,
+        day_first: bool | None = None,
+        dry_run: bool = False,
+    ) -> Imported:
+        """Import conversations, with their original times.
+
+        Args:
+            source: The path of a chat log or of ChatGPT's export, a LangChain chat loader or history, or a list of
+                conversations.
+            user: Which speaker is the user. Only their words become facts.
+            use_model: Extract facts with the memory's model.
+            day_first: How to read 01/02/2024, where the source's other dates don't show it.
+            dry_run: Only check and count, the model calls included.
+        """
+        return self._use_cases.chat_importer.import_chats(
+            self._labels, source, user=user, use_model=use_model, day_first=day_first, dry_run=dry_run
+        )
+
+    def import_facts(self, path: str | os.PathLike[str], *, day_first: bool | None = None) -> Imported:
+        """Import facts from a CSV file.
+
+        Args:
+            path: A file that has a column "text", or columns "attribute" and "value".
+            day_first: How to read 01/02/2024, where the file's other dates don't show it.
+        """
+        return self._use_cases.fact_importer.import_csv(self._labels, checks.path(path, "path"), day_first)
+
+    def import_store(self, store: Any, namespace: Sequence[str]) -> Imported:
+        """Import a store's items as facts, such as langmem's memories.
+
+        Args:
+            store: Any LangGraph store.
+            namespace: The namespace that holds this scope's items, such as ("memories", "ada").
+        """
+        return self._use_cases.fact_importer.import_store(self._labels, store, namespace)
