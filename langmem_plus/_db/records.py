@@ -187,9 +187,9 @@ def facts_in(tx: Tx, scope_id: int, states: Sequence[str]) -> list[RecordRow]:
     return sorted(_rows(tx, scope_id, f"{_DERIVED} AND state IN ??", "fact", list(states)), key=_in_capture_order)
 
 
-def in_state(tx: Tx, scope_id: int, state: str) -> list[RecordRow]:
-    """The records of any kind but messages that are in this state, oldest first."""
-    return sorted(_rows(tx, scope_id, "kind <> 'episode' AND state = ?", state), key=_in_capture_order)
+def unapproved(tx: Tx, scope_id: int) -> list[RecordRow]:
+    """The pending and rejected records of any kind, oldest first."""
+    return sorted(_rows(tx, scope_id, scopes.UNAPPROVED), key=_in_capture_order)
 
 
 def next_to_change(tx: Tx, scope_id: int, now: int) -> RecordRow | None:

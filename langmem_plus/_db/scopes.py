@@ -13,6 +13,7 @@ _SESSION = "id, name, thread, watermark, open_calls, brief_version, brief"
 # The facts that will begin or end by themselves, in the very words of the index `records_timed`, and when they will.
 TIMED = "(state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL))"
 CHANGES_AT = "(CASE WHEN state = 'scheduled' THEN valid_from ELSE coalesce(ends_at, due) END)"
+UNAPPROVED = "state IN ('pending', 'rejected')"  # In the words of the index `records_unapproved`.
 
 
 class ScopeRow(NamedTuple):
@@ -24,8 +25,9 @@ class ScopeRow(NamedTuple):
     version: int  # Raised by every write.
     epoch: int  # Raised by every deletion.
     brief: int  # Raised whenever the stored briefs become outdated.
-    has_jobs: bool = False  # Only `find` reads this and the next.
+    has_jobs: bool = False  # Only `find` reads this and what follows.
     next_change: int | None = None  # When a fact will next begin or end by itself.
+    has_unapproved: bool = False
 
     def is_behind(self, now: int) -> bool:
         return self.next_change is not None and self.next_change <= now
@@ -46,7 +48,8 @@ class SessionRow(NamedTuple):
 def find(tx: Tx, labels: Labels) -> ScopeRow | None:
     has_jobs = "EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id)"
     next_change = f"(SELECT min({CHANGES_AT}) FROM records WHERE scope = scopes.id AND {TIMED})"
-    sql = f"SELECT {_SCOPE}, {has_jobs}, {next_change} FROM scopes WHERE labels = ?"
+    has_unapproved = f"EXISTS (SELECT 1 FROM records WHERE scope = scopes.id AND {UNAPPROVED})"
+    sql = f"SELECT {_SCOPE}, {has_jobs}, {next_change}, {has_unapproved} FROM scopes WHERE labels = ?"
     row = tx.one(sql, names.encode(labels))
     return None if row is None else ScopeRow(labels, *row)
 

@@ -165,7 +165,7 @@ async function rates() {
 
 const views = {
   Facts() {
-    const states = ["live", "dormant", "superseded", "retracted"].map((name) => withProps(el("option", name), { selected: name === state.factState }));
+    const states = ["live", "dormant", "scheduled", "pending", "archived", "superseded", "retracted", "rejected"].map((name) => withProps(el("option", name), { selected: name === state.factState }));
     const choice = withProps(el("select", states), { ariaLabel: "State", onchange: guarded(() => ((state.factState = choice.value), show())) });
     const fact = (each) => row(() => openRecord(each.id), el(".text", each.text),
       el("", tag(each.attribute), each.pinned && tag("pinned"), meta(each.source, when(each.confirmed_at), `confidence ${each.confidence.toFixed(2)}`)));

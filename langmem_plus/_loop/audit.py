@@ -22,6 +22,7 @@ from .recall import render
 from .recall.query import Filters
 from .recall.ranked import Found
 from .recall.search import Searcher
+from .recall.unapproved import Unapproved
 
 
 class SessionSize(NamedTuple):
@@ -77,7 +78,7 @@ class Audit:
         if scope is None:
             return []
         filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entity=self._entity(entity, scope))
-        found = self.searcher.best(scope, text, filters, k)
+        found = self._best(scope, text, filters, k)
         if as_of is not None and as_of > self.clock.now() and scope.is_behind(as_of):
             foreseen = {fact.id for fact in self.facts(labels, as_of)}
             found = [hit for hit in found if hit.row.kind != "fact" or hit.row.id in foreseen]
@@ -167,7 +168,8 @@ class Audit:
         if scope is None:
             return []
         with self.db.read() as tx:
-            return self._publish(tx, scope, records.in_state(tx, scope.id, "pending"))
+            waiting = [row for row in records.unapproved(tx, scope.id) if row.state == "pending"]
+            return self._publish(tx, scope, waiting)
 
     def events(self, labels: Labels) -> list[Event]:
         scope = self.queue.consolidate_pending(labels)
@@ -200,6 +202,15 @@ class Audit:
                 answers = records.by_message_ids(tx, scope.id, entry.session, logs.answers(tx, entry.seq))
                 answered.append(AnsweredInjection(entry.public(), answers[-1].text if answers else ""))
         return answered
+
+    def _best(self, scope: ScopeRow, text: str, filters: Filters, k: int) -> list[Found]:
+        """Hits end up in prompts, as through the retriever, so none may restate an order that is not approved."""
+        if not scope.has_unapproved:
+            return self.searcher.best(scope, text, filters, k)
+        with self.db.read() as tx:
+            withheld = Unapproved(tx, scope.id, records.unapproved(tx, scope.id))
+        found = self.searcher.best(scope, text, filters, k + len(withheld))
+        return [hit for hit in found if hit.row not in withheld][:k]
 
     def _entity(self, name: str | None, scope: ScopeRow) -> str | None:
         """The entity that a filter means. The scope's last label means the user, unless it has facts of its own."""

@@ -31,3 +31,4 @@ ALTER TABLE records ADD COLUMN resumes {text};
 ALTER TABLE records ADD COLUMN due {int};
 CREATE INDEX records_timed ON records (scope)
     WHERE (state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL));
+CREATE INDEX records_unapproved ON records (scope) WHERE state IN ('pending', 'rejected');

@@ -90,7 +90,7 @@ class Consolidator:
             scope=scope,
             session=session,
             unread=unread,
-            known=records.facts_in(tx, scope.id, HELD) if wants_known else [],
+            known=records.facts_in(tx, scope.id, (*HELD, "scheduled")) if wants_known else [],
             earlier_summary=records.summary_of(tx, scope.id, session.name),
             zone=local_now(tx, scope, self.clock.today()).tzinfo,
             last_seq=records.last_seq(tx),

@@ -9,6 +9,7 @@ from ..._core.terms import terms
 from ..._core.text import normalise
 from ..._db import records
 from ..._db.base import Tx
+from .unapproved import Unapproved
 
 _UNAPPROVED = ("pending", "rejected")
 
@@ -34,6 +35,7 @@ class Outdated:
     def __init__(self, tx: Tx, scope_id: int) -> None:
         facts = records.facts_in(tx, scope_id, ("superseded", "retracted", "disputed", *_UNAPPROVED))
         self.disputed = [fact for fact in facts if fact.state == "disputed"]
+        self._unapproved = Unapproved(tx, scope_id, [fact for fact in facts if fact.state in _UNAPPROVED])
         citations = defaultdict(list)
         for citation in records.citations_of(tx, [fact.seq for fact in facts]) if facts else ():
             citations[citation.record].append(citation)
@@ -55,6 +57,8 @@ class Outdated:
 
     def of_passage(self, row: RecordRow, passage: str) -> Standing:
         """The standing of a part of a message or of a summary."""
+        if row in self._unapproved:
+            return Standing.WITHDRAWN
         said = set(terms(passage)) if self._ended else set()
         stating = (ended.standing for ended in self._ended.values() if _states(ended, row, passage, said))
         return max(stating, default=Standing.CURRENT)
@@ -69,8 +73,6 @@ def _standing(fact: RecordRow, citations: list[Citation]) -> Standing:
 
 def _states(ended: _Ended, row: RecordRow, passage: str, said: set[str]) -> bool:
     """Whether a passage is quoted by the fact, or names its value in its time or in one of its sessions."""
-    if ended.fact.state in _UNAPPROVED and any(_may_repeat(row, citation) for citation in ended.citations):
-        return True
     for citation in ended.citations:
         if citation.episode == row.seq and _overlap(normalise(citation.quote), normalise(passage)):
             return True
@@ -78,14 +80,6 @@ def _states(ended: _Ended, row: RecordRow, passage: str, said: set[str]) -> bool
         return False
     until = ended.fact.valid_to
     return until is None or row.at <= until or any(citation.session == row.session for citation in ended.citations)
-
-
-def _may_repeat(row: RecordRow, order: Citation) -> bool:
-    """Whether it is the message that gave an order, or what could restate it in any words: a reply or the summary."""
-    if order.session is None or row.session != order.session:
-        return False
-    is_reply = row.source == "assistant" and row.seq > (order.episode or 0)
-    return row.seq == order.episode or is_reply or row.kind == "summary"
 
 
 def _overlap(quote: str, passage: str) -> bool:

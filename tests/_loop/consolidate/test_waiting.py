@@ -13,7 +13,8 @@ def everything_given(memory, ada):
     asked = ("Where do I send invoices?", "Where did I previously send invoices?")
     given = [ada.context(query).text for query in asked]
     given += [memory._use_cases.tool_calls.search([ada.labels], query, session=None) for query in asked]
-    given += texts(ada.recall("invoices", kinds=["fact"], as_of="2100-01-01"))
+    given += texts(ada.recall("invoices", as_of="2100-01-01"))
+    given += texts(ada.recall("invoices"))
     return str([*given, *memory.store.search(ada.namespace), *ada.facts("2100-01-01")])
 
 
