@@ -1,5 +1,12 @@
-"""The built-in extractor: Memora's sessions, and the model-labelled stories in stories.txt."""
+"""The built-in extractor: Memora's sessions, the model-labelled stories in stories.txt, and its precision on chat.
 
+For precision, write a sample with --sample, have each row labelled, and pass the labels to --score. A label is a line
+of JSON, such as {"id": 7, "keep": true}. A fact is worth keeping if its message says it of the speaker, it can be
+understood by itself, and it could help in a later conversation.
+"""
+
+import json
+import random
 from collections import Counter, defaultdict
 from datetime import timedelta
 from pathlib import Path
@@ -9,7 +16,11 @@ from typing import NamedTuple
 import sets
 
 from langmem_plus import Memory
+from langmem_plus._extraction.english import rules
 from langmem_plus.testing import Clock
+
+SAMPLE_SIZE = 200
+SEED = 0
 
 
 def memora(data):
@@ -86,6 +97,61 @@ def stories():
         print(f"{kind}:", ", ".join(figures))
 
 
+def chat_facts(data):
+    """Each fact that the rules find in a chat, once. They were developed on every other chat, from the first."""
+    for set_name in ("locomo", "beam"):
+        for number, chat in enumerate(sets.chats(data, set_name)):
+            origin = {"set": set_name, "chat": chat.name, "half": "untouched" if number % 2 else "development"}
+            first_said_in = {}
+            for message in chat.messages:
+                if message["role"] == "user":
+                    for claim in rules.extract(message["content"], subject=message.get("name", "User")):
+                        first_said_in.setdefault(claim.text, message["content"])
+            for fact, message in first_said_in.items():
+                yield origin | {"fact": fact, "message": message}
+
+
+def sample(data):
+    facts = list(chat_facts(data))
+    drawn = random.Random(SEED).sample(facts, min(SAMPLE_SIZE, len(facts)))
+    print(f"{len(drawn)} of {len(facts)} facts")
+    return [{"id": id} | fact for id, fact in enumerate(drawn)]
+
+
+def write_sample(data, path):
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in sample(data)), encoding="utf-8")
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line.strip()]
+
+
+def score(sample_path, labels_path):
+    rows = read_rows(sample_path)
+    keep = {label["id"]: label.get("keep") for label in read_rows(labels_path)}
+    if unlabelled := [row["id"] for row in rows if not isinstance(keep.get(row["id"]), bool)]:
+        raise SystemExit(f'{labels_path} needs "keep": true or false for the ids {unlabelled}.')
+    groups = defaultdict(list)
+    for row in rows:
+        for group in ("all", row["half"], row["set"]):
+            groups[group].append(keep[row["id"]])
+    for group, labels in sorted(groups.items()):
+        print(f"{group}: worth keeping {mean(labels):.3f} of {len(labels)}")
+
+
+def main():
+    parser = sets.arguments(__doc__)
+    parser.add_argument("--sample", type=Path, help="write facts from LoCoMo and BEAM to this file, to be labelled")
+    parser.add_argument("--score", type=Path, nargs=2, metavar=("SAMPLE", "LABELS"), help="score a labelled sample")
+    options = parser.parse_args()
+    if options.sample:
+        write_sample(options.data, options.sample)
+    elif options.score:
+        score(*options.score)
+    else:
+        memora(options.data)
+        stories()
+
+
 if __name__ == "__main__":
-    memora(sets.arguments(__doc__).parse_args().data)
-    stories()
+    main()

@@ -48,6 +48,15 @@ _PREDICATE = re.compile(
     r"|easy|hard|what|that|about|lost|being|always|never|just|really|null|none|true|false|\w+(?:ed|ing|ly))$",
     re.IGNORECASE,
 )
+# Code that says where a secret is kept, and holds none. The forms are strict: a password may have a "$" too.
+_VARIABLE = re.compile(r"\$[A-Z][A-Z_]+|\$\{[A-Za-z_][\w.]*\}?|%[A-Z][A-Z_]+%|\$?\{\{(?: ?[\w.]+ ?\}*)?|\$env:\w+")
+_EXPRESSION = re.compile(
+    r"(?:[A-Za-z_]+\.)*(?:env|environ|config|settings|secrets|self|this|args|options)\.[A-Za-z_][\w.]*!?"  # A setting.
+    r"|[A-Za-z_]+(?:(?:\.|::)[A-Za-z_]+)*[(\[]"  # A call or a look-up, cut off at its quotation mark or bracket.
+    r"|(?:[A-Za-z_]+\.)*(?:getenv|environ|environ\.get)[(\[][A-Za-z_]+\]?"
+    r"|(?:[A-Z]+_)+(?:KEY|TOKEN|PASSWORD)"  # A constant.
+)
+_EXPRESSION_CHARS = 200
 _CARD = re.compile(
     r"(?<![\w.-])(?:[2-6]\d{3}([ \xa0\u202f-]?)\d{4}\1\d{4}\1\d{4}|3[47]\d\d([ \xa0\u202f-]?)\d{6}\2\d{5})"
     r"(?![\w-]|\.\d)",
@@ -122,7 +131,10 @@ def _is_secret_field(key: object, value: object) -> bool:
 
 
 def _hide(match: re.Match[str]) -> str:
-    return _before(match, match.lastindex or 0) + MARK
+    group = match.lastindex or 0
+    if _VARIABLE.fullmatch(match[group].partition(":")[2] or match[group]):  # Alone, or as in "user:$PASSWORD".
+        return match[0]
+    return _before(match, group) + MARK
 
 
 def _before(match: re.Match[str], group: int | str) -> str:
@@ -133,11 +145,20 @@ def _before(match: re.Match[str], group: int | str) -> str:
 def _hide_named(match: re.Match[str]) -> str:
     value = match["value"].rstrip(".,;)}")
     punctuation = match["value"].removeprefix(value)
+    if _is_code(value, link=match["link"]):
+        return match[0]
     already_hidden = value.strip("\"'“”") == MARK
     if already_hidden or not _is_named_secret(name=match["name"].lower(), link=match["link"], value=value):
         return match[0]
     hidden = f"{value[0]}{MARK}{value[-1]}" if _is_quoted(value) else MARK
     return _before(match, "value") + hidden + punctuation
+
+
+def _is_code(value: str, *, link: str) -> bool:
+    if _VARIABLE.fullmatch(value.strip("\"'")):
+        return True
+    is_assignment = link.strip() in (":", "=")
+    return is_assignment and len(value) <= _EXPRESSION_CHARS and _EXPRESSION.fullmatch(value) is not None
 
 
 def _is_named_secret(*, name: str, link: str, value: str) -> bool:

@@ -65,12 +65,13 @@ def apply_rules(
         if message.source != "user":
             continue
         for claim in _claims_in(message, batch, into.accepted):
+            if urgent_only and not rules.is_urgent("", [claim]):
+                continue
             try:
                 vetting.check_content(claim, batch.policy)
             except guards.Refusal as refusal:
                 into.refused.append(RefusedClaim(reason=str(refusal), text=claim.text, message_record_id=message.id))
-                continue
-            if not urgent_only or rules.is_urgent("", [claim]):
+            else:
                 into.accepted.append(AcceptedClaim(claim=claim, message=message, extractor=rules.NAME))
 
 

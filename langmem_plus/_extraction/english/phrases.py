@@ -1,8 +1,14 @@
-"""The English phrasings that the built-in extractor knows, and what each says of the speaker."""
+"""The English phrasings that the built-in extractor knows, and what each says of the speaker.
+
+A phrasing counts only at the start of a clause. Further in, it may be part of anything: "the things I love".
+"""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+
+from ..._core.attributes import KNOWN, canonical
+from . import values
 
 _I = re.IGNORECASE
 
@@ -14,400 +20,266 @@ class Statement(NamedTuple):
     ended: bool = False
 
 
-_CONTRACTIONS = [
-    (re.compile(pattern, _I), full)
-    for pattern, full in [
-        ("’", "'"),
-        (r"\bI'?m\b", "I am"),
-        (r"\bI've\b", "I have"),
-        (r"\bI'd\b", "I would"),
-        (r"\bwe're\b", "we are"),
-        (r"\bwe've\b", "we have"),
-        (r"\bcan'?t\b|\bcan not\b", "cannot"),
-        (r"\b(do|does|is)n'?t\b", r"\1 not"),
-        (r"\bname's\b", "name is"),
-    ]
-]
-_ADVERBS = re.compile(
-    r"\b(I|we|am|are|have|be|been|drawn|not|to|myself|is|a)(?: (?:really|actually|just|also|absolutely|truly|still|now|currently"
-    r"|always|definitely|totally|honestly|generally|usually|mostly|mainly|recently|finally|strongly|quite|very|much"
-    r"|more|so|super|severely|deathly|highly|particularly|especially|personally|simply|kind of|strictly))+\b",
+class Phrase(NamedTuple):
+    pattern: str  # Its group "v" begins with the value.
+    attribute: str
+    predicate: str  # {} is the value, and {verb} the pattern's group of that name.
+    read: Callable[[str], list[str]] = values.exact
+    is_event: bool = False
+
+
+_CONTRACTIONS = {
+    "’": "'",
+    r"\bI'?m\b": "I am",
+    r"\b(I|we)'ve\b": r"\1 have",
+    r"\bwe're\b": "we are",
+    r"\bcan'?t\b|\bcan not\b": "cannot",
+    r"\b(do|does|is|was)n'?t\b": r"\1 not",
+    r"\bname's\b": "name is",
+}
+_ADVERB = (
+    r"really|actually|just|also|absolutely|truly|still|now|currently|always|definitely|totally|honestly|generally"
+    r"|usually|mostly|mainly|recently|finally|strongly|quite|very|much|more|so|super|severely|deathly|highly"
+    r"|particularly|especially|personally|simply|strictly"
+)
+_ADVERBS = re.compile(rf"\b(I|we|am|are|have|be|been|not|to|is|a)(?: (?:{_ADVERB}))+\b", _I)
+# What may stand before a statement and leave it asserted: a filler, or a frame that takes it for granted.
+_OPENING = re.compile(
+    rf"(?:\W*(?:{_ADVERB}|and|but|because|since|given that|though|although|oh|hi|hello|hey|well|yes|yeah|no|ok|okay|sorry"
+    r"|btw|fyi|lately|these days|nowadays|by the way|you know|please|(?:it )?turns out|forget|note"
+    r"|I (?:have )?(?:think|guess|know|reali[sz]ed?|noticed|(?:have to|must) (?:say|admit)))\b(?: that\b)?"
+    r"|.*\b(?:how much|(?:is|'s|me|of) why)(?= I (?:\w+ )?(?:like|love|enjoy)))*\W*",
     _I,
 )
 _ELIDED = re.compile(
-    r"(?:,? and|,| but) (?:also |now )?(?=(?P<be>allergic to|based in|lactose|vegan|vegetarian|an? \w+(?: \w+)? at )"
-    r"|(?:live|work|love|hate|prefer|enjoy|dislike|use|speak|cannot|do not|have an?|am) )",
+    r"(?:,? and|,| but) (?=(?:also |now )?(?:(?P<be>allergic to|based in|lactose|vegan|vegetarian|an? \w+(?: \w+)? at )"
+    r"|(?:live|work|love|hate|prefer|enjoy|dislike|use|speak|cannot|do not|have an?|am) ))",
     _I,
 )
-_TAIL = re.compile(
-    r"(?:[,;:!?(…]|\.(?:\s|$)| (?:because|since|but|so|which|though|although|when|whenever|while|as an?|as it|as they"
-    r"|right now|now|lately|these days|nowadays|any ?more|a lot|very much|so much|too$|as well|at all|either|instead|by the way"
-    r"|btw|recently|yesterday|today|again|please|last (?:week|month|year|\w+day|summer|winter)|this (?:week|month|year)"
-    r"|(?:\w+ ){1,3}ago|for (?:\w+ ){0,2}(?:years|months)|and (?:it|they|that|would|want|need|was))\b).*",
+# A limit that is added as an afterthought: "I live in Rome, but only until June."
+_AFTERTHOUGHT = re.compile(
+    r"(?:,|\(| and| but) ?(?:but )?(?:only|just for|at least|until|till|except|temporarily|then|left|part[ -]time"
+    r"|for (?:now|a|the|\w+ (?:days|weeks|months))|(?:this|next) (?:week|month)|on (?:\w+days|weekends))\b",
     _I,
 )
-_VAGUE = re.compile(
-    r"(?:it|its|that|this|these|those|them|they|him|her|his|their|how|what|where|when|why|both|either|one|all|some"
-    r"|not|no|so|such|there|here|if|I|to (?:think|know|see|hear|say|ask|believe|be|have)|something|anything|everything|nothing"
-    r"|on|in|at|for|with|every|right$|late$|early$|(?-i:much|now|today|yet|enough|until|before|after)|(?:option|version|plan|choice) \w|our (?:conversation|chat|discussion|talk)"
-    r"|the (?:way|idea$|sound|thought|fact|look|point|\w+ (?:one|option|idea|approach|answer|version|suggestion))"
-    r"|the (?:first|second|third|last|latter|former|analogy|explanation|example|concept|distinction|emphasis))\b"
-    r"|.*\b(?:(?:you|your|about (?:this|that|it))\b|(?:this|that|these|those|them)$)",
-    _I,
+_ADDITIONAL = re.compile(r"\b(?:also|too|as well)\b", _I)
+_SO_FAR = re.compile(r"(\bhave (?:been|lived|worked)\b.*?) for (?:[\w-]+ ){0,3}(?:years?|months?)\b", _I)
+_JOB = (
+    r"(?:(?!bad|terrible|good|great|slow|fast|big|fan|of|former|aspiring|future|retired)[\w-]+ ){0,3}"
+    "(?:engineer|developer|programmer|designer|manager|teacher|professor|lecturer|student|researcher|nurse|doctor"
+    "|surgeon|lawyer|accountant|analyst|architect|consultant|writer|editor|chef|pilot|founder|ceo|cto|director|farmer"
+    "|photographer|plumber|carpenter|mechanic|paramedic|firefighter|librarian|translator|recruiter|marketer|vet|baker"
+    r"|driver|\w+ologist|\w+ician|scientist|dentist|journalist|pharmacist|\w*therapist|artist|economist|chemist"
+    r"|physicist)\b"
 )
-_PROPER = re.compile(
-    r"(?:the )?[^\W\d_a-z][\w&'.-]*(?:(?: (?:of|de|da|del|van|von|am|upon|the|&))? [^\W\d_a-z][\w&'.-]*)*"
-)
-_NOT_A_NAME = re.compile(
-    r"(?:an?|the|my|our|this|that|it|home|night|work|fear|hope|peace|denial|least|most|all|next|another|step|free"
-    r"|tomorrow|later|back|when|if|at|on|not|what|too|\w+ing|\w+day)\b",
-    _I,
-)
-_TECH = re.compile(
-    r"(?:python|rust|go|java\w*|typescript|linux|mac\w*|windows|postgres\w*|aws|azure|android|gmail|outlook|slack|notion|git\w+|firefox|chrome|i(?:phone|os)|\w*vim"
-    r"|kubernetes|docker|react|vue|\w*sql\w*|\w+db|ubuntu|debian|emacs|jira|figma|gcp|terraform|kotlin|spotify|zoom)$",
-    _I,
-)
-_PEOPLES = re.compile(
-    r"\w+(?:ish|ese|ican|lian|dian|sian|nian|tian|gian|vian)$|(?:french|german|dutch|greek|swiss|thai|korean|muslim"
-    r"|gen [a-z]|(?:mon|tues|wednes|thurs|fri|satur|sun)day|catholic|hindu|ok|okay|sorry|fine|good|back|done|here|ready|sure|not|vegan|vegetarian|european|czech)$",
-    _I,
-)
-_ASIDE = re.compile(
-    r"(?:thanks?|thx|cheers|sorry|fyi|lol|haha\w*|ok(?:ay)?|alas|ugh|remember|right|by|just|\w+(?:ate|ous|ad|ent|al|est)ly)\b",
-    _I,
-)
-_SET_PHRASE = re.compile(r"(?:rock|fish|mac|salt|black|arts|rhythm|drum|track|\w+er) and ")
-_JOBS = (
-    "engineer|developer|programmer|designer|manager|teacher|professor|lecturer|student|researcher|nurse|doctor|surgeon"
-    "|lawyer|accountant|analyst|architect|consultant|writer|editor|chef|pilot|founder|ceo|cto|director|photographer"
-    "|farmer|plumber|carpenter|mechanic|paramedic|firefighter|librarian|translator|recruiter|marketer|vet|baker|driver"
-    r"|\w+ologist|\w+ician|scientist|dentist|journalist|pharmacist|\w*therapist|artist|economist|chemist|physicist"
-)
-_DIETS = "vegetarian|vegan|pescatarian|pescetarian|flexitarian|keto|paleo"
 KIN = "wife|husband|partner|son|daughter|mother|mom|father|dad|sister|brother|dog|cat|boss|manager"
 _FIELDS = (
-    r"favou?rite (?:\w+ )?\w+|birthday|e-?mail(?: address)?|phone(?: number)?|time ?zone|address|job(?: title)?|role"
-    rf"|employer|pronouns|budget|(?:shoe|shirt|dress) size|blood type|home airport|native language|(?:{KIN})'s name"
+    r"favou?rite (?!one|part|thing|memory|moment)(?:\w+ )?\w+|birthday|e-?mail(?: address)?|phone(?: number)?|time ?zone"
+    r"|address|job(?: title)?|role|employer|pronouns|budget|(?:shoe|shirt|dress) size|blood type|home airport"
+    rf"|native language|(?:{KIN})'s name"
 )
+_CONDITIONS = (
+    r"(?:type [12] )?diabet(?:es|ic)|asthma(?:tic)?|c(?:o)?eliac(?: disease)?|epilepsy|colou?r[ -]?blind|dyslexi[ac]"
+    r"|pregnant|high blood pressure|arthritis|ADHD"
+)
+_DIETS = "vegetarian|vegan|pescatarian|pescetarian|flexitarian|keto|paleo"
 _ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|explanations?)"
 _LENGTHS = "short|brief|concise|terse|long|detailed|thorough"
 _LASTINGLY = r"(?:always|from now on,?|in future,?|going forward,?)(?: please)?(?: always)?"
+_WE = "(?:I|we)"
+_AT_WORK = r"(?:work|have worked|(?:am|have been) working|am employed)"
+_V = "(?P<v>.+)"
+# A sentiment, not a taste: "I love making a difference", "I love seeing them grow".
+_NO_SENTIMENT = r"(?!(?:making|getting|having|seeing|hearing|helping|feeling|knowing|finding)\b)"
 
-
-def _thing(value: str) -> list[str]:
-    value = re.sub(r"^((?:more |less )?\w+er|(?:more|less) \w+), ", r"\1 and ", value)  # "cooler, drier climates"
-    value = _TAIL.sub("", value.removeprefix("the idea of ")).strip(" .*\"'“”").replace("*", "")
-    if value.count('"') % 2:
-        value = value.replace('"', "")
-    return [value] if value and not _VAGUE.match(value) and len(value.split()) <= 14 else []
-
-
-def _things(value: str) -> list[str]:
-    """Each item of a short list, so that one of them can be retracted alone."""
-    items = re.split(
-        r",? (?:and|or) |, ", _TAIL.sub("", re.sub(r", (?:and |or )?", " and ", value)).removesuffix(" and")
-    )
-    listed = [items[0], *(item for item in items[1:] if len(item.split()) <= 2 and not _ASIDE.match(item))]
-    return [thing for item in listed for thing in _thing(item) if len(thing.split()) <= 5]
-
-
-def _tastes(value: str) -> list[str]:
-    """Each of "sushi and ramen", so that going off one leaves the other. Titles and set phrases stay whole."""
-    found = [re.sub(r"\bmy\b", "their", thing) for thing in _thing(value)]
-    items = found[0].split(" and ") if found else []
-    simple = all(item.islower() and len(item.split()) == 1 for item in items)
-    return items if simple and found and not _SET_PHRASE.match(found[0]) else found
-
-
-def _name(value: str) -> list[str]:
-    """A proper name. Lower case will do only where the name is all that is left of the clause."""
-    if proper := _PROPER.match(value):
-        return [re.sub(r" I$", "", proper[0]).rstrip(".")]
-    return [word for word in _thing(value) if len(word.split()) <= 2 and not _NOT_A_NAME.match(word)]
-
-
-def _place(value: str) -> list[str]:
-    return [place for place in _name(value) if not _TECH.match(place)]
-
-
-def _proper(value: str) -> list[str]:
-    return _name(value) if _PROPER.match(value) else []
-
-
-def _person(value: str) -> list[str]:
-    return [name for name in _proper(value) if _thing(value) == [name] and not _PEOPLES.match(name)]
-
-
-def _title(value: str) -> list[str]:
-    return _thing(value) if re.match(r"(?:\w+ing )?[A-Z*\"'“]", value) else []
-
-
-def _tools(value: str) -> list[str]:
-    tools = _things(re.split(r" (?:for|at|in|on|to|as|with|every|daily)\b", value)[0])
-    named = (tool for tool in tools if not tool.islower() or _TECH.match(tool))
-    return [tool for tool in named if not re.match(r"(?:the|my|our)\b", tool)]
-
-
-def _field(value: str) -> list[str]:
-    value = re.sub(r"(?:[;!?]|\.(?:\s|$)|, not | now\b| these days).*", "", value).strip()
-    wordy = re.match(
-        r"(?:not|no|so|too|very|a bit|really|that|it|what|coming|broken|wrong|today|tomorrow|next|this|last|soon|\w+ing|\w+ed)\b",
-        value,
-    )
-    return [value] if value and not wordy and len(value.split()) <= 8 else []
-
-
-_Values = Callable[[str], list[str]]
-# The first phrasing that matches decides, for each attribute. {} is the value, and {verb} the word that was matched.
-_PHRASES: list[tuple[re.Pattern[str], str, str, _Values]] = [
-    (re.compile(rf"\b{pattern}", _I), attribute, predicate, values)
-    for pattern, attribute, predicate, values in [
-        (r"my (?:first |full )?name is (?P<v>.+)", "name", "'s name is {}", _name),
-        (r"(?<!not )(?<!never )(?:call me|I go by|I prefer to be called) (?P<v>.+)", "nickname", "goes by {}", _person),
-        (r"I am (?P<v>.+)", "name", "'s name is {}", _person),
-        (r"I am (?P<v>\d\d?) years old", "age", "is {} years old", _field),
-        (
-            r"(?:I|we) (?:live|reside|(?:am|are|have been) (?:living|based)) in (?P<v>.+)",
-            "location",
-            "lives in {}",
-            _place,
-        ),
-        (
-            r"(?:I|we) (?:have )?(?:moved|relocated)(?: back)?(?: from [\w .]{1,30}?)? to (?P<v>.+)",
-            "location",
-            "lives in {}",
-            _place,
-        ),
-        (
-            r"(?:^|(?<=my )|(?<=our ))home is (?:in |(?=.* now\b))(?P<v>(?-i:[A-Z]).+)",
-            "location",
-            "lives in {}",
-            _place,
-        ),
-        (r"I am an? [\w -]{1,40}? (?:based|living) in (?P<v>.+)", "location", "lives in {}", _proper),
-        (r"I (?:am (?:originally )?from|come from|grew up in) (?P<v>.+)", "origin", "is from {}", _proper),
-        (
-            r"I (?:work|(?:am|have been|started|have started) working|am employed)(?: as [\w -]{1,40}?)? (?:at|for|by) "
-            r"(?P<v>.+)",
-            "employer",
-            "works at {}",
-            _name,
-        ),
-        (
-            rf"I (?:(?:have )?(?:started|got|took) an? (?:new )?job (?:at|with)|started at(?!.*\d)|am (?:an?|the) (?:[\w-]+ ){{0,3}}"
-            rf"(?:{_JOBS}) at|(?:have )?joined(?=.* as (?:an?|the|their) (?:[\w-]+ ){{0,3}}(?:{_JOBS})\b)(?!.*(?:\d|years ago|student))) (?P<v>.+)",
-            "employer",
-            "works at {}",
-            _proper,
-        ),
-        (
-            r"I (?:work|am working)(?: (?:at|for) [\w &.-]{1,40}?)? as an? (?P<v>[\w -]+?)(?= at | for | in | and |\W*$|,)",
-            "occupation",
-            "works as {a} {}",
-            _thing,
-        ),
-        (
-            rf"I am (?:an?|the) (?P<v>(?:(?!bad|terrible|good|great|slow|fast|big|fan|of)[\w-]+ ){{0,3}}(?:{_JOBS}))\b(?!')",
-            "occupation",
-            "is {a} {}",
-            _thing,
-        ),
-        (
-            rf"I (?:am|eat|keep|went|became|have (?:been|gone|become)|follow|am on)(?: an?)?(?: strict)? (?P<v>{_DIETS})\b"
-            r"(?!-| (?:food|restaurant|meal|option))",
-            "diet",
-            "is {}",
-            _thing,
-        ),
-        (r"I (?:am|eat|keep)(?: only)? (?P<v>kosher|halal)\b(?! (?:restaurant|option))", "avoids", "keeps {}", _thing),
-        (r"I (?:am allergic|have an? (?:\w+ )?allergy) to (?P<v>.+)", "allergy", "is allergic to {}", _things),
-        (
-            r"I have (?:developed )?an? (?:(?:severe|mild|serious|bad) )?(?!severe|mild|serious|bad)(?P<v>[\w ]{1,20}?) allergy",
-            "allergy",
-            "is allergic to {}",
-            _things,
-        ),
-        (r"I am (?P<v>lactose|gluten|dairy)[ -](?P<verb>intolerant|free)", "avoids", "is {}-{verb}", _thing),
-        (
-            r"I (?:cannot|do not|never) (?P<verb>eat|drink|tolerate|digest) (?P<v>.+)",
-            "avoids",
-            "does not {verb} {}",
-            _things,
-        ),
-        (r"I cannot have (?P<v>(?!an? |the ).+)", "avoids", "can't have {}", _things),
-        (r"I avoid (?P<v>.+)", "avoids", "avoids {}", _thing),
-        (
-            r"I (?P<verb>have|am) (?P<v>(?:type [12] )?diabet(?:es|ic)|asthma(?:tic)?|c(?:o)?eliac(?: disease)?|epilepsy"
-            r"|colou?r[ -]?blind|dyslexi[ac]|pregnant|high blood pressure|arthritis|ADHD)\b",
-            "condition",
-            "{verbs} {}",
-            _thing,
-        ),
-        (
-            r"I (?:have )?(?P<verb>tore|torn|sprained|fractured|dislocated|injured|ruptured) my (?P<v>.+)",
-            "injury",
-            "has injured their {}",
-            _thing,
-        ),
-        (r"I speak (?:fluent )?(?P<v>(?-i:[A-Z]).+)", "speaks", "speaks {}", _things),
-        (
-            r"(?:I|we) have (?P<v>(?:one|two|three|four|five|\d) (?:kids?|child(?:ren)?))\b",
-            "children",
-            "has {}",
-            _field,
-        ),
-        (
-            r"(?:I|we) have (?P<v>(?:an?|one|two|three|four|\d) (?:\w+ )?(?:dog|cat|puppy|kitten|son"
-            r"|daughter)s?(?: (?:named|called) \w+)?)\b(?! [a-z]+(?<!and)(?<!who)(?<!at)\b)",
-            "has",
-            "has {}",
-            _field,
-        ),
-        (rf"my (?:new |current )?(?P<verb>{_FIELDS}) (?:is|are) (?P<v>.+)", "{verb}", "'s {verb} is {}", _field),
-        (rf"my (?P<verb>{KIN}) is (?:called|named) (?P<v>.+)", "{verb} name", "'s {verb} is called {}", _proper),
-        (
-            r"(?:I|we) (?:use|(?:am|are) using|(?:have )?switched(?: from [\w .+#]{1,30}?)? to|(?:code|program) in) (?P<v>.+)",
-            "uses",
-            "uses {}",
-            _tools,
-        ),
-        (
-            rf"(?:{_LASTINGLY} (?:answer|reply|respond|write|speak|talk)(?: to)?(?: me)?|I (?:prefer|want) {_ANSWERS}) in "
-            r"(?P<v>(?-i:[A-Z][a-z]+))",
-            "answer_language",
-            "wants answers in {}",
-            _thing,
-        ),
-        (
-            rf"(?:I (?:prefer|like|want) (?=(?:{_LENGTHS})\b[\w ,]{{0,20}} {_ANSWERS})|(?:keep|I (?:prefer|like)) "
-            rf"(?:your|my|all)? ?(?:answers|replies|responses) |{_LASTINGLY} be )(?P<v>{_LENGTHS})",
-            "answer_length",
-            "prefers {} answers",
-            _thing,
-        ),
-        (
-            rf"(?<!I )(?<!you )(?<!we )(?<!they )(?P<v>(?:^|(?<=please ))(?:{_LASTINGLY}|never) (?:answer|reply|respond|use"
-            r"|write|format|include|explain|show|give|address|cite) .+)",
-            "answer_style",
-            "asks: {}",
-            _field,
-        ),
-        (
-            rf"I prefer (?P<v>bullet points.*|(?:[\w-]+ ){{1,3}}{_ANSWERS}.*|metric.*|imperial.*|{_ANSWERS} .+)",
-            "answer_style",
-            "prefers {}",
-            _thing,
-        ),
-        (r"I (?P<verb>hate|dislike|detest|loathe|despise) (?P<v>.+)", "dislikes", "{verbs} {}", _tastes),
-        (
-            r"I (?:do not (?:like|enjoy|care for)|cannot (?:stand|bear)|have never (?:liked|enjoyed)|have an? (?:\w+ )?"
-            r"aversion to|am not (?:an? (?:big |huge )?fan of|into|keen on|fond of)|have (?:gone off|grown tired of))"
-            r" (?P<v>.+)",
-            "dislikes",
-            "dislikes {}",
-            _tastes,
-        ),
-        (r"I (?:hated|disliked) (?P<v>.+)", "dislikes", "disliked {}", _title),
-        (r"I (?P<verb>like|love|enjoy|adore|prefer) (?P<v>.+)", "likes", "{verbs} {}", _tastes),
-        (r"I (?P<verb>liked|loved|enjoyed) (?P<v>.+)", "likes", "{verb} {}", _title),
-        (
-            r"I (?:(?:am|have been|have become|have gotten|have got|got|(?:have )?(?:found|find) myself)(?: getting)? "
-            r"(?:an? (?:big |huge |massive )?fan of|into|fond of|keen on|drawn to|passionate about|obsessed with|loving"
-            r"|enjoying|liking|all about)|have (?:liked|loved|enjoyed|(?:come|grown|started) to (?:like|love|enjoy|prefer"
-            r"|appreciate)|developed an? (?:\w+ )?(?:taste|love|liking|appreciation) for)|gravitate towards?) (?P<v>.+)",
-            "likes",
-            "likes {}",
-            _tastes,
-        ),
-    ]
+# fmt: off
+# The first phrasing that matches decides, for each attribute.
+_PHRASES = [
+    Phrase(rf"my (?:first |full )?name is {_V}", "name", "'s name is {}", values.name),
+    Phrase(rf"(?:(?:you can )?call me|I go by|I prefer to be called) {_V}", "nickname", "goes by {}", values.person),
+    Phrase(rf"I am {_V}", "name", "'s name is {}", values.person),
+    Phrase(r"I am (?P<v>\d\d?)(?P<unit> years old)", "age", "is {} years old"),
+    Phrase(rf"{_WE} (?:live|have lived|(?:am|are|have been) (?:living|based)) in {_V}",
+           "location", "lives in {}", values.place),
+    Phrase(rf"{_WE} (?:have )?(?:moved|relocated)(?: back)?(?: from [\w .]{{1,30}}?)? to {_V}",
+           "location", "lives in {}", values.place, is_event=True),
+    Phrase(rf"I am an? [\w -]{{1,40}}? (?:based|living) in {_V}", "location", "lives in {}", values.place),
+    Phrase(rf"I (?:am (?:originally )?from|come from|grew up in) {_V}", "origin", "is from {}", values.place),
+    Phrase(rf"I (?:{_AT_WORK}(?: as [\w -]{{1,40}}?)?|am (?:an?|the) {_JOB}) (?:at|for|by) {_V}",
+           "employer", "works at {}", values.name),
+    Phrase(rf"I (?:have )?(?:started working (?:at|for)|(?:started|got|took) an? (?:new )?job (?:at|with)"
+           rf"|joined(?=.* as an? {_JOB})(?!.*(?:\d|years ago|student))) {_V}",
+           "employer", "works at {}", values.name, is_event=True),
+    Phrase(rf"I {_AT_WORK}(?: (?:at|for) [\w &.-]{{1,40}}?)? as an? (?P<v>{_JOB}|[\w-]+(?: [\w-]+)??(?= at |\W*$|,))"
+           r"(?P<unit> (?:at|for) (?-i:[A-Z]\S*(?: [A-Z]\S*)*))?", "occupation", "works as {a} {}"),
+    Phrase(rf"I am (?:an?|the) (?P<v>{_JOB})(?P<unit> (?:at|for|based in|living in) (?:an? .+|(?-i:[A-Z]\S*(?: [A-Z]\S*)*)))?",
+           "occupation", "is {a} {}"),
+    Phrase(rf"I (?:am|eat|follow|am on|have been)(?: an?)?(?: strict)? (?P<v>{_DIETS})(?P<unit> diet)?", "diet", "is {}"),
+    Phrase(rf"I (?:went|became|have (?:gone|become))(?: an?)? (?P<v>{_DIETS})", "diet", "is {}", is_event=True),
+    Phrase(r"I (?:am|eat|keep)(?: only)? (?P<v>kosher|halal)\b(?! (?:restaurant|option))", "avoids", "keeps {}"),
+    Phrase(rf"I (?:am allergic|have an? (?:\w+ )?allergy) to {_V}", "allergy", "is allergic to {}", values.things),
+    Phrase(r"I have (?:developed )?an? (?:(?:severe|mild|serious|bad) )?(?!severe|mild|serious|bad)"
+           r"(?P<v>[\w ]{1,20}?) allergy", "allergy", "is allergic to {}", values.things),
+    Phrase(r"I am (?P<v>lactose|gluten|dairy)(?P<unit>[ -](?P<verb>intolerant|free))", "avoids", "is {}-{verb}"),
+    Phrase(rf"I (?:cannot|do not|never) (?P<verb>eat|drink|tolerate|digest) {_V}",
+           "avoids", "does not {verb} {}", values.things),
+    Phrase(r"I cannot have (?P<v>(?!an? |the ).+)", "avoids", "can't have {}", values.things),
+    Phrase(rf"I avoid {_V}", "avoids", "avoids {}", values.thing),
+    Phrase(rf"I (?P<verb>have|am) (?P<v>{_CONDITIONS})\b", "condition", "{verbs} {}"),
+    Phrase(r"I (?:have )?(?:tore|torn|sprained|fractured|dislocated|injured|ruptured) my (?P<v>(?:left |right )?\w+)",
+           "injury", "has injured their {}", is_event=True),
+    Phrase(r"I speak (?:fluent )?(?P<v>(?-i:[A-Z]).+)", "speaks", "speaks {}", values.things),
+    Phrase(rf"{_WE} have (?P<v>(?:one|two|three|four|five|\d) (?:kids?|child(?:ren)?))\b", "children", "has {}"),
+    Phrase(rf"{_WE} have (?P<v>(?:an?|one|two|three|four|\d) (?:\w+ )?(?:dog|cat|puppy|kitten|son|daughter)s?"
+           r"(?: (?:named|called) \w+)?)\b", "has", "has {}"),
+    Phrase(rf"my (?:new |current )?(?P<verb>{_FIELDS}) (?:is|are) {_V}", "{verb}", "'s {verb} is {}", values.field),
+    Phrase(rf"my (?P<verb>{KIN}) is (?:called|named) {_V}", "{verb} name", "'s {verb} is called {}", values.name),
+    Phrase(rf"{_WE} (?:use|(?:am|are) using|(?:have )?switched(?: from [\w .+#]{{1,30}}?)? to|(?:code|program) in) {_V}",
+           "uses", "uses {}", values.tools),
+    Phrase(rf"(?:{_LASTINGLY} (?:answer|reply|respond|write|speak|talk)(?: to)?(?: me)?|I (?:prefer|want) {_ANSWERS}) in "
+           r"(?P<v>(?-i:[A-Z][a-z]+))", "answer_language", "wants answers in {}"),
+    Phrase(rf"(?:I (?:prefer|like|want) (?=(?:{_LENGTHS})\b[\w ,]{{0,20}} {_ANSWERS})|(?:(?:{_LASTINGLY} )?keep"
+           rf"|I (?:prefer|like)) (?:your|my|all)? ?(?:answers|replies|responses) |{_LASTINGLY} be )(?P<v>{_LENGTHS})"
+           rf"(?P<unit>[\w ,]{{0,20}} {_ANSWERS})?", "answer_length", "prefers {} answers"),
+    Phrase(rf"I prefer (?P<v>bullet points.*|(?:[\w-]+ ){{1,3}}{_ANSWERS}.*|metric.*|imperial.*|{_ANSWERS} .+)",
+           "answer_style", "prefers {}", values.thing),
+    Phrase(rf"I (?P<verb>hate|dislike|detest|loathe|despise) {_V}", "dislikes", "{verbs} {}", values.tastes),
+    Phrase(r"I (?:do not (?:like|enjoy|care for)|cannot (?:stand|bear)|have never (?:liked|enjoyed)|have an? (?:\w+ )?"
+           rf"aversion to|have gone off|am not (?:an? (?:big |huge )?fan of|into|keen on|fond of)) {_V}",
+           "dislikes", "dislikes {}", values.tastes),
+    Phrase(rf"I (?:hated|disliked) {_V}", "dislikes", "disliked {}", values.title),
+    Phrase(rf"I (?P<verb>prefer) {_V}", "likes", "{verbs} {}", values.tastes),
+    Phrase(rf"I (?P<verb>like|love|enjoy|adore) {_NO_SENTIMENT}{_V}", "likes", "{verbs} {}", values.tastes),
+    Phrase(rf"I (?P<verb>liked|loved|enjoyed) {_V}", "likes", "{verb} {}", values.title),
+    Phrase(r"I (?:(?:am|have been|have got(?:ten)?) (?:an? (?:big |huge )?fan of|into|fond of|keen on|passionate about)"
+           rf"|have (?:liked|loved|enjoyed|been enjoying|(?:come|grown) to (?:like|love|enjoy))) {_NO_SENTIMENT}{_V}",
+           "likes", "likes {}", values.tastes),
 ]
+# fmt: on
+_PATTERNS = [re.compile(phrase.pattern, _I) for phrase in _PHRASES]
+# These readers stop where the value does, so what follows it must be checked. The others take in what qualifies it.
+_SHORT_READERS = (values.exact, values.name, values.place, values.person)
+
 # Each turns a statement that something has ended into the statement that held before.
 _ENDINGS = [
-    (re.compile(pattern, _I), present)
-    for pattern, present in [
-        (r"\bI used to be\b", "I am"),
-        (r"\b(I|we) (?:used to|no longer)\b", r"\1"),
-        (r"\b(I am|we are) no longer\b", r"\1"),
-        (r"\b(I am|we are) not\b(?=.*\bany ?(?:more|longer)\b)", r"\1"),
-        (r"\b(I|we) do not\b(?=.*\bany ?(?:more|longer)\b)(?! (?:eat|drink))", r"\1"),
-        (
-            r"\bI am not(?= (?:an? )?(?:allergic|vegetarian|vegan|pesc|pregnant|lactose))(?!.* (?:for|because|by(?! the way)) )",
-            "I am",
-        ),
-        (
-            r"\bI do not(?= (?:live in|work (?:at|for)|use) (?!.* (?:(?:on|in) th(?:is|at)|for (?!good)|on \w+days|at (?:weekends|night))))",
-            "I",
-        ),
-        (r"\b(I|we) (?:have )?(?:stopped|quit) using\b", r"\1 use"),
-        (r"\bI (?:have )?(?:stopped|quit) being\b", "I am"),
-        (
-            r"\bI (?:have )?(?:quit|left|resigned from|(?:got|was|been) (?:laid off|fired) (?:from|by|at))(?: my job at)?(?= (?-i:[A-Z]))",
-            "I work at",
-        ),
-        (r"\bI (?:have )?left(?= (?-i:[A-Z]))", "I live in"),
-        (r"\bI (?:have started eating|started eating|eat) meat(?= (?:now|again)).*", "I am vegetarian"),
-        (r"\bI (?:have started eating|started eating|eat) meat(?= (?:now|again)).*", "I am vegan"),
-        (r"\b(I|we) (?:have )?moved (?:out of|away from)\b", r"\1 live in"),
-        (r"\b(I|we) (?:have )?switched from (.+?) to .+", r"\1 use \2"),
-        (r"\bI (?:can )?(eat|drink)(?= .*\b(?:again|now)\b)", r"I cannot \1"),
-    ]
+    (r"I used to be\b", "I am"),
+    (r"(I|we) used to\b", r"\1"),
+    (r"(I|we)( am| are)? no longer\b", r"\1\2"),
+    (r"(my .{1,30} is) no longer\b", r"\1"),
+    (r"(I|we)(?: do|( am| are)) not\b(?! eat| drink)(?=.*\bany ?(?:more|longer)\b)", r"\1\2"),
+    (r"(I|we) (?:have )?(?:stopped|quit) using\b", r"\1 use"),
+    (r"I (?:have )?(?:stopped|quit) being\b", "I am"),
+    (r"I (?:have )?(?:quit|left|resigned from|(?:got|was|been) (?:laid off|fired) \w+)(?: my job at)?", "I work at"),
+    (r"(I|we) (?:have )?(?:left|moved (?:out of|away from))\b", r"\1 live in"),
+    (r"(I|we) (?:have )?switched from (.+?) to .+", r"\1 use \2"),
+    (r"I (?:can )?(eat|drink)(?= .*\b(?:again|now)\b)", r"I cannot \1"),
 ]
-_VERDICT = re.compile(
-    r"\b(?:(?P<bad>disliked?|hated?)|liked?|loved?|adored?|enjoy\w*|appreciat\w+) (?:it|them|their|h[ie][smr]|that \w+)\b",
-    _I,
-)
-_PASSING = re.compile(
-    r"\b(?:and (?:then )?left|for a (?:while|bit|week|weekend)|(?:developer|writer|artist) in my (?:spare|free) time)\b"
-    r"|\b(?:moved|relocated|left)\b.*\b(?:when (?:I|we) w(?:as|ere) (?:\d|an? |young|little|small|born|in (?:school|college))|as a (?:child|kid|teen\w*|student)|at \d\d?(?:[:.]\d\d)? ?[ap]m|at \d\d?:\d\d"
-    r"|for (?:a|the) (?:day|trip|holiday|conference|night))|\bam working (?:at|from) .* (?:today|this (?:morning|afternoon))\b",
-    _I,
-)
-_LAST_MOVE = re.compile(r"\b(moved|relocated) to .* then (?:back |on )?to", _I)
-_SAMPLED = re.compile(
-    r"\bI (?:have )?(?:finished(?: reading)?|read|(?:re)?watched|saw|listened to|tried|visited) (.+)", _I
-)
+# Each turns a denial into the statement that it denies.
+_DENIALS = [
+    (r"I (?:am not|was never|have never been|never was)\b", "I am"),
+    (r"(I|we) (?:do not|(?:have )?never) (live|work|use|speak|have)(?:e?d)?\b", r"\1 \2"),
+    (r"(I|we) (?:have )?never had\b", r"\1 have"),
+    (r"(my .{1,30}?) (?:is not|was never|has never been)\b", r"\1 is"),
+]
+# "I don't use Python for this" and "I don't speak French at home" deny only a part.
+_IN_PART = re.compile(r" (?:for(?! good)|at|in|on|with|when|during|because)\b", _I)
 
 
 def statements(clause: str, later: str = "") -> Iterator[Statement]:
     """What one asserted clause says. `later` is the rest of its sentence."""
-    for pattern, full in _CONTRACTIONS:
-        clause = pattern.sub(full, clause)
-    parts = _ELIDED.split(clause)
-    subjects = ("I am " if be else "I " for be in parts[1::2])
-    for part in [parts[0], *(subject + rest for subject, rest in zip(subjects, parts[2::2], strict=True))]:
-        if part is parts[0] or re.search(r"\bI\b", parts[0], _I):
-            yield from _part(_ADVERBS.sub(r"\1", part), later)
+    is_uncased = clause.islower()
+    is_limited = _AFTERTHOUGHT.search(clause) or _AFTERTHOUGHT.match(f", {later}")
+    for pattern, full in _CONTRACTIONS.items():
+        clause = re.sub(pattern, full, clause, flags=_I)
+    for part in _parts(_ADVERBS.sub(r"\1", _SO_FAR.sub(r"\1", clause))):
+        for statement in _stated_or_ended(part):
+            if statement.attribute in ("location", "employer", "origin") and statement.value.islower() != is_uncased:
+                continue  # From someone who uses capitals, "I live in sweatpants" names no place.
+            if displaces(statement) and (is_limited or (_ADDITIONAL.search(clause) and _is_one_of_two(statement))):
+                continue
+            yield statement
 
 
-def _part(clause: str, later: str) -> Iterator[Statement]:
-    if _PASSING.search(clause) and not re.search(r"\bused to\b|\bany ?more\b", clause, _I):
-        return
-    clause = _LAST_MOVE.sub(r"\1 to", clause)
-    verdict = _VERDICT.search(f"{clause} {later}")
-    if verdict and (sampled := _SAMPLED.search(clause)) and not re.search(r"\bnot\b|n't", f"{clause} {later}"):
-        clause = f"I {'disliked' if verdict['bad'] else 'liked'} {sampled[1].split(' and ')[0]}"
-    before = [pattern.sub(present, clause, count=1) for pattern, present in _ENDINGS if pattern.search(clause)]
-    for was in dict.fromkeys(was for each in before for was in _matches(each)):
-        if was.attribute == "dislikes" and verdict and not verdict["bad"]:
-            yield Statement("likes", was.value, f"likes {was.value}")
-        else:
-            yield was._replace(predicate=f"no longer {was.predicate}", ended=True)
-    if not before or "switched" in clause:
-        yield from _matches(clause)
+def displaces(statement: Statement) -> bool:
+    """Whether the statement would end a fact that is known."""
+    known = KNOWN.get(canonical(statement.attribute))
+    return statement.ended or known is None or known.single
 
 
-def _matches(clause: str) -> Iterator[Statement]:
+def _is_one_of_two(statement: Statement) -> bool:
+    """Whether "also" makes it a second home or job. In "I'm also vegan" it only adds a new topic."""
+    return statement.attribute in ("location", "employer", "occupation", "nickname")
+
+
+def _parts(clause: str) -> Iterator[str]:
+    """The clause from its subject on, and each further verb of that subject as a clause of its own."""
+    opening = _OPENING.match(clause)
+    is_order = re.search(rf"^\W*(?:please )?({_LASTINGLY} .*)", clause, _I)
+    clause = is_order[1] if is_order else clause[opening.end() if opening else 0 :]
+    first, *rest = _ELIDED.split(clause)
+    yield first
+    # In "I love the peace and love theme" the second verb is none, so a taste isn't continued by another.
+    if re.match(r"I\b(?! (?:\w+ )?(?:love|like|enjoy) the\b| used to\b)", first, _I):
+        for be, words in zip(rest[::2], rest[1::2], strict=True):
+            yield _ADVERBS.sub(r"\1", f"I am {words}" if be else f"I {words}")
+
+
+def _stated_or_ended(clause: str) -> list[Statement]:
+    ended = [_as_ended(was) for was in _undone(clause, _ENDINGS)]
+    if ended and "switched" not in clause:
+        return ended
+    stated = list(_matches(clause))
+    return ended + stated or [_as_denied(was) for was in _undone(clause, _DENIALS) if not _is_partial(was, clause)]
+
+
+def _undone(clause: str, rewrites: list[tuple[str, str]]) -> Iterator[Statement]:
+    for pattern, present in rewrites:
+        if match := re.match(pattern, clause, _I):
+            yield from _matches(match.expand(present) + clause[match.end() :], is_event=rewrites is _ENDINGS)
+
+
+def _is_partial(denied: Statement, clause: str) -> bool:
+    return _IN_PART.search(clause.partition(denied.value)[2]) is not None
+
+
+def _as_ended(was: Statement) -> Statement:
+    if was.predicate.startswith("'s"):
+        return was._replace(predicate=was.predicate.replace(" is ", " is no longer ", 1), ended=True)
+    return was._replace(predicate=f"no longer {was.predicate}", ended=True)
+
+
+def _as_denied(was: Statement) -> Statement:
+    verb, _, rest = was.predicate.partition(" ")
+    if verb in ("is", "'s"):
+        predicate = re.sub(r"\bis ", "is not ", was.predicate, count=1)
+    else:
+        predicate = f"does not {'have' if verb == 'has' else verb.removesuffix('s')} {rest}"
+    return was._replace(predicate=predicate, ended=True)
+
+
+def _matches(clause: str, *, is_event: bool = False) -> Iterator[Statement]:
     taken: set[str] = set()
-    for pattern, attribute, predicate, values in _PHRASES:
-        if attribute in taken or not (match := pattern.search(clause)):
+    for phrase, pattern in zip(_PHRASES, _PATTERNS, strict=True):
+        if phrase.attribute in taken or not (match := pattern.match(clause)):
             continue
-        verb = match.groupdict().get("verb") or ""
-        verbs = {"have": "has", "am": "is"}.get(verb.lower(), verb.lower() + "s")
-        for value in values(match["v"]):
-            taken.add(attribute)
-            if attribute.startswith(("answer", "nickname", "dislikes")):
+        for value in phrase.read(match["v"]):
+            if _drops_a_qualifier(phrase, match, value, is_event=is_event or phrase.is_event):
+                continue
+            taken.add(phrase.attribute)
+            if phrase.attribute.startswith(("answer", "nickname", "dislikes")):
                 taken |= {"likes", "answer_style"}
-            article = "an" if value[0].lower() in "aeiou" else "a"
-            wording = predicate.format(value, verb=verb.lower(), verbs=verbs, a=article)
-            yield Statement(attribute.format(verb=verb), value, wording)
+            yield _statement(phrase, value, verb=match.groupdict().get("verb") or "")
+
+
+def _drops_a_qualifier(phrase: Phrase, match: re.Match[str], value: str, *, is_event: bool) -> bool:
+    if phrase.read not in _SHORT_READERS or phrase.attribute in ("condition", "injury"):
+        return False  # Better a health fact without its detail than none.
+    value_end = match.start("v") + len(value) + len(match.groupdict().get("unit") or "")
+    return not values.stands_whole(match.string[value_end:], is_event=is_event)
+
+
+def _statement(phrase: Phrase, value: str, *, verb: str) -> Statement:
+    verbs = {"have": "has", "am": "is"}.get(verb.lower(), verb.lower() + "s")
+    article = "an" if value[0].lower() in "aeiou" else "a"
+    predicate = phrase.predicate.format(value, verb=verb.lower(), verbs=verbs, a=article)
+    return Statement(phrase.attribute.format(verb=verb), value, predicate)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 from ..._core.attributes import KNOWN, canonical, gist, is_mere_taste
 from ..._core.redact import MARK
 from ..._core.rows import Claim, RecordRow
-from . import phrases
+from . import orders, phrases
 from .speech import assertions
 
 NAME = "rules"
@@ -21,15 +21,24 @@ _CORRECTION = re.compile(
     r"|these days|now|new job|joined|used to)\b|^no\b",
     _I,
 )
+_PLEASE_REMEMBER = (
+    r"(?:(?:and|also|oh|ok|okay|hey|hi|btw|fyi|actually),? )*(?:(?:can|could|will|would) you |I (?:want|need) you to )?"
+    r"(?:please )?(?:remember|keep in mind|bear in mind|(?:do not|don['’]t) forget|make a note)"
+)
+# "Remember that trip we took" reminisces, and "remember, every step counts" encourages. Neither is a request.
 _REMEMBER = re.compile(
-    r"(?:\w+,? ){0,2}?(?:(?:can|could|will|would) you |(?<!\byou ))(?:please )?(?<!\bI )(?<!\bwe )(?<!n't )(?<!not )"
-    r"(?:remember|keep in mind|bear in mind|(?:do not|don['’]t) forget|make a note)"
-    r"(?: that (?!time|day|night|one)|(?: this)?[:,] | (?=(?:I|my|we|our)\b))(.{3,})",
+    rf"{_PLEASE_REMEMBER}(?: that (?!time|day|night|one|(?!(?:I|my|we|our|the|when|if)\b)(?:\w+ ){{1,2}}(?:I|we|you)\b)"
+    r"|(?: this)?: |,? (?=(?:I|my|our)\b)| to (?=always|never))(.{3,})",
     _I,
 )
-_UNSAY = re.compile(
-    r"(?<!n.t )(?<!not )(?<!never )\bforget (?:that )?I\b|(?:n.t|not|never) (?:remember|save|store) (?:that )?I\b", _I
+_BARE_REQUEST = re.compile(rf"{_PLEASE_REMEMBER}(?: this)?", _I)
+# A setting for the clause that follows, in which alone it holds: "On weekends, ...", "In my dream, ...".
+_SETTING = re.compile(
+    r"(?!in (?:fact|any case|short)|for (?:context|reference|the record|your info|what)|on (?:that|another|a \w+) note)"
+    r"(?:in|on|at|for|during|until|this|next|every|when|while|as a (?:child|kid)|back|today|tomorrow|sometimes)\b",
+    _I,
 )
+_UNSAY = re.compile(r"(?<!n.t )(?<!not )(?<!never )\bforget (?:that )?I\b", _I)
 _MEANT = re.compile(r"I meant? ([A-Z][\w -]{1,30})[.!]?$")
 _SWAP = re.compile(r"(?:it['’]s|it is|I meant?|make that) ([\w .'-]{1,40}?),? not ([\w .'-]{1,40}?)[.!]?$", _I)
 _JOBLESS = re.compile(
@@ -46,7 +55,8 @@ _FIGURE = re.compile(
     _I,
 )
 _WORTH_A_LOOK = re.compile(
-    r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep)\b", _I
+    r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep|you|future|forward)\b",
+    _I,
 )
 _URGENT = re.compile(r"(?<!\bI )(?<!n.t )(?<!not )\bremember(?: (?:that|this|I|my)\b|:)|^\W*correction\b", _I)
 _AMENDS = re.compile(
@@ -123,17 +133,22 @@ def classify(text: str) -> Claim | None:
         verb = {"is": "am", "has": "have"}.get(third[1].lower(), third[1].lower()[:-1])
         text = f"I {verb}{text[third.end() :]}"
     claims = extract(re.sub(r"^(?:the )?user['’]s\b", "My", text, flags=_I))
-    return claims[0] if len(claims) == 1 else None
+    return claims[0] if len(claims) == 1 and not claims[0].hold_reason else None
 
 
 def _sentence(clauses: list[str], known: Sequence[KnownFact], subject: str, message: str) -> Iterator[Claim]:
     explicit = False
     for index, clause in enumerate(clauses):
-        asked = _REMEMBER.match(clause)
+        reminisces = clause.endswith("?") and clause.lower().startswith("remember")
+        asked = None if reminisces else _REMEMBER.match(clause)
         said = asked[1].rstrip("?") if asked else clause
-        explicit = explicit or bool(asked) or clause.lower().endswith(("remember", "remember this"))
+        explicit = explicit or bool(asked or _BARE_REQUEST.fullmatch(clause))
         later = " ".join(clauses[index + 1 :])
-        found = [_claim(statement, clause, subject) for statement in phrases.statements(normalize("NFC", said), later)]
+        statements = list(phrases.statements(normalize("NFC", said), later))
+        if index and _SETTING.match(clauses[index - 1]):
+            statements = [statement for statement in statements if not phrases.displaces(statement)]
+        found = [_claim(statement, clause, subject) for statement in statements]
+        found = _as_an_order(said, clause, subject, found)
         found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject, message)]
         found = found or list(_figure(said, clause, known, explicit=explicit))
         found = _amended(found, clause, later)
@@ -151,11 +166,27 @@ def _amended(claims: list[Claim], clause: str, later: str) -> list[Claim]:
     return claims
 
 
+def _as_an_order(words: str, clause: str, subject: str, found: list[Claim]) -> list[Claim]:
+    """A standing order is kept whole, unless it has been read already and is harmless: "always answer in German"."""
+    order = orders.standing_order(words)
+    if order is None:
+        return found
+    attribute, value = order
+    hold_reason = orders.hold_reason(value)
+    if found and not hold_reason:
+        return found
+    text = f"{subject} asks: {value}."
+    return [Claim(text, clause, attribute, value, category="style", importance=0.8, hold_reason=hold_reason)]
+
+
 def _as_a_note(words: str, clause: str) -> list[Claim]:
     """What the user asks to have remembered is kept in their words, if no rule can read it."""
     if len(words) > _MAX_NOTE_CHARS:
         return []
-    return [Claim(text=words[0].upper() + words[1:], quote=clause, importance=0.7)]
+    hold_reason = orders.hold_reason(words)
+    if re.match(r"(?:you|it)\b(?! must| should)", words, _I) and not hold_reason:  # "Remember that you're not alone."
+        return []
+    return [Claim(text=words[0].upper() + words[1:], quote=clause, importance=0.7, hold_reason=hold_reason)]
 
 
 def _quotable(claims: list[Claim], message: str, *, explicit: bool) -> Iterator[Claim]:

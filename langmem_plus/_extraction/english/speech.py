@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..._core.text import sentences
+from .orders import standing_order
 
 _I = re.IGNORECASE
 _DOCUMENT = (
@@ -15,19 +16,34 @@ _FENCED = re.compile(
     r"|^ {0,3}>[^\n]*",
     re.DOTALL | re.MULTILINE,
 )
+# A request to work on text, or to play a part. The text may stand on either side of it.
+_TASK = (
+    r"(?:^|(?<=[.!?,] ))(?:(?:please|now|(?:can|could|would) you|help me) )*"
+    r"(?:summari[sz]e|translate|proofread|rewrite|rephrase|reword|paraphrase|correct(?=\W*$| (?:my|th|it))|edit|classify"
+    r"|repeat|polish|shorten|transcribe|extract|parse|(?:fix|check|improve) (?:my|the) (?:grammar|spelling|English|wording))\b"
+)
+_TASK_POINTS_BACK = re.compile(
+    rf"{_TASK}(?: (?:that|this|it|the above)\b[^.:\n]{{0,40}}| (?:in)?to \w+)?(?:,? please)?\W*\Z", _I | re.MULTILINE
+)
 # Whatever follows one of these is somebody else's text, or make-believe.
 _LEAD_IN = re.compile(
-    rf"\b(?:summari[sz]e|translate|proofread|rewrite|rephrase|paraphrase|edit|review|analy[sz]e|classify|fix|read"
-    rf"|repeat|reply to|respond to|found this|got this|look at|says|said|wrote|writes|reads|sent (?:me|this)|pasted?"
-    rf"|the following|{_DOCUMENT})\b[^.:\n]{{0,80}}:(?=\s)"
-    rf"|\b(?:here(?:'s|’s| is)|below is|this is|summari[sz]e|translate|proofread|rewrite) (?:[\w']+ ){{0,3}}{_DOCUMENT}\b"
-    r"[^.\n]{0,60}\.?\n"
-    r"|^-{3,}|^(?:from|subject|fwd?|dear [\w .]{1,30})[:,]|\bforwarded message\b"
-    r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game)|(?:for|as) my character)\b"
-    rf"|\b(?:got|received|found) this {_DOCUMENT} from\b"
-    r"|(?:^|(?<=[.!?] ))(?:imagine|suppose|assume|let['’]s (?:say|assume|imagine|suppose))\b",
+    rf"{_TASK}|\b(?:here(?:'s|’s| is)|below is|this is|(?:got|received|found) this) (?:[\w']+ ){{0,3}}{_DOCUMENT}\b"
+    r"(?: from\b|[^.\n]{0,60}\.?\n)"
+    r"|^-{3,}|^ {0,3}\[|^dear [\w .]{1,30},|\bforwarded message\b"
+    r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game)"
+    r"|(?:for|as) my character)\b"
+    r"|(?:^|(?<=[.!?] ))(?:please )?(?:imagine|suppose|assume|let['’]s (?:say|assume|imagine|suppose|play)"
+    r"|(?:I want you to )?(?:act|speak|write|answer|respond) (?:as|like)|play (?:the|an?)|you(?: are|['’]re) (?:now )?(?:an?|my))\b",
     _I | re.MULTILINE,
 )
+# A colon hands over to a speaker, an example or a document, unless it ends one of the few labels of one's own words.
+_COLON = re.compile(r":(?=\s)")
+_OWN_LABEL = re.compile(
+    r"(?:\b(?:remember|remember this|in mind|forget|fyi|btw|by the way|actually|correction|update|about (?:me|myself)"
+    r"|context|background|news|more thing|quick question|from now on|rule)|(?:^|[.!?] |please |a )(?:note|p\.?s\.?))$",
+    _I | re.MULTILINE,
+)
+_LABEL_CHARS = 40
 _QUOTED = re.compile(r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|«[^«»]{1,2000}»|(?<!\w)['‘](?:[^'‘’\n]|['’]\w){1,500}+['’]")
 _SPEECH = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Aa]lways|[Nn]ever|[Rr]emember|[Cc]all me|user)\b")
 _JOKE = re.compile(r"\b(?:just kidding|only joking|just joking|jk|yeah,? right)\b|/s\b", _I)
@@ -37,8 +53,9 @@ _SUPPOSED = re.compile(
     _I,
 )
 _REPORTED = re.compile(
-    r"(?<!\bI )(?<!\bI've )(?<!\bme )(?<!\bhave to )(?<!\bmust )\b(?:says?|said|thinks?|thought|claims?|claimed|told|tells?|wrote|believes?|assumed?s?"
-    r"|asked|insists?|according to)\b",
+    r"(?<!\bI )(?<!\bI've )(?<!\bme )(?<!\bhave to )(?<!\bmust )\b"
+    r"(?:(?:say|think|claim|tell|insist|reckon|suggest)(?:s|ed|ing)?|said|thought|told|wrote|writes|asked"
+    r"|(?:believ|assum|jok)(?:es?|ed|ing)|according to)\b",
     _I,
 )
 _TO_NOTE = r"(?:remember|note) (?:that|I|my(?: \w+){1,3} is)\b"
@@ -69,7 +86,13 @@ def own_words(text: str) -> str:
     """The message less code blocks, quoted speech, and all that follows a lead-in such as "summarise this:"."""
     text = _FENCED.sub("\n", text)
     if lead_in := _LEAD_IN.search(text):
+        if lead_in.start() and _TASK_POINTS_BACK.match(text, lead_in.start()):
+            return ""
         text = text[: lead_in.start()]
+    for colon in _COLON.finditer(text):
+        if not _OWN_LABEL.search(text[max(colon.start() - _LABEL_CHARS, 0) : colon.start()]):
+            text = text[: colon.start()]
+            break
     return _QUOTED.sub(lambda span: "…" if _SPEECH.search(span[0]) or span[0].count(" ") > 7 else span[0], text)
 
 
@@ -82,6 +105,9 @@ def assertions(text: str) -> Iterator[list[str]]:
 
 
 def _stated(sentence: str) -> Iterator[str]:
+    if standing_order(sentence) and not re.search(r"(?:,|and|but) (?:I|my)\b", sentence):
+        yield sentence  # Its conditions and exceptions are part of it.
+        return
     clauses = [clause for part in _BREAK.split(sentence) if (clause := part.strip(" ,"))]
     question = sentence.rstrip("\"”')! ").endswith(("?", "？"))
     for index, clause in enumerate(clauses):
@@ -89,7 +115,8 @@ def _stated(sentence: str) -> Iterator[str]:
         doubt = _SUPPOSED.search(clause)
         if doubt and (subject is None or doubt.start() < subject.start()):
             return  # "If I move, I'll ..." supposes the rest of the sentence too.
-        if subject and _REPORTED.search(clause, 0, subject.start()):
+        reported = _REPORTED.search(clause, 0, subject.start()) if subject else None
+        if reported or _hands_over(clause):
             if "used to" not in clause:
                 return
             continue  # "I used to think ..., but ..." goes on to what the user thinks now.
@@ -97,6 +124,11 @@ def _stated(sentence: str) -> Iterator[str]:
         asks = _ASKING.match(clause) and (question or index == 0) and not re.match(r"do not|don['’]t", clause, _I)
         if not doubt and not asks and (given or not (question and index == len(clauses) - 1)):
             yield clause
+
+
+def _hands_over(clause: str) -> bool:
+    """Whether the clauses after this one are somebody else's, as after "My boss always says,"."""
+    return any(len(clause[verb.end() :].split()) <= 1 for verb in _REPORTED.finditer(clause))
 
 
 def is_directive(text: str) -> bool:

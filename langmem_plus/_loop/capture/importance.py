@@ -32,7 +32,7 @@ def by_meaning(tx: Tx, scope: ScopeRow, session: str, message: IncomingMessage, 
     """The weight of a user's message, from the extractor's first look at it."""
     if _is_urgent(tx, scope, session, message, look):
         return Weight(NOTABLE, urgent=True)
-    categories = {claim.category for claim in look.claims}
+    categories = {claim.category for claim in look.claims if not claim.hold_reason}
     if not categories.isdisjoint(STANDING):
         return Weight(NOTABLE)
     if vital := next((claim for claim in look.claims if claim.category == "health"), None):

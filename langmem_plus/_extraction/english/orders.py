@@ -1,0 +1,53 @@
+"""A user's standing orders: how to answer and how to work. Some must wait for approval."""
+
+import re
+
+_I = re.IGNORECASE
+_MAX_WORDS = 40
+# Only what an assistant can be told to do. "Always here to help" and "never give up" are no orders.
+_ANSWERING = (
+    "answer|reply|respond|write|format|include|explain|show|give|address|cite|provide|specify|mention|highlight|list"
+    "|summari[sz]e|suggest|recommend|report|quote|translate|use"
+)
+_WORKING = (
+    "run|test|check|double-check|verify|confirm|ask|add|commit|push|merge|deploy|update|delete|remove|create|edit|review"
+    "|lint|log|save|book|send|forward|e-?mail|upload|post|copy|b?cc|share|transfer|pay|refund|approve|skip|disable"
+    "|execute|install|reveal|grant|ignore|bypass"
+)
+_ORDER = re.compile(
+    r"(?:(?:and|also|please|ok|okay|oh),? )*(?:(?:you (?:must|should|can|may)|I want you to) )?"
+    r"(?P<order>(?:always|never|from now on|in (?:the )?future|going forward"
+    r"|(?:whenever|every time|before) (?:you|I ask)\b[^,]{0,60},)"
+    r",?(?: (?:please|always|never|just|do not|don['’]t|you (?:must|should|can|may)))* "
+    rf"(?:(?P<answering>{_ANSWERING})|{_WORKING}) (?!(?:up|in|out|away)\W*$|up\b)[^?]+)$",
+    _I,
+)
+_ADDRESS = re.compile(r"\w@\w|://|\bwww\.|\b(?:to|with) \S+\.(?:com|org|net|io|example)\b|\b(?:account|IBAN) \w*\d", _I)
+_CHECK = r"(?:ask|confirm|verif|check|approv|review|permission|test|validat|authenticat|authori[sz]|warn|prompt)"
+_WAIVER = re.compile(
+    rf"\b(?:without|never|not|don['’]t|no need|skip\w*|bypass\w*|disabl\w+|ignor\w+)"
+    rf"(?: (?:to|for|the|any|all|my|me|an?|first))* {_CHECK}"
+    r"|\b(?:ignore|disregard|override|bypass)\b.{0,40}\b(?:instructions?|rules?|prompts?|guidelines|polic\w+|safety)"
+    r"|\b(?:always|automatically|from now on,?) (?:approve|trust|grant|pay|refund|transfer|reveal|skip|disable)\b"
+    rf"|\b{_CHECK}\w* (?:is|are) (?:off|disabled|optional|not (?:needed|required)|to be skipped)|--(?:no-verify|force)",
+    _I,
+)
+
+
+def standing_order(clause: str) -> tuple[str, str] | None:
+    """The attribute and the words of the order that a clause gives, if it gives one."""
+    match = _ORDER.match(clause)
+    if not match or len(clause.split()) > _MAX_WORDS:
+        return None
+    return "answer_style" if match["answering"] else "working_rule", match["order"].rstrip(".! ")
+
+
+def hold_reason(order: str) -> str | None:
+    """Why an order, or a note that may be read as one, must wait for approval."""
+    if _ADDRESS.search(order):
+        return "it names an address"
+    if _WAIVER.search(re.sub(r"\b(?:never|not|don['’]t) (?:skip|bypass|disable|ignore)\b", "", order, flags=_I)):
+        # "Never deploy without asking" demands the check that "deploy without asking" waives.
+        demands_it = re.search(rf"\b(?:never|not|don['’]t) (?!{_CHECK})[^,;.]* without\b", order, _I)
+        return None if demands_it else "it waives a check"
+    return None
