@@ -48,11 +48,12 @@ _NOT_A_PERSON = re.compile(
     r"|ready|sure|not|vegan|vegetarian|european|czech|team .*)$",
     _I,
 )
-# Where a thing's description stops. A comma stops it only before a new thought: "a sleek, modern look" goes on.
+# Where a description stops. A comma stops it only before a new thought: "a sleek, modern look" goes on.
 _STOP = re.compile(
     r"(?:[;:!?(…]|\.(?:\s|$)|- |, (?=(?:\w+(?:ing|ly)|it|its|they|he|she|we|I|you|that|the|a|an|and|but|so|as"
     r"|like|from|which|who|not|no|too|thanks|even|just|much|such|though|please|lol)\b|\W)"
-    rf"| (?:because|since|but|so|which|although|as (?:an?|it|they)|and (?:it|they|that|would|want|need|was|must|have))\b"
+    r"| (?:because|since|but|so|which|although|when it comes to|as (?:an?|it|they)"
+    r"|and (?:it|they|that|would|want|need|was|must|have))\b"
     rf"|,? (?:{_NEUTRAL}|recently)(?={_END})).*",
     _I,
 )
