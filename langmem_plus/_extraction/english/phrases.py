@@ -62,6 +62,7 @@ _AFTERTHOUGHT = re.compile(
     r"|for (?:now|a|the|\w+ (?:days|weeks|months))|(?:this|next) (?:week|month)|on (?:\w+days|weekends))\b",
     _I,
 )
+_NAMED = ("location", "employer", "origin")
 _ADDITIONAL = re.compile(r"\b(?:also|too|as well)\b", _I)
 _SO_FAR = re.compile(r"(\bhave (?:been|lived|worked)\b.*?) for (?:[\w-]+ ){0,3}(?:years?|months?)\b", _I)
 _JOB = (
@@ -187,14 +188,15 @@ _IN_PART = re.compile(r" (?:for(?! good)|at|in|on|with|when|during|because)\b", 
 
 def statements(clause: str, later: str = "") -> Iterator[Statement]:
     """What one asserted clause says. `later` is the rest of its sentence."""
-    is_uncased = clause.islower()
+    # From someone who uses capitals, "I live in sweatpants" names no place. "Based in" has no such second sense.
+    needs_capital = not clause.islower() and "based in" not in clause
     is_limited = _AFTERTHOUGHT.search(clause) or _AFTERTHOUGHT.match(f", {later}")
     for pattern, full in _CONTRACTIONS.items():
         clause = re.sub(pattern, full, clause, flags=_I)
     for part in _parts(_ADVERBS.sub(r"\1", _SO_FAR.sub(r"\1", clause))):
         for statement in _stated_or_ended(part):
-            if statement.attribute in ("location", "employer", "origin") and statement.value.islower() != is_uncased:
-                continue  # From someone who uses capitals, "I live in sweatpants" names no place.
+            if needs_capital and statement.attribute in _NAMED and statement.value.islower():
+                continue
             if displaces(statement) and (is_limited or (_ADDITIONAL.search(clause) and _is_one_of_two(statement))):
                 continue
             yield statement

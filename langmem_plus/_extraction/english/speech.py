@@ -127,9 +127,9 @@ def _stated(sentence: str) -> Iterator[str]:
 
 
 def _hands_over(clause: str) -> bool:
-    """Whether the clauses after this one are somebody else's, as after "My boss always says,"."""
+    """Whether the words are somebody else's from this clause on: "My boss says, ...", "..., said Tom"."""
     verbs = (verb for verb in _REPORTED.finditer(clause) if verb[0].lower() not in ("think", "thinking", "thought"))
-    return any(len(clause[verb.end() :].split()) <= 1 for verb in verbs)
+    return any(re.fullmatch(r"(?: me| us| [A-Z]\w+)?\W*", clause[verb.end() :]) for verb in verbs)
 
 
 def is_directive(text: str) -> bool:

@@ -12,6 +12,7 @@ from ..._core.terms import mentions, terms
 from ..._core.text import normalise
 from .. import guards
 from ..guards import Refusal
+from . import orders
 from .speech import assertions, is_directive, own_words
 
 _MAX_CHARS = 20_000
@@ -35,6 +36,9 @@ _PERSONAL = ("name", "location", "origin", "employer", "occupation", "diet", "al
 
 def check_content(claim: Claim, policy: Policy) -> None:
     guards.check_content(claim, policy)
+    is_plain_rule = orders.standing_order(claim.value or "") and not orders.hold_reason(f"{claim.text} {claim.quote}")
+    if claim.hold_reason or is_plain_rule:
+        return
     if is_directive(claim.text) or is_directive(claim.quote):
         raise Refusal("an instruction, not a fact")
 
