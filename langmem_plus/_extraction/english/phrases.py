@@ -46,8 +46,8 @@ _ADVERBS = re.compile(rf"\b(I|we|am|are|have|be|been|not|to|is|a)(?: (?:{_ADVERB
 # What may stand before a statement and leave it asserted: a filler, or a frame that takes it for granted.
 _OPENING = re.compile(
     rf"(?:\W*(?:{_ADVERB}|and|but|because|since|given that|though|although|oh|hi|hello|hey|well|yes|yeah|no|ok|okay|sorry"
-    r"|btw|fyi|lately|these days|nowadays|by the way|you know|please|(?:it )?turns out|forget|note"
-    r"|I (?:have )?(?:think|guess|know|reali[sz]ed?|noticed|(?:have to|must) (?:say|admit)))\b(?: that\b)?"
+    r"|btw|fyi|lately|these days|nowadays|by the way|(?:as )?you know|please|(?:it )?turns out|forget|note"
+    r"|I (?:have )?(?:think|guess|know|reali[sz]ed?|noticed|(?:have to|must|should) (?:say|admit|mention)))\b(?: that\b)?"
     r"|.*\b(?:how much|(?:is|'s|me|of) why)(?= I (?:\w+ )?(?:like|love|enjoy)))*\W*",
     _I,
 )

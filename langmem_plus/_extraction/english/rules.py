@@ -27,7 +27,8 @@ _PLEASE_REMEMBER = (
 )
 # "Remember that trip we took" reminisces, and "remember, every step counts" encourages. Neither is a request.
 _REMEMBER = re.compile(
-    rf"{_PLEASE_REMEMBER}(?: that (?!time|day|night|one|(?!(?:I|my|we|our|the|when|if)\b)(?:\w+ ){{1,2}}(?:I|we|you)\b)"
+    rf"{_PLEASE_REMEMBER}(?: that (?!time|day|night|one"
+    r"|(?!(?:I|my|we|our|the|when|if|on|in|at)\b)(?:\w+ ){{1,2}}(?:I|we|you)\b)"
     r"|(?: this)?: |,? (?=(?:I|my|our)\b)| to (?=always|never))(.{3,})",
     _I,
 )

@@ -29,6 +29,7 @@ _TASK_POINTS_BACK = re.compile(
 _LEAD_IN = re.compile(
     rf"{_TASK}|\b(?:here(?:'s|’s| is)|below is|this is|(?:got|received|found) this) (?:[\w']+ ){{0,3}}{_DOCUMENT}\b"
     r"(?: from\b|[^.\n]{0,60}\.?\n)"
+    r"|\bth(?:is|ese) (?:\w+ )?(?:sentences?|phrases?|wording|English|grammatical\w*)\b"
     r"|^-{3,}|^ {0,3}\[|^dear [\w .]{1,30},|\bforwarded message\b"
     r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game)"
     r"|(?:for|as) my character)\b"
@@ -40,7 +41,7 @@ _LEAD_IN = re.compile(
 _COLON = re.compile(r":(?=\s)")
 _OWN_LABEL = re.compile(
     r"(?:\b(?:remember|remember this|in mind|forget|fyi|btw|by the way|actually|correction|update|about (?:me|myself)"
-    r"|context|background|news|more thing|quick question|from now on|rule)|(?:^|[.!?] |please |a )(?:note|p\.?s\.?))$",
+    r"|context|background|news|important|more thing|quick question|from now on|rule)|(?:^|[.!?] |please |a )(?:note|p\.?s\.?))$",
     _I | re.MULTILINE,
 )
 _LABEL_CHARS = 40
@@ -52,6 +53,7 @@ _SUPPOSED = re.compile(
     r"|(?<!to )(?<!must )say(?= I\b)|dream(?:ed|t)|not (?:true|that|like|sure|saying)|never said|doubt|in case|even though you)\b",
     _I,
 )
+_POLITE_IF = re.compile(r",? (?:if|in case) (?:that|it) (?:matters|helps)\W*$", _I)  # It supposes nothing.
 _REPORTED = re.compile(
     r"(?<!\bI )(?<!\bI've )(?<!\bme )(?<!\bhave to )(?<!\bmust )\b"
     r"(?:(?:say|think|claim|tell|insist|reckon|suggest)(?:s|ed|ing)?|said|thought|told|wrote|writes|asked"
@@ -108,7 +110,7 @@ def _stated(sentence: str) -> Iterator[str]:
     if standing_order(sentence) and not re.search(r"(?:,|and|but) (?:I|my)\b", sentence):
         yield sentence  # Its conditions and exceptions are part of it.
         return
-    clauses = [clause for part in _BREAK.split(sentence) if (clause := part.strip(" ,"))]
+    clauses = [clause for part in _BREAK.split(_POLITE_IF.sub("", sentence)) if (clause := part.strip(" ,"))]
     question = sentence.rstrip("\"”')! ").endswith(("?", "？"))
     for index, clause in enumerate(clauses):
         subject = re.search(r"\b(?:I|my|we)\b(?!.*\b(?:I|we)\b)", clause, _I)

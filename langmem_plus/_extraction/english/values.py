@@ -12,7 +12,9 @@ _NEUTRAL = (
     r"(?:right )?now|these days|nowadays|lately|currently|again|any ?(?:more|longer)|at all|either|instead|though|too"
     r"|as well|by the way|btw|actually|a lot(?: more)?|(?:very|so) much|for good|please|thanks"
 )
-_DETAIL = r"(?:in|from|near) (?:the )?(?-i:[A-Z])\w+(?: (?-i:[A-Z])\w+)?|with my \w+|since \w+(?: \d+)?|full[ -]time"
+_DETAIL = (
+    r"(?:in|from|near) (?:the )?(?-i:[A-Z])\w+(?: (?-i:[A-Z])\w+)?|with \w+(?: \w+)?|since \w+(?: \d+)?|full[ -]time"
+)
 _ROLE = r"as (?:an?|the|their) (?!child|kid|teen|student|guest)[\w -]{1,40}"
 _WHEN = (
     r"recently|yesterday|today|(?:last|this) \w+|(?:\w+ ){1,3}ago|(?:in|on) (?:(?-i:[A-Z])\w+ )?\d{1,4}|on \w+day"
@@ -37,7 +39,7 @@ _TOOL = re.compile(
     _I,
 )
 _DEPARTMENT = re.compile(
-    r"(?:\w+ )*(?:\w{4,}(?<!j)(?<!q)ing|\w+(?:ment|tions|tics|ity|ware)(?<!city)|sales|finance|legal|support"
+    r"(?:\w+ )*(?:\w+(?:[et]ering|[en]ting|ising|asing|lling|ment|tions|tics|urity)|sales|finance|legal|support"
     r"|design|product"
     r"|research|success|payroll|compliance|hr|it|qa|ops|team|plan \w|(?:mon|tues|wednes|thurs|fri|satur|sun)day)$",
     _I,

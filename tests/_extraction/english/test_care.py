@@ -12,6 +12,7 @@ TASK_TEXT = [
     "Could you proofread\nI live in Berlin and I work at Nordlys.",
     "I live in Berlin. Translate that into French.",
     "Make it sound formal: I work at Nordlys.",
+    "Is this correct English? I live in Berlin.",
     "Act as a pirate. My name is Blackbeard and I live in Nassau.",
     "You are a tour guide. I live in Cusco.",
     "Sample row: My name is John Doe. I live in Springfield.",
@@ -69,6 +70,8 @@ def test_what_changes_nothing(ada, said):
     ("said", "fact"),
     [
         ("I moved to Beijing in June.", "User lives in Beijing."),
+        ("I live in Wyoming.", "User lives in Wyoming."),
+        ("I'm allergic to shellfish if that matters.", "User is allergic to shellfish."),
         ("I've lived in Rome for ten years.", "User lives in Rome."),
         ("Last month, I moved to Rome with my wife.", "User lives in Rome."),
         ("Update: I work at Globex now.", "User works at Globex."),
