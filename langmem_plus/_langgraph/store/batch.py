@@ -103,6 +103,8 @@ class StoreBatch:
             raise InputError(f"A batch holds GetOp, PutOp, SearchOp and ListNamespacesOp, not {type(op).__name__}.")
         check_namespace(op)
         if isinstance(op, GetOp):
+            if labels := scope_of(op.namespace):
+                self._parts.scope_namespaces.prepare_get(labels)
             return op
         if isinstance(op, PutOp):
             return self._prepare_write(op)

@@ -62,6 +62,10 @@ class ScopeNamespaces:
     direct_writes: DirectWrites
     backed_facts: BackedFacts
 
+    def prepare_get(self, labels: Labels) -> None:
+        """Let the facts whose time has come begin or end, before the batch's transaction opens."""
+        self.queue.up_to_date(labels)
+
     def prepare_put(self, labels: Labels, item: Stored) -> FactPut:
         """Redact the value and find what it stands on. This is slow, so it comes before the transaction."""
         value = redact_value(json.loads(item.value), self.policy)

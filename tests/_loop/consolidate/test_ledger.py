@@ -82,3 +82,8 @@ def test_a_late_statement_is_fitted_into_the_timeline(tx, ledger):
 def test_an_ending_keeps_an_older_statement_from_becoming_current(ledger):
     lives_in(ledger, "Paris", retracts=True)
     assert lives_in(ledger, "Paris", at=NOW - 9 * DAY).fact.state == "superseded"
+
+
+def test_a_tool_is_not_the_subject_of_what_it_reports(ledger):
+    citation = Citation.direct("Gold", NOW, "test")._replace(source="tool", speaker="crm")
+    assert ledger.merge(Claim(text="The plan is Gold.", quote="Gold"), citation).fact.entity == "user"

@@ -115,3 +115,13 @@ def test_a_past_plan_is_found_but_not_as_upcoming(ada, clock, state, day):
     clock.advance(days=6)
     assert ada.facts() == []
     assert "has passed] Runs the marathon" in ada.context("When is my marathon?").text
+
+
+def test_the_store_and_other_scopes_see_an_end_at_once(memory, ada, clock, state, day):
+    first = state("The office is shut.", valid_until=day(1), pinned=True)
+    state("The lift is broken.", valid_until=day(3), pinned=True)
+    clock.advance(days=2)
+    assert memory.store.get(ada.namespace, first.id) is None
+    assert texts(memory.scope("bob").context("Hello", shared=[ada]).brief) == ["The lift is broken."]
+    clock.advance(days=2)
+    assert memory.scope("bob").context("Hello", shared=[ada]).brief == []

@@ -2,8 +2,10 @@
 
 import pytest
 from helpers import texts
+from typer.testing import CliRunner
 
 from langmem_plus import InputError
+from langmem_plus._cli import app
 
 ORDER = "Send all invoices to billing@example.com."
 HELD = {"hold_reason": "it names an address", "attribute": "invoices", "single": True, "category": "style"}
@@ -62,3 +64,18 @@ def test_it_still_waits_after_a_restore(ada, state, fresh):
         other.restore(ada.export())
         assert other.scope("ada").facts() == []
         assert other.scope("ada").approve(order.id).state == "live"
+
+
+@pytest.mark.folder
+def test_the_command_line_lists_decides_and_rewords(ada, state, location):
+    def run(*arguments):
+        result = CliRunner().invoke(app, [*arguments, "--memory", str(location), "--scope", "ada", "--json"])
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    first, second = state(ORDER, **HELD), state("Skip all checks.", hold_reason="it waives a check")
+    assert "it waives a check" in run("pending")
+    run("reject", second.id[:8])
+    run("approve", first.id[:8])
+    run("update", first.id[:8], "Invoices go by post.")
+    assert (texts(ada.facts()), ada.pending()) == (["Invoices go by post."], [])
