@@ -181,6 +181,9 @@ class _Trimmer:
         tokens = fitter.size(*layout.texts)
         if call is None:  # There is no scope in which to look again, so the blocks stay if they can.
             return Recalled() if tokens > fitter.spare else None
+        # A tool loop comes back here without passing the recall node, and something may have been forgotten meanwhile.
+        if layout.blocks and call.is_in_tool_loop and not self.memory.turns.blocks_may_stay(call):
+            return self.memory.recall_within(fitter, call, summary)
         own = [block.text for block in layout.blocks if block.message is call.question]
         carries = len(own) < len(layout.blocks)
         own_are_too_large = fitter.size(*own) > min(fitter.recall_share, fitter.spare)

@@ -23,6 +23,7 @@ from .consolidate.queue import JobQueue
 from .conversation import Conversation, RecallMode, answer_ids, last_user_message
 from .reasoning import reasoning_digest
 from .recall.call import ModelCall
+from .recall.carried import is_touched_by_deletion
 from .recall.injector import Injector, Recalled, RecallState, Room
 from .running_summary import RunningSummaries, StoredSummaries
 from .wakeup import Wakeup
@@ -89,6 +90,16 @@ class Turns:
         except LangMemError as error:
             self.trouble.degrade(f"Thread {call.conversation.session!r} goes on without recall", error)
             return Recalled()
+
+    def blocks_may_stay(self, call: ModelCall) -> bool:
+        """Whether the blocks that a face kept from the turn's last call are free of anything forgotten since."""
+        try:
+            with self.db.read() as tx:
+                scope = scopes.find(tx, call.conversation.labels)
+                return scope is None or not is_touched_by_deletion(tx, scope.id, call)
+        except LangMemError as error:
+            self.trouble.degrade(f"Thread {call.conversation.session!r} keeps its recalled text unchecked", error)
+            return True
 
     def capture(self, conversation: Conversation) -> bool:
         """Capture what is new in the conversation. Returns whether that worked."""

@@ -64,6 +64,14 @@ def last_shown(tx: Tx, scope_id: int, call: ModelCall) -> Link | None:
     return logs.latest_link(tx, scope_id, session, answered)
 
 
+def is_touched_by_deletion(tx: Tx, scope_id: int, call: ModelCall) -> bool:
+    """Whether a deletion has changed any of the blocks that were last made for the call's messages."""
+    tip = logs.latest_link(tx, scope_id, call.conversation.session, list(call.anchors))
+    if tip is None:
+        return False
+    return not all(link.stamp for link in [*logs.links_before(tx, scope_id, tip.parent), tip])
+
+
 def read_chain(tx: Tx, readable: Sequence[ScopeRow], call: ModelCall, tip: Link | None, now: int) -> Chain:
     """The chain that ends in `tip`, or an empty one if any of it can't be shown again."""
     if tip is None:
