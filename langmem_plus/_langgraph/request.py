@@ -7,10 +7,12 @@ gets the system role.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from .._core.blocks import BETWEEN, ORIGIN, SUMMARY, block
 from .._loop.recall.injector import Placed
+
+_LEFT_OUT = "(earlier messages left out)"
 
 
 def with_blocks(messages: Sequence[BaseMessage], blocks: Sequence[Placed]) -> list[BaseMessage]:
@@ -28,7 +30,14 @@ def with_blocks(messages: Sequence[BaseMessage], blocks: Sequence[Placed]) -> li
 
 
 def with_summary(messages: Sequence[BaseMessage], summary: str) -> list[BaseMessage]:
-    return _starting_with([summary_block(summary)] if summary else [], messages)
+    return _starting_with([summary_block(summary)], messages) if summary else with_opening(messages)
+
+
+def with_opening(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """A window that was cut inside a tool loop begins with a call. Providers want a user's message before that."""
+    first = next((message for message in messages if message.type != "system"), None)
+    begins_with_a_call = isinstance(first, AIMessage) and bool(first.tool_calls)
+    return _starting_with([_LEFT_OUT] if begins_with_a_call else [], messages)
 
 
 def summary_block(summary: str) -> str:

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from ..._core.errors import BudgetError
 from ..._core.text import chars_for, clip
 from ..._loop.conversation import after_cut, is_user_message, last_user_index
-from ..request import summary_block
+from ..request import summary_block, with_opening
 from .budget import Budget
 from .shorten import longest_part, shortened
 
@@ -46,7 +46,7 @@ class RequestFitter:
         self.messages = messages
         self.limits_tokens = budget.limits_tokens
         self._max_turns = budget.turns
-        self._count = budget.count
+        self._budget = budget
         self._question = last_user_index(messages)
         self._turn_starts = [index for index, message in enumerate(messages) if is_user_message(message)]
         # A cut never comes before a tool's result, so that results stay with their call.
@@ -102,6 +102,9 @@ class RequestFitter:
         shown = self._clip_summary(summary, room - self._count(shortened(kept, chars=0)))
         kept = self._shorten_results(kept, room - self._summary_size(shown))
         return Fitted(messages=kept, summary=summary, shown_summary=shown, cut=cut)
+
+    def _count(self, messages: Sequence[BaseMessage]) -> int:
+        return self._budget.count(with_opening(messages))
 
     def _has_too_many_turns(self) -> bool:
         return self._max_turns is not None and len(self._turn_starts) > self._max_turns
