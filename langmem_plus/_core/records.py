@@ -207,7 +207,11 @@ class Event(Shown):
 
 @dataclass(frozen=True, slots=True)
 class FailedJob:
-    """A session whose consolidation has failed. Unless `gave_up`, it is retried; `flush()` retries it either way."""
+    """A session whose consolidation has failed, or waits for a wrong API key to be mended. It is always tried again.
+
+    `gave_up` means that it has failed `Policy.max_attempts` times, and is now tried only at the longest pause and when
+    a memory opens. A provider's outage uses up no attempts. `flush()` tries at once either way.
+    """
 
     id: int
     session: str
