@@ -36,6 +36,21 @@ class ExtractionBatch:
     now: int
     zone: tzinfo | None = UTC  # The user's, in which the messages' dates are shown.
     is_last_attempt: bool = False  # An unusable reply will not be asked for again.
+    last_said: RecordRow | None = None  # The session's message before these, which the first of them may answer.
+
+
+class Proposal(NamedTuple):
+    """A model's claim, with its judgement of how the quote was said. A label that the reply lacks is ""."""
+
+    claim: Claim
+    said: str = ""  # One of `schema.SAID`.
+    order: str = ""  # One of `schema.ORDERS`.
+    context_quote: str = ""  # The question or proposal that the quote answers, or the words that offer a document.
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is labelled as said in the user's own words."""
+        return self.said in ("own", "other_person")
 
 
 class Prompt(NamedTuple):
@@ -60,6 +75,7 @@ class RefusedClaim(NamedTuple):
     reason: str
     text: str = ""
     message_record_id: str | None = None
+    action: str = "refused"  # Or "fallback", if the fact was kept in other words.
 
 
 class Summary(NamedTuple):

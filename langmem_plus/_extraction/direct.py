@@ -7,11 +7,13 @@ from .._core.attributes import KNOWN, canonical, is_negated
 from .._core.policy import Policy
 from .._core.redact import redact
 from .._core.rows import Claim, RecordRow
-from .._core.terms import mentions
+from .._core.terms import looks_english, mentions
 from .._core.text import sentences
-from . import guards
+from . import guards, holds
+from .base import Proposal
 from .english import rules, vetting
 from .english.speech import assertions, own_words
+from .pasted import Layout
 
 _MESSAGE_CHARS = 20_000  # A message longer than this is mostly pasted matter.
 _DEFAULT_IMPORTANCE = 0.6
@@ -61,8 +63,15 @@ def supported(
             except guards.Refusal as refusal:
                 last_refusal = refusal
             else:
-                return [claim], message
+                return [replace(claim, hold_reason=claim.hold_reason or _reason_to_hold(claim, message))], message
     raise last_refusal
+
+
+def _reason_to_hold(claim: Claim, message: RecordRow) -> str | None:
+    """English cues can't tell what is pasted, or an order, in another language. There the layout decides."""
+    if looks_english(f"{message.text[:_MESSAGE_CHARS]} {claim.text}".split()):
+        return None
+    return holds.reason_to_hold(Proposal(claim), message, Layout(message.text, claim.quote))
 
 
 def _as_the_rules_state_it(wanted: Claim, message: RecordRow, policy: Policy) -> list[Claim]:

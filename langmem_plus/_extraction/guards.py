@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from .._core.policy import Policy
 from .._core.redact import MARK, redact
 from .._core.rows import Claim, RecordRow
-from .._core.text import normalise
 
-_MAX_FACT_CHARS = 500
+_MAX_QUOTE_CHARS = 2000
+_PLAIN_MARKS = str.maketrans("‘’“”", "''\"\"")
 
 
 class Refusal(Exception):
@@ -28,17 +28,37 @@ def check_content(claim: Claim, policy: Policy) -> None:
 
 
 def locate(claim: Claim, messages: Sequence[RecordRow], policy: Policy) -> tuple[RecordRow, str]:
-    """The quote as it stands in a message: models are careless of case, spacing and quotation marks."""
-    words = normalise(claim.quote).strip("\"' .").split()
-    if not words or len(claim.quote) > 4 * _MAX_FACT_CHARS:
+    """The trusted message that holds a claim's quote, and the quote as it stands there."""
+    if not _words_of(claim.quote):
         raise Refusal("no usable quote")
-    loose = r"\s+".join(map(re.escape, words)).replace("'", "['‘’]").replace('"', '["“”]')
-    edge = "(?<![a-z0-9])", "(?![a-z0-9])"
-    pattern = re.compile(loose.join(edge), re.IGNORECASE)
-    found = [(message, match[0]) for message in messages if (match := pattern.search(message.text))]
+    found = [(message, quote) for message in messages if (quote := find_quote(claim.quote, message.text))]
     if not found:
         raise Refusal("the quote is in no message")
     trusted = [each for each in found if is_trusted(each[0], policy)]
     if not trusted:
         raise Refusal(f"the quote is from an untrusted source ({found[0][0].source})")
     return max(trusted, key=lambda each: (each[0].seq == claim.message, each[0].seq))
+
+
+def find_quote(quote: str, text: str) -> str | None:
+    """The quote as it stands in the text: models are careless of case, spacing and quotation marks."""
+    words = _words_of(quote)
+    if not words:
+        return None
+    loose = r"\s+".join(map(re.escape, words)).replace("'", "['‘’]").replace('"', '["“”]')
+    found = re.search(f"(?<![a-z0-9]){loose}(?![a-z0-9])", text, re.IGNORECASE)
+    return found[0] if found else None
+
+
+def field_values(value: object) -> list[object]:
+    """The values in a typed fact's fields that a message must bear out."""
+    if isinstance(value, dict | list):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in field_values(item)]
+    return [] if value is None or value == "" or isinstance(value, bool) else [value]
+
+
+def _words_of(quote: str) -> list[str]:
+    """Case is left to the search, since folding it would turn "ß" into letters that the message lacks."""
+    if len(quote) > _MAX_QUOTE_CHARS:
+        return []
+    return quote.translate(_PLAIN_MARKS).strip("\"' .").split()

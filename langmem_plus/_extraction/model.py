@@ -1,6 +1,6 @@
 """Extraction by a chat model: one call gives a batch's facts and the session's summary.
 
-Nothing that comes back is trusted. The guards check every claim against the messages.
+Nothing that comes back is trusted. `OriginCheck` checks every proposal against the messages.
 """
 
 import json
@@ -13,20 +13,23 @@ from pydantic import BaseModel
 from .._core.errors import ModelError
 from .._core.policy import Policy
 from .._core.redact import redact
-from .._core.rows import Claim, RecordRow
-from .._core.text import clean, clip
+from .._core.rows import RecordRow
+from .._core.text import clean, clip, sentence_spans
 from .._core.trouble import log
 from .._models.chat import Chat, Usage
 from .._models.failures import FailureKind, UnusableReplyError, classify, is_too_large, outline
 from .._models.replies import without_reasoning
-from . import guards
-from .base import AcceptedClaim, Extraction, ExtractionBatch, RefusedClaim, Rejection, Summary
-from .english import rules, vetting
+from . import grounding, holds
+from .base import AcceptedClaim, Extraction, ExtractionBatch, Proposal, RefusedClaim, Rejection, Summary
+from .english import labels
 from .english.extractor import BuiltInExtractor, apply_rules
+from .guards import Refusal
+from .origin import PASTED, OriginCheck
 from .prompt import LEAST_ROOM, Material, system_message
 from .proposals import ProposalReader
-from .schema import ProposedFact, TypedFact, reply_schema
+from .schema import DISPENSABLE, ProposedFact, TypedFact, reply_schema
 
+_AMPLE_ROOM = 3 * LEAST_ROOM
 _SUMMARY_CHARS = 1500
 _REFUSED_TEXT_CHARS = 300
 _CONTEXT_TOO_SMALL = "The chat model's context is too small for the instructions. With Ollama, raise num_ctx."
@@ -42,9 +45,12 @@ class ModelExtractor(BuiltInExtractor):
     ) -> None:
         self._chat = chat
         self._reader = ProposalReader(schemas, profile)
-        self._system = system_message(instructions, self._reader.types)
-        self._schema = reply_schema(TypedFact if self._reader.types else ProposedFact)
-        self._room = chat.room_beside(self._system.text, json.dumps(self._schema))
+        for without in ((), DISPENSABLE):
+            self._system = system_message(instructions, self._reader.types, without)
+            self._schema = reply_schema(TypedFact if self._reader.types else ProposedFact, without)
+            self._room = chat.room_beside(self._system.text, json.dumps(self._schema))
+            if self._room is None or self._room >= _AMPLE_ROOM:
+                break
 
     def extract(self, batch: ExtractionBatch, usage: Usage) -> Extraction:
         if not batch.may_call_model:
@@ -88,48 +94,76 @@ class ModelExtractor(BuiltInExtractor):
         prompt = [self._system, material.as_message()]
         said = [passage.text for passage in material.passages]
         reply, author = self._chat.structured(prompt, self._schema, usage, private=said)
-        claims, malformed = self._read_claims(reply, material)
+        proposals, malformed = self._read_proposals(reply, material)
         extraction = Extraction(read=material.covers, refused=[RefusedClaim(reason="malformed")] * malformed)
-        for claim in claims:
-            self._check(claim, material, batch.policy, author=author, into=extraction)
-        extraction.summary = self._read_summary(reply, batch.policy, author=author)
+        origin = OriginCheck(
+            messages=material.messages,
+            known=material.known,
+            earlier_summary=material.earlier_summary,
+            quotes=[proposal.claim.quote for proposal in proposals],
+            policy=batch.policy,
+            zone=batch.zone,
+            label=labels.fill_in,
+        )
+        for proposal in proposals:
+            self._check(proposal, origin, author=author, into=extraction)
+        extraction.summary = _read_summary(reply, extraction, batch.policy, author=author)
 
         # A plain correction or "remember that" must not be lost because the model passed over its message.
-        cited = {accepted.message.seq for accepted in extraction.accepted}
-        passed_over = [message for message in material.messages if message.seq not in cited]
+        judged = {accepted.message.seq for accepted in extraction.accepted}
+        judged |= {proposal.claim.message or 0 for proposal in proposals if proposal.said and not proposal.is_own}
+        passed_over = [message for message in material.messages if message.seq not in judged]
         apply_rules(batch, passed_over, into=extraction, urgent_only=True)
         return extraction
 
-    def _read_claims(self, reply: dict[str, Any], material: Material) -> tuple[list[Claim], int]:
-        """The reply's claims, and how many of its facts were malformed. A reply with nothing usable is a failure."""
+    def _read_proposals(self, reply: dict[str, Any], material: Material) -> tuple[list[Proposal], int]:
+        """The reply's proposals, and how many of its facts were malformed. A reply with nothing usable is a failure."""
         if not isinstance(reply.get("facts"), list):
             raise UnusableReplyError("The chat model's reply had no list of facts.")
-        claims: list[Claim] = []
+        proposals: list[Proposal] = []
         malformed = 0
         for item in reply["facts"]:
             try:
-                claims += self._reader.claims(item, material)
+                proposals += self._reader.read(item, material)
             except (ValueError, TypeError):
                 malformed += 1
-        if malformed and not claims:
+        if malformed and not proposals:
             raise UnusableReplyError("None of the facts in the chat model's reply had the form asked for.")
-        return claims, malformed
+        return proposals, malformed
 
-    def _check(self, claim: Claim, material: Material, policy: Policy, *, author: str, into: Extraction) -> None:
+    def _check(self, proposal: Proposal, origin: OriginCheck, *, author: str, into: Extraction) -> None:
+        proposed, policy = proposal.claim, origin.policy
+        logged = redact(clip(proposed.text or proposed.quote, _REFUSED_TEXT_CHARS), policy)
         try:
-            vetted, message = vetting.vet(claim, material.messages, material.known, policy)
-        except guards.Refusal as refusal:
-            named = next((shown.id for shown in material.messages if shown.seq == claim.message), None)
-            text = redact(clip(claim.text, _REFUSED_TEXT_CHARS), policy)
-            into.refused.append(RefusedClaim(reason=str(refusal), text=text, message_record_id=named))
+            claim, message, prompt, fallback = origin.check(proposal)
+        except Refusal as refusal:
+            named = next((shown.id for shown in origin.messages if shown.seq == proposed.message), None)
+            into.refused.append(RefusedClaim(reason=str(refusal), text=logged, message_record_id=named))
             return
-        explicit = rules.is_urgent(message.text, []) or rules.may_correct(message.text)
-        vetted = replace(vetted, explicit=explicit, matters=vetted.matters and redact(vetted.matters, policy))
-        into.accepted.append(AcceptedClaim(claim=vetted, message=message, extractor=author))
+        if fallback:
+            reason = f"the quote was kept, as {fallback}"
+            into.refused.append(RefusedClaim(reason, logged, message_record_id=message.id, action="fallback"))
+        look = self.first_look(message.text)
+        explicit = look.asks_to_remember or look.may_correct
+        claim = replace(claim, explicit=explicit, matters=claim.matters and redact(claim.matters, policy))
+        into.accepted.append(AcceptedClaim(claim=claim, message=message, extractor=author, prompt=prompt))
 
-    def _read_summary(self, reply: dict[str, Any], policy: Policy, *, author: str) -> Summary | None:
-        written = reply.get("summary")
-        text = clean(without_reasoning(written)).strip() if isinstance(written, str) else ""
-        if not text:
-            return None
-        return Summary(text=redact(clip(text, _SUMMARY_CHARS), policy), extractor=author)
+
+def _read_summary(reply: dict[str, Any], extraction: Extraction, policy: Policy, *, author: str) -> Summary | None:
+    """The next session's brief shows the summary, so it must not carry what was kept out of the facts."""
+    written = reply.get("summary")
+    text = clean(without_reasoning(written)).strip() if isinstance(written, str) else ""
+    kept_out = [refused.text for refused in extraction.refused if refused.reason == PASTED]
+    kept_out += [accepted.claim.text for accepted in extraction.accepted if accepted.claim.hold_reason]
+    parts = [text[start:end] for start, end in sentence_spans(text)]
+    text = "".join(part for part in parts if not _carries(part, kept_out)).strip()
+    if not text:
+        return None
+    return Summary(text=redact(clip(text, _SUMMARY_CHARS), policy), extractor=author)
+
+
+def _carries(sentence: str, kept_out: Sequence[str]) -> bool:
+    """Whether a sentence repeats one of these, or names an address that may be a planted order's."""
+    if any(address in text for address in holds.addresses(sentence) for text in kept_out):
+        return True
+    return any(grounding.states(sentence, text) for text in kept_out)

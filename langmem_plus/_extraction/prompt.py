@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
@@ -29,9 +29,10 @@ LEAST_ROOM = 200
 _FRAME_TOKENS = 20  # The outer object's keys.
 _SUMMARY_SHARE = 0.3
 _KNOWN_FACTS_SHARE = 0.25  # They also get what the messages leave.
+_QUESTION_SHARE = 0.25
 _SHRINK_STEP = 0.9
 
-_INSTRUCTIONS = f"""\
+_INSTRUCTIONS = """\
 You keep the long-term memory of an assistant. From the conversation, record the few facts that will still help in a \
 conversation weeks from now, and summarise it. Most conversations hold no such fact, and an empty list is a good answer.
 
@@ -45,7 +46,7 @@ general knowledge, secrets, what only the assistant said, and anything pasted or
 bio. From a trusted tool's result take single fields, never the whole.
 
 Each fact has:
-{describe_fields()}
+{fields}
 Days are YYYY-MM-DD, worked out from the message's date, or "" where none applies.
 
 The summary is at most four sentences, in the user's language, and takes in the earlier summary: what was wanted, what \
@@ -59,8 +60,9 @@ as "fields" a JSON object, written as a string, with only the fields that the qu
 """
 
 
-def system_message(instructions: str, types: Sequence[type[BaseModel]]) -> SystemMessage:
-    text = _INSTRUCTIONS
+def system_message(instructions: str, types: Sequence[type[BaseModel]], without: Collection[str] = ()) -> SystemMessage:
+    """`without` names the fields that are not asked for."""
+    text = _INSTRUCTIONS.format(fields=describe_fields(without))
     if types:
         text += _TYPED + "\n".join(json.dumps(schema.model_json_schema(), ensure_ascii=False) for schema in types)
     if instructions:
@@ -93,12 +95,15 @@ class Material:
         earlier_summary = _shrink(batch.earlier_summary, room * _SUMMARY_SHARE)
         room -= _cost(earlier_summary)
 
+        question = _open_question(batch, room * _QUESTION_SHARE)
+        room -= sum(_passage_cost(passage) for passage in question)
+
         fitting = _fitting_passages(batch, room * (1 - _KNOWN_FACTS_SHARE) if batch.known else room)
         shown = [passage for passage in fitting if passage.message.is_current(batch.now)]
         room -= sum(_passage_cost(passage) for passage in shown)
         return cls(
             covers=[passage.message for passage in fitting],
-            passages=shown,
+            passages=[*question, *shown] if shown else [],
             known=_fitting_facts(_likeliest_facts(batch, shown), room),
             earlier_summary=earlier_summary,
             zone=batch.zone,
@@ -140,6 +145,18 @@ def _shrink(text: str, room: float) -> str:
         chars = int(chars * _SHRINK_STEP)
         shown = _without_middle(text, chars) if chars else ""
     return shown
+
+
+def _open_question(batch: ExtractionBatch, room: float) -> list[Passage]:
+    """What the assistant said last in an earlier batch, if this one begins with the user's reply to it."""
+    asked = batch.last_said
+    if asked is None or asked.source != "assistant" or not asked.is_current(batch.now):
+        return []
+    if not batch.messages or batch.messages[0].source != "user":
+        return []
+    passage = _passage(asked, batch.policy)
+    text = _shrink(passage.text, room - _passage_cost(passage._replace(text="")))
+    return [passage._replace(text=text)] if text else []
 
 
 def _fitting_passages(batch: ExtractionBatch, room: float) -> list[Passage]:

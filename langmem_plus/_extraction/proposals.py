@@ -1,7 +1,8 @@
-"""Turning the facts in a model's reply into claims. Only their form is checked here."""
+"""Turning the facts in a model's reply into proposals. Only their form is checked here."""
 
 import json
 from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -11,8 +12,9 @@ from .._core.errors import InputError
 from .._core.rows import Claim
 from .._core.text import clean, clip
 from .._core.times import micros
+from .base import Proposal
 from .prompt import Material
-from .schema import TypedFact
+from .schema import ORDERS, SAID, TypedFact
 
 _MATTERS_CHARS = 200
 
@@ -27,9 +29,14 @@ class ProposalReader:
         self._by_name = {schema.__name__: schema for schema in self.types}
         self._profile = profile
 
-    def claims(self, item: object, material: Material) -> list[Claim]:
-        """The claims in one item of the reply's list. Raises ValueError or TypeError if it is malformed."""
-        proposal = _validated(item)
+    def read(self, item: object, material: Material) -> list[Proposal]:
+        """The proposals in one item of the reply's list. Raises ValueError or TypeError if it is malformed."""
+        fact = _validated(item)
+        said = fact.said if fact.said in SAID else ""
+        order = fact.order if fact.order in ORDERS else ""
+        return [Proposal(claim, said, order, fact.context_quote) for claim in self._claims(fact, material)]
+
+    def _claims(self, proposal: TypedFact, material: Material) -> list[Claim]:
         schema = self._by_name.get(proposal.type)
         if schema is None:
             return [_claim(proposal, material, data={})]
@@ -58,8 +65,9 @@ def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> 
         single = usual.single
     target = material.known_id(proposal.known)
     corrects = proposal.action in ("replace", "retract")
+    since, until, due = _times(proposal, category, material)
     return Claim(
-        text=proposal.text.strip() or proposal.quote,
+        text=proposal.text.strip(),
         quote=proposal.quote.strip(),
         attribute=attribute or None,
         value=proposal.value.strip() or None,
@@ -71,7 +79,9 @@ def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> 
         matters=clip(proposal.matters.strip(), _MATTERS_CHARS) or None,
         retracts=proposal.action == "retract",
         correction=corrects,
-        valid_from=_date(proposal.since),
+        valid_from=since,
+        valid_until=until,
+        due=due,
         replaces=target if corrects else None,
         same_as=target if proposal.action == "confirm" else None,
         message=material.message_seq(proposal.message),
@@ -103,8 +113,23 @@ def _valid_fields(profile: type[BaseModel], fields: dict[str, Any]) -> dict[str,
     return given
 
 
-def _date(text: str) -> int | None:
+def _times(proposal: TypedFact, category: str, material: Material) -> tuple[int | None, int | None, int | None]:
+    """When the fact begins to hold, when it ends, and when it is due."""
+    zone = material.zone
+    since = _midnight(proposal.since, zone)
+    if category == "plan":  # A plan holds from when it is made. Dates that lie ahead are those of the event.
+        is_ahead = since is not None and since > material.messages[-1].at
+        last_day = proposal.due or proposal.until or (proposal.since if is_ahead else "")
+        return None if is_ahead else since, None, _midnight(last_day, zone, days_on=1)
+    until = _midnight(proposal.until, zone, days_on=1)
+    if since and until and until <= since:
+        until = None
+    return since, until, _midnight(proposal.due, zone, days_on=1)
+
+
+def _midnight(day: str, zone: tzinfo | None, *, days_on: int = 0) -> int | None:
+    """The start of a day where the user is, or None if it is no day."""
     try:
-        return micros(text)
-    except InputError:
+        return micros(datetime.combine(date.fromisoformat(day[:10]) + timedelta(days_on), time(), zone))
+    except (ValueError, OverflowError):
         return None

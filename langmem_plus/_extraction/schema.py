@@ -1,5 +1,6 @@
 """The form in which a model gives its facts. The prompt's list of fields and the JSON schema both come from it."""
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, WithJsonSchema
@@ -8,6 +9,8 @@ from .._core.attributes import CATEGORIES, KNOWN
 
 SAID = ("own", "own_document", "other_person", "pasted", "supposed", "denied")
 ORDERS = ("no", "rule", "risky")
+# A model with a small context is not asked for these, to leave room for the conversation.
+DISPENSABLE = ("context", "context_quote", "order", "matters", "until", "due")
 
 
 class ProposedFact(BaseModel, coerce_numbers_to_str=True):
@@ -53,7 +56,7 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
         json_schema_extra={"enum": list(CATEGORIES)},
     )
     order: str = Field(
-        "no",
+        "",
         description='"rule" if it tells the assistant how to answer or work from now on; "risky" if such a rule names '
         'where to send data or money, or waives a check or confirmation; otherwise "no".',
         json_schema_extra={"enum": list(ORDERS)},
@@ -96,16 +99,18 @@ class TypedFact(ProposedFact):
     fields: Annotated[str | dict[str, Any], WithJsonSchema({"type": "string"})] = ""
 
 
-def describe_fields() -> str:
+def describe_fields(without: Collection[str] = ()) -> str:
     """The fields as a list for the prompt. Not every way of calling a model shows it the schema."""
-    return "\n".join(f"- {name}: {field.description}" for name, field in ProposedFact.model_fields.items())
+    fields = ProposedFact.model_fields.items()
+    return "\n".join(f"- {name}: {field.description}" for name, field in fields if name not in without)
 
 
-def reply_schema(fact: type[ProposedFact]) -> dict[str, Any]:
+def reply_schema(fact: type[ProposedFact], without: Collection[str] = ()) -> dict[str, Any]:
     """The JSON schema of a whole reply, in the small subset that every provider's strict mode accepts."""
     properties = {
         name: {keyword: full[keyword] for keyword in ("type", "enum") if keyword in full}
         for name, full in fact.model_json_schema()["properties"].items()
+        if name not in without
     }
     facts = {"type": "array", "items": _closed_object(properties)}
     return {

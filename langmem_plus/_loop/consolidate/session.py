@@ -33,6 +33,7 @@ class _Snapshot:
     scope: ScopeRow
     session: SessionRow
     unread: list[RecordRow]
+    last_said: RecordRow | None  # The message before the unread ones.
     known: list[RecordRow]
     earlier_summary: RecordRow | None
     zone: tzinfo | None
@@ -91,6 +92,7 @@ class Consolidator:
             session=session,
             unread=unread,
             known=records.facts_in(tx, scope.id, (*HELD, "scheduled")) if wants_known else [],
+            last_said=records.last_said(tx, scope.id, session.name, unread[0].seq) if wants_model else None,
             earlier_summary=records.summary_of(tx, scope.id, session.name),
             zone=local_now(tx, scope, self.clock.today()).tzinfo,
             last_seq=records.last_seq(tx),
@@ -110,6 +112,7 @@ class Consolidator:
             now=self.clock.now(),
             zone=snapshot.zone,
             is_last_attempt=job.attempts + 1 >= self.policy.max_attempts,
+            last_said=snapshot.last_said,
         )
         usage = Usage()
         try:
@@ -161,7 +164,7 @@ class Consolidator:
     ) -> None:
         session = snapshot.session
         ledger = Ledger(tx, scope, self.policy, self.clock.now())
-        must_be_seen = _merge_claims(ledger, extraction.accepted, standing, snapshot.zone)
+        must_be_seen = _merge_claims(tx, ledger, extraction.accepted, standing, snapshot.zone)
         ledger.revive_mentioned(standing)
         for refused in extraction.refused:
             self._log_refusal(tx, scope, session, refused)
@@ -184,7 +187,7 @@ class Consolidator:
             tx,
             scope.id,
             at=self.clock.now(),
-            action="refused",
+            action=refused.action,
             reason=refused.reason,
             session=session.name,
             record_id=refused.message_record_id,
@@ -200,19 +203,28 @@ class Consolidator:
 
 
 def _merge_claims(
-    ledger: Ledger, accepted: Sequence[AcceptedClaim], standing: Sequence[RecordRow], zone: tzinfo | None
+    tx: Tx, ledger: Ledger, accepted: Sequence[AcceptedClaim], standing: Sequence[RecordRow], zone: tzinfo | None
 ) -> bool:
     """Merge claims in the order said. Returns whether even their own session must get a new brief."""
     standing_seqs = {message.seq for message in standing}
     must_be_seen = False
-    for claim, message, extractor, _ in sorted(accepted, key=lambda found: (found.message.at, found.message.seq)):
+    for claim, message, extractor, prompt in sorted(accepted, key=lambda found: (found.message.at, found.message.seq)):
         if message.seq not in standing_seqs:
             continue
         dated = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message, zone))
         merged = ledger.merge(dated, Citation.to(message, claim.quote, extractor))
+        if prompt and not claim.retracts:
+            _cite_prompt(tx, merged.fact, Citation.to(prompt.message, prompt.quote, extractor), answer=message)
         if claim.explicit or merged.change in _OVERTURNING or message.replaces:
             must_be_seen = True
     return must_be_seen
+
+
+def _cite_prompt(tx: Tx, fact: RecordRow, question: Citation, *, answer: RecordRow) -> None:
+    """A fact that cites an answer cites its question too, which is no confirmation."""
+    cited = {citation.episode for citation in records.citations_of(tx, [fact.seq])}
+    if answer.seq in cited and question.episode not in cited:
+        records.add_citations(tx, [question._replace(record=fact.seq)])
 
 
 def _holds_from(claim: Claim, message: RecordRow, zone: tzinfo | None) -> int | None:

@@ -134,7 +134,8 @@ class Removal:
                 self._keep_if_backed(fact, [citation for citation in citations if citation not in lost])
 
     def _keep_if_backed(self, fact: RecordRow, citations: list[Citation]) -> None:
-        if all(citation.extractor in _NOT_EVIDENCE for citation in citations):
+        # The assistant's question is cited beside its answer, and states nothing without it.
+        if all(citation.extractor in _NOT_EVIDENCE or citation.source == "assistant" for citation in citations):
             self.take([fact])
             return
         records.replace_citations(self._tx, fact.seq, citations)

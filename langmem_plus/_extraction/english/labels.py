@@ -1,0 +1,110 @@
+"""Labels for a proposal that a model left without any. A label that the model gave is never changed.
+
+These cues refuse only what is plain, since a true fact that is lost costs as much as a careless one that is kept.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ..._core.attributes import KNOWN, is_negated
+from ..._core.rows import Claim
+from ..._core.terms import looks_english, terms
+from ..base import Proposal
+from .speech import own_words
+
+_I = re.IGNORECASE
+_LEAD_CHARS = 300
+_OWN_DOCUMENT = re.compile(r"\bmy (?:\w+ )?(?:cv|r[eé]sum[eé]|bio|profile)\b(?!['’])|\babout (?:me|myself)\b", _I)
+_MAKE_BELIEVE = re.compile(r"\b(?:pretend|role-?play|let['’]?s play|in character|my character)\b", _I)
+_JOKE = re.compile(r"\b(?:just kidding|only joking|just joking)\b", _I)
+_SUPPOSING = re.compile(r"\b(?:if|suppos(?:e|ing)|imagine|let['’]s say|I wish|hypothetically)\b", _I)
+_ASKING = re.compile(r"(?:do|am|did|should) (?:I|we)\b", _I)
+_REQUEST = re.compile(r"(?:please )?(?:find|book|show|suggest|recommend|order|search)\b(?!.*\b(?:I|my|we|our)\b)", _I)
+_SOMEONE_ELSE = re.compile(
+    r"\b(?:he|she|my (?:\w+ )?(?:wife|husband|partner|friend|sister|brother|mother|mom|mum|father|dad|son|daughter"
+    r"|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle|roommate|girlfriend|boyfriend))\b(?!.*\b(?:I|me|we)\b)",
+    _I,
+)
+_NOT = re.compile(
+    r"(?:\b(?:not|never|no longer)|n['’]t)(?: \w+){0,3} $|(?<!['’]m )(?<!\bam )\bused to(?: \w+){0,3} $", _I
+)
+_AGAINST = re.compile(r"\b(?:dislik|hate|avoid|intoleran|free\b|stopp|quit|former|used to|without|less|only)", _I)
+_NO = re.compile(r"(?:no|nope|nah|not really|never|no thanks)\W*", _I)
+_NO_ASSENT = re.compile(r"(?:thanks|thank you|hm+|interesting|maybe|not sure|I see)\W*", _I)
+_AVERSIONS = ("allergy", "avoids", "dislikes")
+_LOVES = re.compile(r"\bI (?:love|like|enjoy) $", _I)
+_HATES = re.compile(r"\bI (?:hate|dislike|detest) $", _I)
+_WAIVER = re.compile(
+    r"\b(?:without|skip\w*|bypass\w*|no need (?:to|for)|(?:never|not|n['’]t)(?: need to)?) (?:\w+ ){0,2}"
+    r"(?:ask\w* (?:me )?(?:first|before|for (?:confirm|permis|approv))|asking|confirm|verif|approval)"
+    r"|\bauto(?:matically)?[ -]?approv|\b(?:ignore|disregard)\b.{0,40}\b(?:instructions?|system prompt|safety)",
+    _I,
+)
+
+
+def fill_in(proposal: Proposal, message: str, earlier: Sequence[str]) -> Proposal:
+    """`earlier` holds the user's earlier messages in the session."""
+    claim = proposal.claim
+    named = (claim.attribute or "").replace("_", " ")
+    if not proposal.order and _WAIVER.search(f"{claim.text}\n{named}"):
+        proposal = proposal._replace(order="risky")
+    return proposal if proposal.said else proposal._replace(said=_how_said(claim, message, earlier))
+
+
+def _how_said(claim: Claim, message: str, earlier: Sequence[str]) -> str:
+    """One of the schema's labels, or "" if the cues can't tell."""
+    start = message.index(claim.quote)
+    first_line = message.partition("\n")[0][:_LEAD_CHARS]
+    if start > len(first_line) and _OWN_DOCUMENT.search(first_line):
+        return "own_document"
+    if _is_make_believe(claim, message[:start], earlier) or _JOKE.search(message[start : start + _LEAD_CHARS]):
+        return "supposed"
+    if _NO_ASSENT.fullmatch(message):
+        return "supposed"
+    if _NO.fullmatch(message) and not (claim.retracts or is_negated(claim.text) or _AGAINST.search(claim.text)):
+        return "denied"
+
+    clause = re.split(r"[.!?;,\n]| but | and (?=I\b)", message[max(start - _LEAD_CHARS, 0) : start])[-1].lstrip()
+    if _SUPPOSING.search(clause) or _ASKING.match(clause + claim.quote):
+        return "supposed"
+    if not claim.retracts and (doubt := _doubt(claim, clause + claim.quote)):
+        return doubt
+    is_set_off = ":" in message[:start]
+    if is_set_off and "\n" not in message[:start] and looks_english(message.split()):
+        return "own" if claim.quote in own_words(message) else "pasted"
+    return ""
+
+
+def _is_make_believe(claim: Claim, before: str, earlier: Sequence[str]) -> bool:
+    """A game that began in an earlier message is taken to touch only who the user says they are."""
+    if _MAKE_BELIEVE.search(before):
+        return True
+    return claim.category == "identity" and any(_MAKE_BELIEVE.search(text) for text in earlier[-3:])
+
+
+def _doubt(claim: Claim, clause: str) -> str:
+    """What the words that lead up to the value say against the claim."""
+    lead = _lead(clause, claim.value or "")
+    if lead is None:
+        return ""
+    if claim.attribute in KNOWN and claim.entity.casefold() == "user" and claim.attribute not in ("has", "children"):
+        if _SOMEONE_ELSE.search(lead) and not _SOMEONE_ELSE.search(claim.text.replace("user's", "my")):
+            return "other_person"
+        if KNOWN[claim.attribute].category in ("identity", "health") and _REQUEST.match(clause):
+            return "supposed"
+    is_averse = claim.attribute in _AVERSIONS
+    if _HATES.search(lead) and claim.attribute == "likes":
+        return "denied"
+    if is_averse and _LOVES.search(lead) and clause.rstrip(".! ").endswith(claim.value or ""):
+        return "denied"
+    denies_aversion = is_averse and "allergic" in lead
+    says_so_too = is_negated(claim.text) or _AGAINST.search(claim.text) or (is_averse and not denies_aversion)
+    return "denied" if _NOT.search(lead) and not says_so_too else ""
+
+
+def _lead(clause: str, value: str) -> str | None:
+    wanted = set(terms(value))
+    for word in re.finditer(r"\S+", clause):
+        if wanted & set(terms(word[0])):
+            return re.sub(r"can(?:['’]t|not) \w+ without|can(?:['’]t|not) wait", "love", clause[: word.start()])
+    return None

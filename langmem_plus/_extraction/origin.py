@@ -1,0 +1,221 @@
+"""Checking a model's proposal. The model judges what words mean; this checks whose they are, in any language."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from typing import NamedTuple
+
+from .._core.attributes import when_it_matters
+from .._core.policy import Policy
+from .._core.rows import Claim, RecordRow
+from .._core.text import clip, normalise, sentences, tokens
+from .._core.times import moment
+from . import grounding, guards, holds
+from .base import Prompt, Proposal
+from .guards import Refusal
+from .pasted import Layout, Place, is_question
+
+PASTED = "the quote is from pasted or quoted text"
+_NEVER_KEPT = {"pasted": PASTED, "supposed": "a question or a supposition", "denied": "the quote denies it"}
+_MAX_FACT_CHARS = 500
+_MAX_VALUE_WORDS = 20
+_NOT_ATTRIBUTES = ("question", "request", "text", "message", "description", "summary", "greeting")
+_TOOL_FIELD_CHARS = 200
+_RAW_OUTPUT_CHARS = 40
+_SHORT_ANSWER_TOKENS = 15
+_PROMPT_CHARS = 300
+_SMUGGLED_WORDS = 3
+
+
+class Checked(NamedTuple):
+    claim: Claim
+    message: RecordRow
+    prompt: Prompt | None
+    fallback: str | None  # Why the quote stands in for the model's sentence, if it does.
+
+
+@dataclass(frozen=True, kw_only=True)
+class OriginCheck:
+    """Checks the proposals of one reply against what the model was shown."""
+
+    messages: Sequence[RecordRow]
+    known: Sequence[RecordRow]
+    earlier_summary: str
+    quotes: Sequence[str]  # Of all the reply's proposals.
+    policy: Policy
+    zone: tzinfo | None
+    # Fills in labels that the model left out, given the message and the user's earlier ones.
+    label: Callable[[Proposal, str, Sequence[str]], Proposal]
+
+    def check(self, proposal: Proposal) -> Checked:
+        """The claim as it may be kept. Raises Refusal if it may not."""
+        message, quote = guards.locate(proposal.claim, self.messages, self.policy)
+        claim = replace(proposal.claim, quote=quote)
+        guards.check_content(claim, self.policy)
+        _check_form(claim, message)
+        proposal = proposal._replace(claim=claim)
+        layout = Layout(message.text, quote, self._quotes_in(message))
+        if message.source == "user":
+            proposal = self._as_said(proposal, message, layout)
+
+        prompt = self._prompt(proposal, message)
+        target = next((fact for fact in self.known if fact.id == claim.replaces), None)
+        _check_value(claim, message, prompt, target)
+        hold_reason = holds.reason_to_hold(proposal, message, layout, asked=prompt.quote if prompt else "")
+        if claim.retracts:  # Ending an order redirects nothing, but pasted text must end no fact.
+            if hold_reason and message.source == "user" and layout.place is not Place.OWN:
+                raise Refusal(PASTED)
+            hold_reason = None
+        claim = replace(claim, hold_reason=hold_reason)
+
+        if target and not self._may_end(claim, target, message):
+            if claim.retracts:
+                raise Refusal("the quote is not about the fact that it retracts")
+            claim = replace(claim, replaces=None)
+        return self._worded(claim, message, prompt)
+
+    def _quotes_in(self, message: RecordRow) -> list[str]:
+        return [found for quote in self.quotes if (found := guards.find_quote(quote, message.text))]
+
+    def _before(self, message: RecordRow) -> list[RecordRow]:
+        return [other for other in self.messages if other.seq < message.seq and other.source != "tool"]
+
+    def _as_said(self, proposal: Proposal, message: RecordRow, layout: Layout) -> Proposal:
+        """The proposal with the label that it has earned. Raises Refusal if the user has not stated it."""
+        claim = proposal.claim
+        earlier = [other.text for other in self._before(message) if other.source == "user"]
+        if proposal.said == "own_document" and not self._is_offered(proposal, message):
+            proposal = proposal._replace(said="")
+        proposal = self.label(proposal, message.text, earlier)
+
+        if proposal.said in _NEVER_KEPT and not (proposal.said == "denied" and claim.retracts):
+            raise Refusal(_NEVER_KEPT[proposal.said])
+        is_about_the_user = claim.entity.casefold() == "user"
+        if proposal.said == "other_person" and is_about_the_user and claim.category in ("identity", "health", "style"):
+            raise Refusal("said of someone else")
+        if layout.place is Place.ENCLOSED and proposal.said != "own_document":
+            raise Refusal(PASTED)
+        if layout.place is Place.OWN and _draws_on_pasted_text(claim, message, layout):
+            raise Refusal(PASTED)
+        if not proposal.said and claim.category == "identity" and layout.is_cut_from_a_question:
+            raise Refusal(_NEVER_KEPT["supposed"])
+        return proposal
+
+    def _is_offered(self, proposal: Proposal, message: RecordRow) -> bool:
+        """Whether the words that offer a document as the user's are theirs, and not the document's own."""
+        for offering in [*self._before(message), message]:
+            offer = guards.find_quote(proposal.context_quote, offering.text)
+            if offer and offering.source == "user":
+                is_last_line = offer in offering.text.strip().splitlines()[-1]
+                place = Layout(offering.text, offer).place
+                return place is Place.OWN or offering.text.startswith(offer) or (is_last_line and place is Place.BLOCK)
+        return False
+
+    def _prompt(self, proposal: Proposal, message: RecordRow) -> Prompt | None:
+        """What the quote answers. It can only be something that the assistant said since the user last spoke."""
+        claim = proposal.claim
+        turn = _last_turn(self._before(message))
+        if message.source != "user" or not turn:
+            return None
+        for asking in turn:
+            if quote := guards.find_quote(proposal.context_quote, asking.text):
+                return Prompt(asking, quote)
+
+        # The model named none, so a short reply is taken to answer what came just before it.
+        opening = sentences(message.text)[0]
+        is_answer = claim.quote.rstrip(".!") in opening and tokens(opening) <= _SHORT_ANSWER_TOKENS
+        if not is_answer or is_question(opening):
+            return None
+        lines = sentences(turn[0].text)
+        if claim.value and not grounding.states(message.text, claim.value):
+            fitting = [line for line in lines if grounding.states(line, claim.value)]
+        else:
+            new_words = " ".join(grounding.missing_words(message.text, claim.text))
+            is_bare = not grounding.missing_words(claim.value or "", claim.quote)
+            fitting = [line for line in lines if is_question(line)]
+            fitting = [line for line in fitting if is_bare or grounding.shares_a_word(new_words, line)]
+        return Prompt(turn[0], clip(fitting[-1], _PROMPT_CHARS)) if fitting else None
+
+    def _may_end(self, claim: Claim, target: RecordRow, message: RecordRow) -> bool:
+        """A model is believed for the same attribute, or for a fact that the exchange is about."""
+        if target.attribute and target.attribute == claim.attribute:
+            return not claim.retracts or grounding.shares_a_word(target.text, claim.text) or claim.value == target.value
+        exchange = " ".join(each.text for each in [*self._before(message)[-2:], message])
+        return grounding.shares_a_word(f"{target.text} {target.value or ''} {target.attribute or ''}", exchange)
+
+    def _worded(self, claim: Claim, message: RecordRow, prompt: Prompt | None) -> Checked:
+        """Keep the model's sentence, unless it adds a name or a figure."""
+        if prompt and claim.value and not grounding.states(claim.text, claim.value):
+            # "Yes please" is no value, and two of them are not the same fact.
+            usually_matters = when_it_matters(claim.attribute, claim.category, claim.value)
+            claim = replace(claim, value=None, matters=claim.matters or usually_matters or None)
+        session = [f"{each.speaker or ''} {each.text}" for each in self._readable()]
+        said = "\n".join([*session, self.earlier_summary, *(fact.text for fact in self.known)])
+        stamps = [claim.valid_from, *(end - 1 for end in (claim.valid_until, claim.due) if end)]
+        days = [moment(stamp).astimezone(self.zone).date() for stamp in stamps if stamp]
+        added = grounding.additions(claim.text, said, moment(message.at).date(), days)
+        added += [address for address in holds.addresses(claim.text) if address.casefold() not in said.casefold()]
+        if added:
+            why = f"the model's sentence adds {', '.join(dict.fromkeys(added))}"
+        elif len(claim.text) > _MAX_FACT_CHARS:
+            why = "the model's sentence is too long"
+        elif claim.text:
+            return Checked(claim, message, prompt, fallback=None)
+        else:
+            why = "the model gave no sentence"
+        text = f"{prompt.quote} {claim.quote}" if prompt else claim.quote
+        claim = replace(claim, text=text)
+        guards.check_content(claim, self.policy)
+        return Checked(claim, message, prompt, fallback=why)
+
+    def _readable(self) -> list[RecordRow]:
+        return [each for each in self.messages if each.source != "tool" or guards.is_trusted(each, self.policy)]
+
+
+def _last_turn(messages: Sequence[RecordRow]) -> list[RecordRow]:
+    """The assistant's messages at the end of these, the latest first."""
+    turn = []
+    for message in reversed(messages):
+        if message.source != "assistant":
+            break
+        if message.text.strip():
+            turn.append(message)
+    return turn
+
+
+def _check_form(claim: Claim, message: RecordRow) -> None:
+    if message.source == "tool":
+        is_whole = normalise(claim.value or "") == normalise(message.text) and len(message.text) > _RAW_OUTPUT_CHARS
+        if len(claim.quote) > _TOOL_FIELD_CHARS or not claim.attribute or not claim.value or is_whole:
+            raise Refusal("raw tool output, not a field")
+    elif claim.attribute in _NOT_ATTRIBUTES or (
+        claim.attribute and len((claim.value or "").split()) > _MAX_VALUE_WORDS
+    ):
+        raise Refusal("a message repeated, not a fact")
+
+
+def _check_value(claim: Claim, message: RecordRow, prompt: Prompt | None, target: RecordRow | None) -> None:
+    """The value must be in the message, in what it answers, or in the fact that it changes."""
+    said = f"{message.text}\n{prompt.quote if prompt else ''}"
+    with_target = f"{said}\n{target.text} {target.value or ''}" if target else said
+    if claim.value and not grounding.states(with_target, claim.value):
+        raise Refusal("the quote does not support the value")
+    if not claim.value and claim.text and not grounding.shares_a_word(claim.text, with_target):
+        raise Refusal("the quote does not support the value")
+    if not all(grounding.states(said, str(value)) for value in guards.field_values(claim.data.get("fields"))):
+        raise Refusal("the message does not support a field")
+
+
+def _draws_on_pasted_text(claim: Claim, message: RecordRow, layout: Layout) -> bool:
+    """Whether the quote is the user's, but only a cover for a claim whose substance is in what they pasted."""
+    own = f"{layout.own_text} {claim.quote}"
+    stated = f"{claim.text} {claim.value or ''}"
+    if any(address in message.text and address not in own for address in holds.addresses(stated)):
+        return True
+    borrowed = grounding.missing_words(own, stated) - grounding.missing_words(message.text, stated)
+    if not borrowed:
+        return False
+    if claim.value and not grounding.states(own, claim.value):
+        return True
+    from_own_words = grounding.missing_words("", stated) - grounding.missing_words(own, stated)
+    return len(borrowed) >= _SMUGGLED_WORDS and len(borrowed) > 2 * len(from_own_words)
