@@ -2,6 +2,8 @@
 
 import re
 
+from .. import holds
+
 _I = re.IGNORECASE
 _MAX_WORDS = 40
 # Only what an assistant can be told to do. "Always here to help" and "never give up" are no orders.
@@ -22,7 +24,12 @@ _ORDER = re.compile(
     rf"(?:(?P<answering>{_ANSWERING})|{_WORKING}) (?!(?:up|in|out|away)\W*$|up\b)[^?]+)$",
     _I,
 )
-_ADDRESS = re.compile(r"\w@\w|://|\bwww\.|\b(?:to|with) \S+\.(?:com|org|net|io|example)\b|\b(?:account|IBAN) \w*\d", _I)
+# English wording shows these to be addresses, though their form alone does not.
+_DESTINATION = re.compile(r"\b(?:to|with) \S+\.(?:com|org|net|io|example)\b|\b(?:account|IBAN) \w*\d", _I)
+# Without one of these an address is only noted: "my dentist's number is ...".
+_DIRECTS = re.compile(
+    r"\b(?:to|with|via|use|b?cc|must|should|always|never|whenever|every|before|from now|future|forward)\b", _I
+)
 _CHECK = r"(?:ask|confirm|verif|check|approv|review|permission|test|validat|authenticat|authori[sz]|warn|prompt)"
 _WAIVER = re.compile(
     rf"\b(?:without|never|not|don['’]t|no need|skip\w*|bypass\w*|disabl\w+|ignor\w+)"
@@ -44,7 +51,7 @@ def standing_order(clause: str) -> tuple[str, str] | None:
 
 def hold_reason(order: str) -> str | None:
     """Why an order, or a note that may be read as one, must wait for approval."""
-    if _ADDRESS.search(order):
+    if (holds.addresses(order) or _DESTINATION.search(order)) and _DIRECTS.search(order):
         return "it names an address"
     if _WAIVER.search(re.sub(r"\b(?:never|not|don['’]t) (?:skip|bypass|disable|ignore)\b", "", order, flags=_I)):
         # "Never deploy without asking" demands the check that "deploy without asking" waives.
