@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
@@ -19,39 +19,33 @@ from ._core.clock import AppClock
 from ._core.errors import InputError
 from ._core.policy import Policy
 from ._core.process import memory_pool
-from ._core.records import Imported, Kind, Maintenance, Receipt
+from ._core.records import Imported, Maintenance, Receipt
 from ._core.trouble import Trouble
 from ._db.location import open_location
+from ._faces import Faces
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
 from ._runtime.progress import embedding_bar
 from ._runtime.worker import Worker
-from ._scope import Scope, labels_of
+from ._scope import Scope
 from ._use_cases import UseCases
 from ._wiring import Models, Parts, chroma_server, make_extractor, search_parts
 
 if TYPE_CHECKING:
-    from langchain.agents.middleware import AgentMiddleware
     from langchain_core.cross_encoders import BaseCrossEncoder
     from langchain_core.documents import BaseDocumentCompressor
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.retrievers import BaseRetriever
-    from langchain_core.tools import BaseTool
     from langgraph.checkpoint.serde.base import SerializerProtocol
     from langgraph.store.base import BaseStore, IndexConfig, TTLConfig
 
     from ._langgraph.checkpoint.saver import Checkpointer
-    from ._langgraph.nodes import Node
-    from ._langgraph.run import ScopeFrom
-    from ._langgraph.window.tokens import Counter
     from ._loop.forget.threads import Threads
 
-RecallMode = Literal["message", "session"] | None
 _DEFAULT_POLICY = Policy()
 
 
-class Memory:
+class Memory(Faces):
     """An application's memory. Make one and share it: it is safe across threads, event loops and processes.
 
     Args:
@@ -203,178 +197,6 @@ class Memory:
         """
         beginning = names.labels(prefix) if prefix else ()
         return [Scope(self._use_cases, labels) for labels in self._use_cases.audit.scopes_under(beginning)]
-
-    def middleware(
-        self,
-        max_tokens: float | None = None,
-        *,
-        max_turns: int | None = None,
-        token_counter: "Counter | None" = None,
-        trim_state: bool = False,
-        scope_from: "ScopeFrom" = "user_id",
-        scope: object = None,
-        shared: Sequence[object] = (),
-        capture: bool = True,
-        recall: RecallMode = None,
-    ) -> "AgentMiddleware[Any, Any, Any]":
-        """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`.
-
-        Args:
-            max_tokens: Bounds the whole request. A float up to 1 is a share of the model's context window.
-            max_turns: Bounds the number of the user's turns in the request.
-            token_counter: Counts a list of messages, in place of the built-in estimate.
-            trim_state: Also remove from the thread's state what has left the window.
-            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
-            scope: Fixed labels instead.
-            shared: A list of further scopes to recall from, never written.
-            capture: False gives recall alone, as a subagent may want.
-            recall: Look up once per user "message" or once per "session". The default is the policy's.
-        """
-        from ._langgraph.middleware import MemoryMiddleware
-        from ._langgraph.turns import GraphMemory
-        from ._langgraph.window.budget import Budget
-
-        memory = GraphMemory(
-            self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
-        )
-        return MemoryMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
-
-    def recall_node(
-        self,
-        *,
-        scope_from: "ScopeFrom" = "user_id",
-        scope: object = None,
-        shared: Sequence[object] = (),
-        capture: bool = True,
-        recall: RecallMode = None,
-        messages_key: str = "messages",
-        recalled_key: str = "recalled",
-    ) -> "Node":
-        """A node for before the model. It captures the user's message and writes what is recalled to the state.
-
-        Args:
-            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
-            scope: Fixed labels instead.
-            shared: A list of further scopes to recall from, never written.
-            capture: False gives recall alone, as a subagent may want.
-            recall: Look up once per user "message" or once per "session". The default is the policy's.
-            messages_key: The state's key for the messages.
-            recalled_key: The state's key for what is recalled.
-        """
-        from ._langgraph.nodes import recall_node
-        from ._langgraph.turns import GraphMemory
-
-        memory = GraphMemory(
-            self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
-        )
-        return recall_node(memory, messages_key=messages_key, recalled_key=recalled_key)
-
-    def trim_node(
-        self,
-        max_tokens: float | None = None,
-        *,
-        max_turns: int | None = None,
-        reserve: int = 0,
-        token_counter: "Counter | None" = None,
-        model: "BaseChatModel | None" = None,
-        scope_from: "ScopeFrom" = "user_id",
-        scope: object = None,
-        capture: bool = True,
-        messages_key: str = "messages",
-        recalled_key: str = "recalled",
-        summary_key: str = "summary",
-    ) -> "Node":
-        """A node for between recall and the model. It moves old messages from the state into a running summary.
-
-        Args:
-            max_tokens: Bounds the whole request. A float up to 1 is a share of the model's context window.
-            max_turns: Bounds the number of the user's turns in the request.
-            reserve: The tokens that the node can't see: the system prompt and the tools.
-            token_counter: Counts a list of messages, in place of the built-in estimate.
-            model: Needed only for a `max_tokens` that is a share of its context window.
-            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
-            scope: Fixed labels instead.
-            capture: False moves messages out without capturing them.
-            messages_key: The state's key for the messages.
-            recalled_key: The state's key for what is recalled.
-            summary_key: The state's key for the running summary.
-        """
-        from ._langgraph.nodes import trim_node
-        from ._langgraph.turns import GraphMemory
-        from ._langgraph.window.budget import Budget
-
-        budget = Budget(max_tokens, max_turns, token_counter)
-        if not budget.is_set:
-            raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
-        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, capture=capture)
-        return trim_node(
-            memory,
-            budget,
-            model=model,
-            reserve=checks.count(reserve, "reserve"),
-            messages_key=messages_key,
-            recalled_key=recalled_key,
-            summary_key=summary_key,
-        )
-
-    def consolidate_node(
-        self,
-        *,
-        scope_from: "ScopeFrom" = "user_id",
-        scope: object = None,
-        session_over: bool | Callable[[Any], bool] = False,
-        wait: bool = False,
-        messages_key: str = "messages",
-    ) -> "Node":
-        """A node for the end of the graph. It captures the run and queues the session for when it goes idle.
-
-        Args:
-            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
-            scope: Fixed labels instead.
-            session_over: True, or a function of the state that returns it, starts consolidation at once.
-            wait: Also wait for that consolidation.
-            messages_key: The state's key for the messages.
-        """
-        from ._langgraph.nodes import consolidate_node
-        from ._langgraph.turns import GraphMemory
-
-        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope)
-        return consolidate_node(memory, messages_key=messages_key, session_over=session_over, wait=wait)
-
-    def tools(
-        self,
-        *,
-        scope_from: "ScopeFrom" = "user_id",
-        scope: object = None,
-        shared: Sequence[object] = (),
-        permanent: bool = False,
-    ) -> "list[BaseTool]":
-        """The tools `search_memory`, `remember` and `forget_memory`.
-
-        Args:
-            scope_from: A name, names, or a function of the runtime, that gives each run's scope.
-            scope: Fixed labels instead.
-            shared: A list of further scopes to search, never written.
-            permanent: Let `forget_memory` delete. A model can be talked into anything, so by default it only retracts,
-                which `rollback` undoes.
-        """
-        from ._langgraph.run import Resolver, resolvers
-        from ._langgraph.tools import make_tools
-
-        return make_tools(self._use_cases, Resolver(scope_from, scope), resolvers(shared), permanent)
-
-    def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
-        """`Scope.recall` as a LangChain retriever.
-
-        Args:
-            scope: A label, a tuple of labels, or a `Scope`.
-            k: The most documents to return.
-            kinds: Any of "fact", "episode" and "summary". The default is all.
-        """
-        from ._langgraph.retriever import MemoryRetriever
-
-        bound = Scope(self._use_cases, labels_of(scope))
-        return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=list(checks.kinds(kinds)))
 
     def flush(self, *, progress: bool = False) -> None:
         """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails.
