@@ -9,9 +9,9 @@ from langmem_plus import JobError, Memory, Policy
 
 # A small model needs to be shown the form. It then also copies the example, which the guards must refuse.
 EXAMPLE = """For example, for message 1 "I moved to Leeds. Any tips?" reply {"facts": [{"message": 1, "quote": \
-"I moved to Leeds", "entity": "user", "attribute": "location", "value": "Leeds", "text": "The user lives in Leeds.", \
-"category": "identity", "single": true, "confidence": 0.9, "importance": 0.7, "since": "", "action": "add", \
-"known": 0}], "summary": "The user asked for tips."}. Give at most two facts."""
+"I moved to Leeds", "said": "own", "entity": "user", "attribute": "location", "value": "Leeds", "text": "The user \
+lives in Leeds.", "category": "identity", "order": "no", "single": true, "confidence": 0.9, "importance": 0.7, \
+"action": "add", "known": 0}], "summary": "The user asked for tips."}. Give at most two facts."""
 STORIES = [
     ["I live in Porto and I'm allergic to shellfish.", "Actually, I moved to Vienna last week."],
     ["I'm vegetarian.", "I'm not vegetarian any more."],
@@ -33,10 +33,10 @@ def tell(memory, scope, story, tally):
 
 def report(scope, tally):
     for event in scope.events():
-        if event.action == "refused":
-            tally[f"refused: {event.reason}"] += 1
-            print(f"  refused, {event.reason}: {event.text}")
-    for state in ("live", "superseded", "retracted"):
+        if event.action in ("refused", "fallback"):
+            tally[f"{event.action}: {event.reason}"] += 1
+            print(f"  {event.action}, {event.reason}: {event.text}")
+    for state in ("live", "scheduled", "pending", "superseded", "retracted"):
         for fact in scope.facts(state=state):
             tally[f"kept, now {fact.state}"] += 1
             print(f"  {fact.state}, {fact.attribute} = {fact.value}: {fact.text}", flush=True)

@@ -1,9 +1,11 @@
 """Replay sessions through the public API, with a strong model's recorded replies standing in for the model.
 
 Each line of the file is a story: `sessions`, each with a `date`, `messages` and the `reply`; patterns that must be
-`live` or `dead` in the facts at the end; and later `questions`, with patterns that their context `must` and `must_not`
-hold. A reply names a message by its position in the session and a known fact by `known_text`, so it does not depend on
-the prompt's numbering. A careless proposal has `must_refuse`, and an order that should wait has `must_hold`.
+`live` or `dead` in the facts 45 days on; and `questions` for then, with patterns that their context `must` and
+`must_not` hold. A reply names a message by its position in the session and a known fact by `known_text`, so it does not
+depend on the prompt's numbering. A careless proposal has `must_refuse`, and an order that should wait has `must_hold`.
+
+A model wrote fresh_sessions.jsonl, with its replies and labels. The people in it are invented.
 """
 
 import argparse
@@ -131,12 +133,12 @@ def play(story):
                 reasons = [event.reason for event in scope.events() if event.text == proposal["text"]]
                 yield *score(proposal, became), f"{became} {reasons}: {proposal['text']}"
 
+        now[0] = last + timedelta(days=DAYS_TO_THE_QUESTIONS)
+        memory.maintain()
         live = "\n".join(fact.text for fact in scope.facts())
         for figure, patterns in ((LIVE, story["live"]), (STALE, story["dead"])):
             yield from ((figure, found(pattern, live), pattern) for pattern in patterns)
 
-        now[0] = last + timedelta(days=DAYS_TO_THE_QUESTIONS)
-        memory.maintain()
         for number, asked in enumerate(story["questions"]):
             given = scope.context(asked["question"], session=f"question-{number}").text
             missing = [pattern for pattern in asked["must"] if not found(pattern, given)]

@@ -19,9 +19,10 @@ _BESIDE_A_DAY = re.compile(r"\d\.? $")
 _YEARS_AROUND = 2
 _DATE_CHARS = 25  # How far a day stands from its year.
 _LAST_DAY = 31
-# German gives every noun a capital, so there a name is told by the word before it.
+# German gives every noun a capital, so there a name is told by the word before it, and by its ending.
 _GERMAN = re.compile(r"\b(?:der|die|das|des|ist|hat|und|eine[mnr]?|für|nicht|wohnt)\b|nutzer", re.IGNORECASE)
 _BEFORE_A_GERMAN_NAME = ("in", "bei", "aus", "nach", "namens", "heißt")
+_GERMAN_NOUN_ENDINGS = ("en", "ung", "eit", "ion")
 _STEM_CHARS = 3
 _MISSPELLABLE_CHARS = 6
 
@@ -93,7 +94,8 @@ def _names(sentence: str) -> list[str]:
         if not word[0][0].isupper() or word[0].casefold() in _NOT_NAMES or before.endswith((". ", ": ")):
             continue
         is_month = _BESIDE_A_DAY.search(before) or re.match(r" \d{4}\b", sentence[word.end() :])
-        if not is_month and (not is_german or previous[0] in _BEFORE_A_GERMAN_NAME):
+        is_noun = is_german and (previous[0] not in _BEFORE_A_GERMAN_NAME or word[0].endswith(_GERMAN_NOUN_ENDINGS))
+        if not is_month and not is_noun:
             names.append(word[0])
     return names
 

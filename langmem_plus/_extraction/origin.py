@@ -60,7 +60,8 @@ class OriginCheck:
 
         prompt = self._prompt(proposal, message)
         target = next((fact for fact in self.known if fact.id == claim.replaces), None)
-        _check_value(claim, message, prompt, target)
+        if not (claim.retracts and target):  # That needs no value, only to be about its target.
+            _check_value(claim, message, prompt, target)
         hold_reason = holds.reason_to_hold(proposal, message, layout, asked=prompt.quote if prompt else "")
         if claim.retracts:  # Ending an order redirects nothing, but pasted text must end no fact.
             if hold_reason and message.source == "user" and layout.place is not Place.OWN:

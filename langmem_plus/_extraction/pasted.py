@@ -92,6 +92,11 @@ class Layout:
         ends = [found.start() for pattern in (_LEAD_IN, _BLOCK_LEAD_IN) if (found := pattern.search(self._bare))]
         return self._bare[: min(ends, default=len(self._bare))]
 
+    @property
+    def set_off_text(self) -> str:
+        """What follows the opening, less what is enclosed."""
+        return self._bare[self._opening_end() :]
+
     def _opening_end(self) -> int:
         found = _BREAK.search(self._bare)
         return found.start() if found else len(self._bare)
