@@ -51,14 +51,14 @@ class Faces:
             capture: False gives recall alone, as a subagent may want.
             recall: Look up once per user "message" or once per "session". The default is the policy's.
         """
-        from ._langgraph.middleware import MemoryMiddleware
+        from ._langgraph.middleware import LangMemPlusMiddleware
         from ._langgraph.turns import GraphMemory
         from ._langgraph.window.budget import Budget
 
         memory = GraphMemory(
             self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
         )
-        return MemoryMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
+        return LangMemPlusMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
 
     def recall_node(
         self,

@@ -54,8 +54,11 @@ class _Prepared(NamedTuple):
     seal: Callable[[], Seal]  # Few answers need one, and it takes a pass over the whole request.
 
 
-class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Captures and recalls around each model call, and keeps the request within its budget."""
+class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Captures and recalls around each model call, and keeps the request within its budget.
+
+    Its name is the class's. Deep Agents replaces its own middleware by name, and has a `MemoryMiddleware`.
+    """
 
     def __init__(self, loop: GraphMemory, budget: Budget, trim_state: bool) -> None:
         self._memory = loop
