@@ -37,6 +37,7 @@ class Faces:
         shared: Sequence[object] = (),
         capture: bool = True,
         recall: RecallMode = None,
+        personal: "ScopeFrom | None" = None,
     ) -> "AgentMiddleware[Any, Any, Any]":
         """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`.
 
@@ -50,13 +51,20 @@ class Faces:
             shared: A list of further scopes to recall from, never written.
             capture: False gives recall alone, as a subagent may want.
             recall: Look up once per user "message" or once per "session". The default is the policy's.
+            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
         """
         from ._langgraph.middleware import LangMemPlusMiddleware
         from ._langgraph.turns import GraphMemory
         from ._langgraph.window.budget import Budget
 
         memory = GraphMemory(
-            self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
+            self._use_cases,
+            scope_from=scope_from,
+            scope=scope,
+            shared=shared,
+            capture=capture,
+            recall=recall,
+            personal=personal,
         )
         return LangMemPlusMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
 
@@ -70,6 +78,7 @@ class Faces:
         recall: RecallMode = None,
         messages_key: str = "messages",
         recalled_key: str = "recalled",
+        personal: "ScopeFrom | None" = None,
     ) -> "Node":
         """A node for before the model. It captures the user's message and writes what is recalled to the state.
 
@@ -81,12 +90,19 @@ class Faces:
             recall: Look up once per user "message" or once per "session". The default is the policy's.
             messages_key: The state's key for the messages.
             recalled_key: The state's key for what is recalled.
+            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
         """
         from ._langgraph.nodes import recall_node
         from ._langgraph.turns import GraphMemory
 
         memory = GraphMemory(
-            self._use_cases, scope_from=scope_from, scope=scope, shared=shared, capture=capture, recall=recall
+            self._use_cases,
+            scope_from=scope_from,
+            scope=scope,
+            shared=shared,
+            capture=capture,
+            recall=recall,
+            personal=personal,
         )
         return recall_node(memory, messages_key=messages_key, recalled_key=recalled_key)
 
@@ -104,6 +120,7 @@ class Faces:
         messages_key: str = "messages",
         recalled_key: str = "recalled",
         summary_key: str = "summary",
+        personal: "ScopeFrom | None" = None,
     ) -> "Node":
         """A node for between recall and the model. It moves old messages from the state into a running summary.
 
@@ -119,6 +136,7 @@ class Faces:
             messages_key: The state's key for the messages.
             recalled_key: The state's key for what is recalled.
             summary_key: The state's key for the running summary.
+            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
         """
         from ._langgraph.nodes import trim_node
         from ._langgraph.turns import GraphMemory
@@ -127,7 +145,7 @@ class Faces:
         budget = Budget(max_tokens, max_turns, token_counter)
         if not budget.is_set:
             raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
-        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, capture=capture)
+        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, capture=capture, personal=personal)
         return trim_node(
             memory,
             budget,
@@ -146,6 +164,7 @@ class Faces:
         session_over: bool | Callable[[Any], bool] = False,
         wait: bool = False,
         messages_key: str = "messages",
+        personal: "ScopeFrom | None" = None,
     ) -> "Node":
         """A node for the end of the graph. It captures the run and queues the session for when it goes idle.
 
@@ -155,11 +174,12 @@ class Faces:
             session_over: True, or a function of the state that returns it, starts consolidation at once.
             wait: Also wait for that consolidation.
             messages_key: The state's key for the messages.
+            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
         """
         from ._langgraph.nodes import consolidate_node
         from ._langgraph.turns import GraphMemory
 
-        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope)
+        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, personal=personal)
         return consolidate_node(memory, messages_key=messages_key, session_over=session_over, wait=wait)
 
     def tools(
@@ -169,6 +189,7 @@ class Faces:
         scope: object = None,
         shared: Sequence[object] = (),
         permanent: bool = False,
+        personal: "ScopeFrom | None" = None,
     ) -> "list[BaseTool]":
         """The tools `search_memory`, `remember` and `forget_memory`.
 
@@ -178,11 +199,18 @@ class Faces:
             shared: A list of further scopes to search, never written.
             permanent: Let `forget_memory` delete. A model can be talked into anything, so by default it only retracts,
                 which `rollback` undoes.
+            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
         """
-        from ._langgraph.run import Resolver, resolvers
+        from ._langgraph.run import Resolver, personal_resolver, resolvers
         from ._langgraph.tools import make_tools
 
-        return make_tools(self._use_cases, Resolver(scope_from, scope), resolvers(shared), permanent)
+        return make_tools(
+            self._use_cases,
+            Resolver(scope_from, scope),
+            resolvers(shared),
+            personal=personal_resolver(personal),
+            permanent=permanent,
+        )
 
     def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
         """`Scope.recall` as a LangChain retriever.

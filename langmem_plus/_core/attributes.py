@@ -8,9 +8,11 @@ from .text import one_line
 from .wording import gist as gist
 from .wording import is_negated as is_negated
 
-CATEGORIES = ("identity", "style", "health", "preference", "relationship", "work", "plan", "other")
+CATEGORIES = ("identity", "style", "health", "preference", "relationship", "work", "decision", "open", "plan", "other")
 STANDING = ("identity", "style")  # These go into every brief.
 LASTING = ("identity", "health")  # These don't fade.
+OF_PEOPLE = ("health", "relationship")
+OF_THE_WORK = ("decision", "open")  # What was agreed, and what is left to do.
 OPPOSITES = {"likes": "dislikes", "dislikes": "likes"}
 
 

@@ -54,6 +54,11 @@ def _job(row: Any) -> Job:
     return job._replace(urgency=Urgency(job.urgency))
 
 
+def writing_to(tx: Tx, scope_id: int) -> list[Job]:
+    """The scope's own jobs, after those of the projects' sessions that keep their personal facts in it."""
+    return _select(tx, "WHERE s.personal = ? ORDER BY j.due, j.id", scope_id) + of_scope(tx, scope_id)
+
+
 def enqueue(tx: Tx, scope_id: int, session_id: int, due: int, *, needs_model: bool, urgent: bool) -> None:
     """Queue a session, or put its job off until `due`. An urgent job, and one that is backing off, keep their time."""
     sql = (

@@ -80,7 +80,7 @@ PLACES = (
         why_not_exported="They are made again from the record's text.",
     ),
     Place(table="outbox", plain="id scope piece"),
-    Place(table="sessions", text="name open_calls brief", plain="id scope thread watermark brief_version"),
+    Place(table="sessions", text="name open_calls brief", plain="id scope thread watermark brief_version personal"),
     Place(
         table="windows",
         text="summary",

@@ -89,6 +89,13 @@ def by_seqs(tx: Tx, scope_id: int, seqs: Iterable[int]) -> dict[int, RecordRow]:
     return {row.seq: row for row in _rows(tx, scope_id, "seq IN ??", list(seqs))}
 
 
+def cited_messages(tx: Tx, citations: Iterable[Citation]) -> dict[int, RecordRow]:
+    """By `seq`. This alone names no scope: a personal scope's facts cite its projects' messages."""
+    seqs = [citation.episode for citation in citations if citation.episode]
+    rows = map(RecordRow._make, tx.all(f"SELECT {_WRITTEN}, seq FROM records WHERE seq IN ??", seqs))
+    return {row.seq: row for row in rows}
+
+
 def by_message_ids(tx: Tx, scope_id: int, session: str, ids: Iterable[str]) -> list[RecordRow]:
     """All versions of these messages, oldest first."""
     return sorted(_rows(tx, scope_id, _MESSAGES, list(ids), session), key=_in_capture_order)
@@ -206,6 +213,10 @@ def standing_facts(tx: Tx, scope_id: int, categories: Sequence[str]) -> list[Rec
 
 def facts_on(tx: Tx, scope_id: int, entity: str, attributes: Sequence[str]) -> list[RecordRow]:
     return _rows(tx, scope_id, "attribute IN ?? AND attribute IS NOT NULL AND entity = ?", list(attributes), entity)
+
+
+def has_entity(tx: Tx, scope_id: int, entity: str) -> bool:
+    return _first(tx, scope_id, f"{_DERIVED} AND entity = ? LIMIT 1", "fact", entity) is not None
 
 
 def facts_worded(tx: Tx, scope_id: int, entity: str, digest: str) -> list[RecordRow]:

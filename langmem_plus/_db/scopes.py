@@ -9,7 +9,7 @@ from .._core.rows import new_id
 from .base import Tx
 
 _SCOPE = "id, token, version, epoch, brief"
-_SESSION = "id, name, thread, watermark, open_calls, brief_version, brief"
+_SESSION = "id, name, thread, watermark, open_calls, brief_version, brief, personal"
 # The facts that will begin or end by themselves, in the very words of the index `records_timed`, and when they will.
 TIMED = "(state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL))"
 CHANGES_AT = "(CASE WHEN state = 'scheduled' THEN valid_from ELSE coalesce(ends_at, due) END)"
@@ -43,10 +43,14 @@ class SessionRow(NamedTuple):
     open_calls: str | None  # See codecs.open_calls.
     brief_version: int | None  # The scope's `brief` when this session's was made.
     brief: str | None  # See codecs.stored_brief.
+    personal: int | None  # The id of the scope that takes its facts about the user.
 
 
 def find(tx: Tx, labels: Labels) -> ScopeRow | None:
-    has_jobs = "EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id)"
+    has_jobs = (
+        "(EXISTS (SELECT 1 FROM jobs WHERE scope = scopes.id) OR "
+        "EXISTS (SELECT 1 FROM sessions s JOIN jobs j ON j.session = s.id WHERE s.personal = scopes.id))"
+    )
     next_change = f"(SELECT min({CHANGES_AT}) FROM records WHERE scope = scopes.id AND {TIMED})"
     has_unapproved = f"EXISTS (SELECT 1 FROM records WHERE scope = scopes.id AND {UNAPPROVED})"
     sql = f"SELECT {_SCOPE}, {has_jobs}, {next_change}, {has_unapproved} FROM scopes WHERE labels = ?"
@@ -136,6 +140,25 @@ def sessions(tx: Tx, scope_id: int) -> list[SessionRow]:
     return [
         SessionRow(*row) for row in tx.all(f"SELECT {_SESSION} FROM sessions WHERE scope = ? ORDER BY id", scope_id)
     ]
+
+
+def personal_scopes_of(tx: Tx, project_id: int) -> dict[int, set[str]]:
+    """The ids of the personal scopes that a project writes to, each with the names of the sessions that do."""
+    return _names_by_scope(
+        tx, "SELECT personal, name FROM sessions WHERE scope = ? AND personal IS NOT NULL", project_id
+    )
+
+
+def projects_of(tx: Tx, personal_id: int) -> dict[int, set[str]]:
+    """The reverse of `personal_scopes_of`."""
+    return _names_by_scope(tx, "SELECT scope, name FROM sessions WHERE personal = ?", personal_id)
+
+
+def _names_by_scope(tx: Tx, sql: str, scope_id: int) -> dict[int, set[str]]:
+    found: dict[int, set[str]] = {}
+    for linked_id, name in sorted(tx.all(sql, scope_id)):
+        found.setdefault(linked_id, set()).add(name)
+    return found
 
 
 def open_session(tx: Tx, scope: ScopeRow, name: str, *, thread: bool = False) -> SessionRow:

@@ -1,5 +1,6 @@
 """Whose memory a graph run uses, in which session, and who is speaking."""
 
+import re
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ __all__ = [
     "checkpointer_of",
     "has_reducer",
     "in_graph",
+    "personal_labels",
+    "personal_resolver",
     "read_channel",
     "resolvers",
 ]
@@ -33,6 +36,7 @@ __all__ = [
 ScopeFrom = str | tuple[str, ...] | Callable[[Runtime[Any]], object]
 
 _DEFAULT_SCOPE_FROM = "user_id"
+_TEMPLATE = re.compile(r"\{\s*[A-Za-z_][\w.]*\s*\}")
 # The human-role messages that each run under way held when memory first saw it, by the run's identity.
 _openings: weakref.WeakKeyDictionary[object, frozenset[str]] = weakref.WeakKeyDictionary()
 
@@ -72,9 +76,34 @@ class Resolver:
 
 def resolvers(shared: Sequence[object]) -> list[Resolver]:
     """For read-only scopes, each given as fixed labels or as a function of the runtime."""
-    return [
-        Resolver(scope, None) if callable(scope) else Resolver(_DEFAULT_SCOPE_FROM, scope) for scope in listed(shared)
-    ]
+    found = []
+    for scope in listed(shared):
+        if callable(scope):
+            found.append(Resolver(scope, None))
+        else:
+            _refuse_template(labels_of(scope))
+            found.append(Resolver(_DEFAULT_SCOPE_FROM, scope))
+    return found
+
+
+def personal_resolver(personal: ScopeFrom | None) -> Resolver | None:
+    return None if personal is None else Resolver(personal, None)
+
+
+def personal_labels(resolver: Resolver | None, config: RunnableConfig, own: Labels) -> Labels | None:
+    """The run's personal scope, if it has one besides its own."""
+    labels = resolver.labels(config) if resolver else None
+    return None if labels == own else labels
+
+
+def _refuse_template(labels: Labels) -> None:
+    """Every tenant would read the one scope that is literally called "{org}"."""
+    for label in labels:
+        if _TEMPLATE.search(label):
+            raise InputError(
+                f"The label {label!r} looks like a template, but labels are taken as they are. Pass a function of the "
+                "runtime instead, such as lambda runtime: (runtime.context.org, 'handbook')."
+            )
 
 
 def _as_keys(scope_from: object) -> Sequence[str]:

@@ -1,6 +1,7 @@
 """Tools with which a model searches, adds to and withdraws from memory. The scope never comes from the model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from .._core.errors import InputError, LangMemError, NotFoundError, ScopeError
+from .._core.labels import Labels
 from .._core.process import memory_pool
 from .._core.trouble import Trouble
 from .._extraction.guards import Refusal
@@ -15,11 +17,16 @@ from .._use_cases import UseCases
 from .checkpoint.held_messages import blank_when_saved
 from .checkpoint.saver import Checkpointer
 from .on_trust import conversation_of, thread_messages
-from .run import Resolver, checkpointer_of
+from .run import Resolver, checkpointer_of, personal_labels
 
 
-def make_tools(use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolver], permanent: bool) -> list[BaseTool]:
+def make_tools(
+    use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolver], *, personal: Resolver | None, permanent: bool
+) -> list[BaseTool]:
     """The three tools. The model reads the name, the docstring and the annotations of each function below."""
+
+    def personal_of(config: RunnableConfig) -> Labels | None:
+        return personal_labels(personal, config, resolver.labels(config))
 
     def search_memory(
         query: Annotated[str, "What to look for, in plain words. It may name a time, as in 'last week'."],
@@ -27,7 +34,9 @@ def make_tools(use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolve
     ) -> str:
         """Search what is remembered of this user: facts, and what was said in past sessions, with dates."""
         all_labels = [readable.labels(config) for readable in (resolver, *shared)]
-        recalled = use_cases.tool_calls.search(all_labels, query, session=_thread_id(config))
+        recalled = use_cases.tool_calls.search(
+            all_labels, query, session=_thread_id(config), personal=personal_of(config)
+        )
         return recalled or "Nothing was found."
 
     def remember(
@@ -35,6 +44,7 @@ def make_tools(use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolve
     ) -> str:
         """Save a lasting fact that the user has stated in this conversation. It is refused if they have not."""
         conversation = conversation_of(config, resolver.labels(config), use_cases.policy)
+        conversation = replace(conversation, personal=personal_of(config))
         saved = use_cases.tool_calls.remember(conversation, fact, thread_id=_thread_id(config))
         if saved.state == "pending":
             return "Not in effect: it is held until a person approves it."
@@ -44,8 +54,7 @@ def make_tools(use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolve
 
     def forget_memory(id: Annotated[str, "The fact's id, as search_memory shows it."], config: RunnableConfig) -> str:
         """Withdraw one remembered fact, when the user asks for that or says that it is wrong."""
-        labels = resolver.labels(config)
-        use_cases.tool_calls.withdraw(labels, id)
+        labels = use_cases.tool_calls.withdraw(resolver.labels(config), id, personal_of(config))
         if not permanent:
             return f"Withdrew fact {id}."
         _blank_search_results(config, id)

@@ -13,7 +13,7 @@ from .._loop.conversation import Conversation, RecallMode
 from .._loop.recall.call import ModelCall
 from .._loop.recall.injector import Recalled, RecallState, Room
 from .._use_cases import UseCases
-from .run import Resolver, Run, ScopeFrom, resolvers
+from .run import Resolver, Run, ScopeFrom, personal_labels, personal_resolver, resolvers
 from .window.fit import RequestFitter
 
 _MESSAGE_OVERHEAD = 10  # tokens that a message takes besides its text
@@ -31,6 +31,7 @@ class GraphMemory:
         shared: Sequence[object] = (),
         capture: bool = True,
         recall: Literal["message", "session"] | None = None,
+        personal: ScopeFrom | None = None,
     ) -> None:
         self.turns = use_cases.turns
         self.running_summaries = use_cases.running_summaries
@@ -40,6 +41,7 @@ class GraphMemory:
         self._resolver = Resolver(scope_from, scope)
         self._recall_mode = RecallMode(checks.choice(recall or self._policy.recall, "recall", ("message", "session")))
         self._shared = resolvers(shared)
+        self._personal = personal_resolver(personal)
 
     def run(self, config: RunnableConfig, thread: Sequence[BaseMessage]) -> Run:
         return Run.of(self._resolver, config, thread)
@@ -54,6 +56,7 @@ class GraphMemory:
             checkpointed=run.checkpointed,
             nested=run.nested,
             is_users=run.is_users,
+            personal=personal_labels(self._personal, run.config, run.scope),
         )
 
     def model_call(

@@ -144,11 +144,12 @@ class Audit:
                 citations = [Citation.to(row, row.text, "capture")]
             else:
                 citations = records.citations_of(tx, [row.seq])
-            cited_seqs = [citation.episode for citation in citations if citation.episode]
-            cited = self._unexpired(records.by_seqs(tx, scope.id, cited_seqs).values())
-            record, *messages = records.publish(tx, scope, [row, *cited])
-        by_seq: dict[int | None, Record] = dict(zip((episode.seq for episode in cited), messages, strict=True))
-        return Why(record, [_evidence(citation, by_seq.get(citation.episode)) for citation in citations])
+            [record] = records.publish(tx, scope, [row])
+            messages: dict[int | None, Record] = {}
+            for message in self._unexpired(records.cited_messages(tx, citations).values()):
+                owner = scope if message.scope == scope.id else scopes.by_id(tx, message.scope)
+                [messages[message.seq]] = records.publish(tx, owner or scope, [message])
+        return Why(record, [_evidence(citation, messages.get(citation.episode)) for citation in citations])
 
     def conflicts(self, labels: Labels) -> list[Conflict]:
         scope = self.queue.consolidate_pending(labels)
@@ -220,7 +221,7 @@ class Audit:
         if entity != scope.labels[-1].casefold():
             return entity
         with self.db.read() as tx:
-            return entity if any(fact.entity == entity for fact in records.facts(tx, scope.id)) else "user"
+            return entity if records.has_entity(tx, scope.id, entity) else "user"
 
     def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
         now = self.clock.now()

@@ -11,6 +11,7 @@ from .._db import records, scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow
 from .._extraction.guards import Refusal
+from . import personal
 from .capture.messages import IncomingMessage
 from .capture.write import Batch, Capture
 from .consolidate.direct import DirectWrites
@@ -26,6 +27,7 @@ class Conversation:
     labels: Labels
     session: str
     user_messages: Sequence[IncomingMessage]
+    personal: Labels | None = None  # The scope that takes the facts about the user, if that is another.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,7 @@ class Backing:
     claims: Sequence[Claim]
     session: str
     message: RecordRow | IncomingMessage
+    personal: Labels | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,15 +66,18 @@ class BackedFacts:
 
         known = [replaces] if replaces else []
         claims, supporting = self.direct_writes.supported(text, candidates, known)
-        return Backing(claims=claims, session=conversation.session, message=drafted.get(supporting.id, supporting))
+        said = drafted.get(supporting.id, supporting)
+        return Backing(claims=claims, session=conversation.session, message=said, personal=conversation.personal)
 
     def write(self, tx: Tx, scope: ScopeRow, backing: Backing, *, extractor: str) -> RecordRow:
         """Write each claim as a fact and return the last, or raise Refusal if the message has gone meanwhile."""
         message = self._stored_message(tx, scope, backing)
-        facts = [
-            self.direct_writes.write(tx, scope, claim, Citation.to(message, claim.quote, extractor))
-            for claim in backing.claims
-        ]
+        user_scope = _link_personal(tx, scope, backing)
+        facts = []
+        for claim in backing.claims:
+            citation = Citation.to(message, claim.quote, extractor)
+            home = user_scope if user_scope and personal.takes(tx, user_scope, claim, citation) else scope
+            facts.append(self.direct_writes.write(tx, home, claim, citation))
         return facts[-1]
 
     def _captured(self, conversation: Conversation) -> list[RecordRow]:
@@ -93,6 +99,14 @@ class BackedFacts:
         if not rows:
             raise Refusal("its message has been forgotten")
         return rows[0]
+
+
+def _link_personal(tx: Tx, scope: ScopeRow, backing: Backing) -> ScopeRow | None:
+    session = scopes.find_session(tx, scope.id, backing.session) if backing.personal else None
+    if session is None or backing.personal is None:
+        return None
+    personal.link(tx, session, backing.personal)
+    return scopes.lock(tx, backing.personal)
 
 
 def _not_among(captured: Sequence[RecordRow], messages: Sequence[IncomingMessage]) -> list[IncomingMessage]:

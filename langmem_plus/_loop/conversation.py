@@ -33,6 +33,8 @@ class Conversation:
     nested: bool
     # Whether a human-role message is the user's own. In a nested graph, this may wait for the checkpointer.
     is_users: Callable[[BaseMessage], bool]
+    # The scope that takes the facts about the user, if that is another.
+    personal: Labels | None = None
 
     @property
     def binds_thread(self) -> bool:

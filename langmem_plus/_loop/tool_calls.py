@@ -41,15 +41,17 @@ class ToolCalls:
     direct_writes: DirectWrites
     backed_facts: BackedFacts
 
-    def search(self, all_labels: Sequence[Labels], text: str, *, session: str | None) -> str:
+    def search(
+        self, all_labels: Sequence[Labels], text: str, *, session: str | None, personal: Labels | None = None
+    ) -> str:
         """The best records of these scopes as one recalled block, which is empty if there are none."""
         self.searcher.check_query(text)
-        own, *others = (
-            self.queue.consolidate_pending(labels, session, hurry=True) for labels in dict.fromkeys(all_labels)
-        )
+        wanted = dict.fromkeys([*all_labels, personal] if personal else all_labels)
+        found = {labels: self.queue.consolidate_pending(labels, session, hurry=True) for labels in wanted}
+        own, *others = found.values()
         look_up = LookUp(
             text=text,
-            readable=Readable(own, [scope for scope in others if scope]),
+            readable=Readable(own, [scope for scope in others if scope], found[personal] if personal else None),
             # This names the current session, so that "last session" is not this one, but it hides no message.
             visible=Visible(session, _AFTER_EVERY_RECORD) if session else None,
             max_tokens=_RESULT_TOKENS,
@@ -70,13 +72,17 @@ class ToolCalls:
         self.wakeup.records_changed()
         return fact
 
-    def withdraw(self, labels: Labels, fact_id: str) -> None:
-        """Retract a current fact, in a way that `rollback` can undo."""
+    def withdraw(self, labels: Labels, fact_id: str, personal: Labels | None = None) -> Labels:
+        """Retract a current fact, in a way that `rollback` can undo. Returns which of the two scopes had it."""
         with self.db.write() as tx:
+            user_scope = scopes.find(tx, personal) if personal else None
+            if user_scope and records.by_ids(tx, user_scope.id, [fact_id]):
+                labels = user_scope.labels
             scope, fact = records.get(tx, labels, fact_id, self.clock.now(), lock=True)
             if fact.kind != "fact" or fact.state in (*ENDED, "pending", "rejected"):
                 raise NotFoundError(fact_id)
             self.direct_writes.retract(tx, scope, fact, "withdrawn by the forget tool")
+        return labels
 
     def _log_refusal(self, labels: Labels, text: str, refusal: Refusal, thread_id: str | None) -> None:
         asked = redact(clip(text, REFUSED_TEXT_CHARS), self.policy)

@@ -4,6 +4,7 @@ A warm turn opens three transactions besides those of the search: `begin` reads 
 logs the injection, and `finish` captures the answer. Storage trouble is logged, and the turn goes on without memory.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -121,12 +122,13 @@ class Turns:
         read_ahead = self.thread_capture.read_ahead(conversation)
         with self.db.write() as tx:
             thread = self.thread_capture.read_state(tx, conversation)
-            backlog = _backlog(tx, self.queue, thread.scope, conversation.session)
+            user_scope = scopes.find(tx, conversation.personal) if conversation.personal else None
+            backlog = _backlog(tx, self.queue, [thread.scope, user_scope], conversation.session)
             if not backlog:
                 return self._capture_and_read(tx, call, thread, read_ahead)
         # The new message is weighed against the facts, so what was said earlier must become facts first.
         try:
-            self.queue.consolidate_owed(thread.scope, backlog, conversation.session, hurry=True)
+            self.queue.consolidate_owed(thread.scope or user_scope, backlog, conversation.session, hurry=True)
         except LangMemError as error:
             self.trouble.degrade("Going on without the latest facts", error)
         with self.db.write() as tx:
@@ -172,11 +174,10 @@ class Turns:
         self.trouble.degrade(f"Thread {conversation.session!r} was not captured, and will be on its next turn", error)
 
 
-def _backlog(tx: Tx, queue: JobQueue, scope: ScopeRow | None, session: str) -> list[Job]:
-    """The scope's jobs that a turn runs or waits for."""
-    if scope is None or not scope.has_jobs:
-        return []
-    return queue.owed(jobs.of_scope(tx, scope.id), session)
+def _backlog(tx: Tx, queue: JobQueue, read: Sequence[ScopeRow | None], session: str) -> list[Job]:
+    """The jobs that a turn runs or waits for, of those that write to these scopes."""
+    queued = [job for scope in read if scope and scope.has_jobs for job in jobs.writing_to(tx, scope.id)]
+    return queue.owed(list(dict.fromkeys(queued)), session)
 
 
 def _from_bookmark(call: ModelCall, summaries: StoredSummaries) -> tuple[ModelCall, Bookmark]:

@@ -62,16 +62,22 @@ class Reading(ScopeBase):
         )
         return Listing(hits)
 
-    def context(self, query: str, *, session: object = None, shared: Sequence[object] = ()) -> Context:
+    def context(
+        self, query: str, *, session: object = None, shared: Sequence[object] = (), personal: object = None
+    ) -> Context:
         """What an agent would be given for this query.
 
         Args:
             query: The user's message.
             session: The current session, whose own messages are then left out.
             shared: A list of further scopes to recall from.
+            personal: The scope that holds the facts about the user, if this one is a project's.
         """
         shared_labels = [labels_of(scope) for scope in listed(shared)]
-        return self._use_cases.recall.context(self._labels, query, optional_session(session), shared_labels)
+        user_labels = None if personal is None else labels_of(personal)
+        return self._use_cases.recall.context(
+            self._labels, query, optional_session(session), shared_labels, user_labels
+        )
 
     def facts(
         self,

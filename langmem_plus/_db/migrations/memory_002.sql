@@ -32,3 +32,7 @@ ALTER TABLE records ADD COLUMN due {int};
 CREATE INDEX records_timed ON records (scope)
     WHERE (state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL));
 CREATE INDEX records_unapproved ON records (scope) WHERE state IN ('pending', 'rejected');
+
+-- The scope that takes the facts about the user from a session, if that is not the session's own.
+ALTER TABLE sessions ADD COLUMN personal {int} REFERENCES scopes ON DELETE SET NULL;
+CREATE INDEX sessions_personal ON sessions (personal) WHERE personal IS NOT NULL;

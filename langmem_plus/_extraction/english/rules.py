@@ -48,6 +48,7 @@ _JOBLESS = re.compile(
     r"(?: today| yesterday| recently| (?:this|last) (?:week|month))?(?:[.!,]|$)",
     _I,
 )
+_WE = re.compile(r"\bwe\b", _I)
 _LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years? ago)\b", _I)
 _FIGURE = re.compile(
     r"(?:^|(?<=, ))(?:(?:actually|no|now),? )?((?:my|our|the) ((?:[a-z]+ ){0,2}[a-z]+) is(?: now)? "
@@ -212,6 +213,7 @@ def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
         confidence=0.8,
         importance=importance,
         retracts=statement.ended,
+        is_collective=attribute == "uses" and _WE.search(quote) is not None,
     )
 
 

@@ -13,6 +13,7 @@ from ..._db import logs, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.records import Captured
 from ..._db.scopes import ScopeRow, SessionRow
+from .. import personal
 from ..consolidate import edits
 from ..consolidate.versions import Versions
 from ..conversation import LOOK_BACK, Conversation, is_user_message, last_user_index, last_user_message, message_ids
@@ -74,6 +75,16 @@ class ThreadCapture:
         self, tx: Tx, conversation: Conversation, state: ThreadState, read_ahead: list[IncomingMessage] | None
     ) -> list[RecordRow] | None:
         """Open the session and store its new messages. Returns them, or None if there was nothing to do."""
+        written = self._write_messages(tx, conversation, state, read_ahead)
+        if conversation.personal and conversation.binds_thread:
+            session = state.session or scopes.find_with_session(tx, conversation.labels, conversation.session)[1]
+            if session:
+                personal.link(tx, session, conversation.personal)
+        return written
+
+    def _write_messages(
+        self, tx: Tx, conversation: Conversation, state: ThreadState, read_ahead: list[IncomingMessage] | None
+    ) -> list[RecordRow] | None:
         incoming = self._incoming(conversation, state) if read_ahead is None else read_ahead
         is_open = state.is_bound if conversation.binds_thread else state.session is not None
         if is_open and all(map(state.has, incoming)):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..._core.rows import Citation, RecordRow
 from ..._core.text import normalise
 from ..._db import records, scopes
+from .. import personal
 from .versions import HELD, OPEN, Versions
 
 _EDITED = "its message was edited"
@@ -12,7 +13,7 @@ _EDITED = "its message was edited"
 
 def message_edited(versions: Versions, old: RecordRow, new: RecordRow) -> None:
     """Retire a message's old version, and the facts that only its removed words supported."""
-    for record in _citing(versions, [old]):
+    for _, record in _citing(versions, [old]):
         citations = records.citations_of(versions.tx, [record.seq])
         records.replace_citations(versions.tx, record.seq, [_carried_over(each, old, new) for each in citations])
     discard(versions, [old], new.at)
@@ -23,9 +24,9 @@ def discard(versions: Versions, messages: Sequence[RecordRow], at: int) -> None:
     for message in messages:
         versions.update(message, state="superseded", valid_to=at)
     # The latest goes first, so that each brings back the one before it.
-    for fact in _citing(versions, messages):
+    for its_versions, fact in _citing(versions, messages):
         if fact.kind == "fact":
-            _undo(versions, fact, at)
+            _undo(its_versions, fact, at)
     scopes.renew_brief(versions.tx, versions.scope)
 
 
@@ -34,10 +35,10 @@ def take_back(versions: Versions, messages: Sequence[RecordRow]) -> None:
     for message in messages:
         versions.update(message, state="live", valid_to=None)
     discarded_at = {message.valid_to for message in messages}
-    for fact in reversed(_citing(versions, messages)):
+    for its_versions, fact in reversed(_citing(versions, messages)):
         had_held = fact.valid_to in discarded_at
         if fact.kind == "fact" and fact.state == "retracted" and had_held:
-            versions.reinstate(fact, confidence=fact.confidence or 0, reason="its branch was taken up again")
+            its_versions.reinstate(fact, confidence=fact.confidence or 0, reason="its branch was taken up again")
     scopes.renew_brief(versions.tx, versions.scope)
 
 
@@ -68,16 +69,24 @@ def _last_supported(versions: Versions, fact_id: str | None) -> str | None:
 
 def _still_standing(versions: Versions, citations: Sequence[Citation]) -> list[Citation]:
     """The assistant's question is cited with a short answer, but supports nothing without it."""
-    cited = records.by_seqs(versions.tx, versions.scope.id, [each.episode for each in citations if each.episode])
+    cited = records.cited_messages(versions.tx, citations)
     gone = {seq for seq, message in cited.items() if message.state == "superseded"}
     return [each for each in citations if each.episode not in gone and each.source != "assistant"]
 
 
-def _citing(versions: Versions, messages: Sequence[RecordRow]) -> list[RecordRow]:
-    """The records that cite any of the messages, the latest first."""
-    seqs = {citation.record for citation in records.citations_from(versions.tx, [each.seq for each in messages])}
-    found = records.by_seqs(versions.tx, versions.scope.id, seqs)
-    return [found[seq] for seq in sorted(found, reverse=True)]
+def _citing(versions: Versions, messages: Sequence[RecordRow]) -> list[tuple[Versions, RecordRow]]:
+    """The records that cite any of a session's messages, the latest first, each with the versions of its scope."""
+    tx = versions.tx
+    seqs = {citation.record for citation in records.citations_from(tx, [each.seq for each in messages])}
+    if not seqs:
+        return []
+    holders = [versions]
+    session = scopes.find_session(tx, versions.scope.id, messages[0].session or "")
+    if linked := personal.lock_linked(tx, session):
+        holders.append(Versions(tx, linked, versions.policy, versions.now))
+        scopes.renew_brief(tx, linked)
+    found = [(holder, row) for holder in holders for row in records.by_seqs(tx, holder.scope.id, seqs).values()]
+    return sorted(found, key=lambda pair: pair[1].seq, reverse=True)
 
 
 def _carried_over(citation: Citation, old: RecordRow, new: RecordRow) -> Citation:

@@ -60,7 +60,7 @@ class JobQueue:
         """
         with self.db.read(snapshot=False) as tx:
             scope = scopes.find(tx, labels)
-            queued = jobs.of_scope(tx, scope.id) if scope and scope.has_jobs else []
+            queued = jobs.writing_to(tx, scope.id) if scope and scope.has_jobs else []
         is_behind = scope is not None and scope.is_behind(self.clock.now())
         if not self.consolidate_owed(scope, queued, current, hurry=hurry) and not is_behind:
             return scope

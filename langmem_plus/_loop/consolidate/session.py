@@ -15,6 +15,7 @@ from ..._db.jobs import Job
 from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import AcceptedClaim, Extraction, ExtractionBatch, Extractor, RefusedClaim, Summary
 from ..._models.chat import Usage
+from .. import personal
 from ..model_usage import calls_today, count_usage
 from ..user_zone import local_now
 from . import summary
@@ -32,6 +33,7 @@ class _Snapshot:
 
     scope: ScopeRow
     session: SessionRow
+    personal: ScopeRow | None
     unread: list[RecordRow]
     last_said: RecordRow | None  # The message before the unread ones.
     known: list[RecordRow]
@@ -87,14 +89,17 @@ class Consolidator:
         unread = records.episodes_after(tx, scope.id, session.name, session.watermark, _BATCH_MESSAGES)
         wants_model = bool(job.needs_model and unread)
         wants_known = wants_model or self.extractor.needs_known(unread)
+        user_scope = scopes.by_id(tx, session.personal) if session.personal else None
+        holders = [user_scope, scope] if user_scope else [scope]
         return _Snapshot(
+            personal=user_scope,
             scope=scope,
             session=session,
             unread=unread,
-            known=records.facts_in(tx, scope.id, (*HELD, "scheduled")) if wants_known else [],
+            known=_known_facts(tx, holders) if wants_known else [],
             last_said=records.last_said(tx, scope.id, session.name, unread[0].seq) if wants_model else None,
             earlier_summary=records.summary_of(tx, scope.id, session.name),
-            zone=local_now(tx, scope, self.clock.today()).tzinfo,
+            zone=local_now(tx, user_scope or scope, self.clock.today()).tzinfo,
             last_seq=records.last_seq(tx),
             wants_model=wants_model,
             calls_today=calls_today(tx, scope.id) if wants_model else 0,
@@ -137,11 +142,12 @@ class Consolidator:
             return True
         if session.watermark != snapshot.session.watermark:
             return False  # Another worker got here first: read again.
-        if scope.epoch != snapshot.scope.epoch:
+        user_scope = personal.lock_linked(tx, session)
+        if _epochs(scope, user_scope) != _epochs(snapshot.scope, snapshot.personal):
             return False  # Something was forgotten meanwhile, and the extraction may repeat it: read again.
 
         if standing := self._still_standing(tx, scope, extraction.read):
-            self._save(tx, scope, snapshot, extraction, standing)
+            self._save(tx, replace(snapshot, scope=scope, personal=user_scope), extraction, standing)
         watermark = max((message.seq for message in extraction.read), default=session.watermark)
         scopes.update_session(tx, session.id, watermark=watermark)
 
@@ -159,13 +165,16 @@ class Consolidator:
         now = self.clock.now()
         return [reread[seq] for seq in sorted(reread) if reread[seq].is_current(now)]
 
-    def _save(
-        self, tx: Tx, scope: ScopeRow, snapshot: _Snapshot, extraction: Extraction, standing: list[RecordRow]
-    ) -> None:
-        session = snapshot.session
+    def _save(self, tx: Tx, snapshot: _Snapshot, extraction: Extraction, standing: list[RecordRow]) -> None:
+        """The snapshot's scopes are locked."""
+        scope, session = snapshot.scope, snapshot.session
         ledger = Ledger(tx, scope, self.policy, self.clock.now())
-        must_be_seen = _merge_claims(tx, ledger, extraction.accepted, standing, snapshot.zone)
+        users_ledger = Ledger(tx, snapshot.personal, self.policy, ledger.now) if snapshot.personal else None
+        must_be_seen = _merge_claims(ledger, users_ledger, extraction.accepted, standing, snapshot.zone)
         ledger.revive_mentioned(standing)
+        if users_ledger:
+            users_ledger.revive_mentioned(standing)
+            scopes.renew_brief(tx, users_ledger.scope)
         for refused in extraction.refused:
             self._log_refusal(tx, scope, session, refused)
         if not extraction.keep_out_of_summary:
@@ -202,8 +211,20 @@ class Consolidator:
         return self.extractor.summarise(earlier, standing, stated)
 
 
+def _known_facts(tx: Tx, holders: Sequence[ScopeRow]) -> list[RecordRow]:
+    return [fact for scope in holders for fact in records.facts_in(tx, scope.id, (*HELD, "scheduled"))]
+
+
+def _epochs(*read: ScopeRow | None) -> list[int]:
+    return [scope.epoch for scope in read if scope]
+
+
 def _merge_claims(
-    tx: Tx, ledger: Ledger, accepted: Sequence[AcceptedClaim], standing: Sequence[RecordRow], zone: tzinfo | None
+    ledger: Ledger,
+    users_ledger: Ledger | None,
+    accepted: Sequence[AcceptedClaim],
+    standing: Sequence[RecordRow],
+    zone: tzinfo | None,
 ) -> bool:
     """Merge claims in the order said. Returns whether even their own session must get a new brief."""
     standing_seqs = {message.seq for message in standing}
@@ -212,9 +233,13 @@ def _merge_claims(
         if message.seq not in standing_seqs:
             continue
         dated = replace(claim, valid_from=claim.valid_from or _holds_from(claim, message, zone))
-        merged = ledger.merge(dated, Citation.to(message, claim.quote, extractor))
+        citation = Citation.to(message, claim.quote, extractor)
+        if users_ledger and personal.takes(ledger.tx, users_ledger.scope, dated, citation):
+            merged = users_ledger.merge(dated, citation)
+        else:
+            merged = ledger.merge(dated, citation)
         if prompt and not claim.retracts:
-            _cite_prompt(tx, merged.fact, Citation.to(prompt.message, prompt.quote, extractor), answer=message)
+            _cite_prompt(ledger.tx, merged.fact, Citation.to(prompt.message, prompt.quote, extractor), answer=message)
         if claim.explicit or merged.change in _OVERTURNING or message.replaces:
             must_be_seen = True
     return must_be_seen

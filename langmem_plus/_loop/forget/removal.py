@@ -1,7 +1,7 @@
 """Choosing the records that a deletion takes from one scope. It runs in the caller's transaction."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from ..._core.deleted_text import DeletedText
 from ..._core.policy import Policy
@@ -32,6 +32,13 @@ class Removal:
         self._message_ids: dict[str, set[str]] = {}  # The messages to blank in each thread.
         self._quotes: list[str] = []
         self._whole_session: str | None = None
+        # For linked scopes: whether a citation is of something that goes, and the facts that were asked for.
+        self._is_lost: Callable[[Citation], bool] | None = None
+        self._forgotten: list[RecordRow] = []
+
+    @property
+    def scope(self) -> ScopeRow:
+        return self._scope
 
     def take(self, rows: Iterable[RecordRow]) -> None:
         """These records and no others."""
@@ -43,8 +50,35 @@ class Removal:
     def take_fact(self, fact: RecordRow) -> None:
         """A fact, its earlier versions, and the exchanges that they came from. Other facts from those stand."""
         versions = self._versions_that_go(fact)
-        citations = records.citations_of(self._tx, [version.seq for version in versions])
         self.take(versions)
+        self._forgotten += versions
+        self._take_exchanges(versions, records.citations_of(self._tx, [version.seq for version in versions]))
+
+    def take_everything(self) -> None:
+        rows = records.everything(self._tx, self._scope.id)
+        self.take(rows)
+        self._forgotten = [row for row in rows if row.kind == "fact"]
+        self._is_lost = lambda _: True
+
+    def of_facts_in(self, personal: ScopeRow, sessions: Container[str]) -> "Removal":
+        """What this removal means for a personal scope whose facts cite these sessions."""
+        other = Removal(self._tx, personal, self._policy, self._now, self._extractor)
+        if is_lost := self._is_lost:
+            other._take_with_their_facts([], cites=lambda citation: citation.session in sessions and is_lost(citation))
+        else:
+            other._cut_quotes_of_standing_facts(self._deleted_statements(), self._cites_taken_message)
+        return other
+
+    def of_messages_in(self, project: ScopeRow, sessions: Container[str]) -> "Removal":
+        """What this removal means for a project whose sessions stated some of the facts that go."""
+        other = Removal(self._tx, project, self._policy, self._now, self._extractor)
+        citations = records.citations_of(self._tx, [fact.seq for fact in self._forgotten])
+        if cited := [citation for citation in citations if citation.session in sessions]:
+            other._forgotten = self._forgotten
+            other._take_exchanges(self._forgotten, cited)
+        return other
+
+    def _take_exchanges(self, versions: Sequence[RecordRow], citations: Sequence[Citation]) -> None:
         for citation in citations:
             self._quotes.append(citation.quote)
             if citation.episode is None:  # The message has expired here, but its thread may still hold it.
@@ -53,7 +87,7 @@ class Removal:
         cited = records.by_seqs(self._tx, self._scope.id, cited_seqs).values()
         for message in (*cited, *self._unread_stating(versions)):
             self.take(records.exchange(self._tx, message))
-        self._cut_quotes_of_standing_facts()
+        self._cut_quotes_of_standing_facts(self._deleted_statements(), self._cites_taken_message)
 
     def take_message(self, message: RecordRow) -> None:
         """A message in all its versions, and the tool calls whose arguments copied it."""
@@ -107,7 +141,11 @@ class Removal:
             self._message_ids.setdefault(message.session, set()).add(message.message_id)
 
     def _taken_values(self) -> list[str]:
-        return [_value_of(row) for row in self._taken.values() if row.kind == "fact"]
+        facts = dict.fromkeys([*self._taken.values(), *self._forgotten])
+        return [_value_of(row) for row in facts if row.kind == "fact"]
+
+    def _deleted_statements(self) -> DeletedText:
+        return DeletedText(texts=self._quotes, values=self._taken_values())
 
     def _versions_that_go(self, fact: RecordRow) -> list[RecordRow]:
         """The current version takes all others with it. Any other takes only those that were superseded before it."""
@@ -126,8 +164,9 @@ class Removal:
     def _take_with_their_facts(self, messages: Sequence[RecordRow], *, cites: Callable[[Citation], bool]) -> None:
         """Messages, and the facts that have no other source. `cites` picks out citations of expired messages."""
         self.take(messages)
+        is_lost = self._is_lost = lambda citation: citation.episode in self._taken or cites(citation)
         for fact, citations in self._standing_facts():
-            lost = [citation for citation in citations if citation.episode in self._taken or cites(citation)]
+            lost = list(filter(is_lost, citations))
             for citation in lost:
                 self._blank_in_thread(citation)
             if lost:
@@ -149,11 +188,10 @@ class Removal:
             citations[citation.record].append(citation)
         return [(facts[seq], cited) for seq, cited in citations.items()]
 
-    def _cut_quotes_of_standing_facts(self) -> None:
+    def _cut_quotes_of_standing_facts(self, deleted_text: DeletedText, cites: Callable[[Citation], bool]) -> None:
         """A fact that came from the same message as a forgotten one stays, but must not repeat it."""
-        deleted_text = DeletedText(texts=self._quotes, values=self._taken_values())
         for fact, citations in self._standing_facts():
-            if not any(map(self._cites_taken_message, citations)):
+            if not any(map(cites, citations)):
                 continue
             value = _value_of(fact)
             cut = [citation._replace(quote=_cut(citation.quote, value, deleted_text)) for citation in citations]

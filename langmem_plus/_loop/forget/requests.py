@@ -19,6 +19,7 @@ from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
 from ..consolidate.queue import JobQueue
 from ..wakeup import Wakeup
+from . import linked
 from .purge import Purger
 from .removal import Removal
 from .sweep import Cause, Sweep
@@ -76,7 +77,8 @@ class Deletion:
         self.queue.consolidate_pending(labels)
         request = _Request()
         with self.db.write() as tx:
-            scope, row = records.get(tx, labels, record_id, None, lock=True)
+            _lock(tx, labels)
+            scope, row = records.get(tx, labels, record_id, None)
             removal = self._removal(tx, scope)
             if row.kind == "fact":
                 removal.take_fact(row)
@@ -84,6 +86,7 @@ class Deletion:
                 removal.take_message(row)
             else:
                 removal.take([row])
+            _follow_links(tx, request, removal)
             request.add(removal.finish(Cause.REQUEST), exchanges=row.kind == "fact")
         request.unreached.append(_PARAPHRASES)
         return self._complete(request, purge=False)
@@ -96,6 +99,7 @@ class Deletion:
             if scope := _lock(tx, labels):
                 removal = self._removal(tx, scope)
                 removal.take_session(name)
+                _follow_links(tx, request, removal)
                 request.add(removal.finish(Cause.REQUEST), delete=threads)
         return self._complete(request, purge=False)
 
@@ -106,6 +110,7 @@ class Deletion:
                 if scope := _lock(tx, labels):
                     removal = self._removal(tx, scope)
                     removal.take_speaker(source)
+                    _follow_links(tx, request, removal)
                     # Even with no record to take, the threads may keep what has long expired here.
                     request.add(removal.finish(Cause.REQUEST), speaker=source)
         request.unreached.append(_PARAPHRASES)
@@ -118,12 +123,21 @@ class Deletion:
         paths = [_document_path(prefix) for prefix in prefixes or ()]
         request = _Request(saver)
         for labels in all_labels:
+            self._read_projects_first(labels)
             self._erase_scope(request, labels)
         if paths:
             with self.db.write() as tx:
                 request.removed["store items"] += sum(items.delete_under(tx, path) for path in paths)
                 erasures.request(tx, ThreadWork())
         return self._complete(request, purge=purge)
+
+    def _read_projects_first(self, labels: Labels) -> None:
+        """What a project has yet to hand to a personal scope would stay in the project once that scope is gone."""
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            is_personal = scope is not None and bool(scopes.projects_of(tx, scope.id))
+        if is_personal:
+            self.queue.consolidate_pending(labels)
 
     def _erase_scope(self, request: _Request, labels: Labels) -> None:
         threads = self._own_threads(labels, request.saver)
@@ -134,7 +148,8 @@ class Deletion:
                 return
             threads = list(dict.fromkeys([*threads, *_bound_threads(tx, scope)]))  # One may have begun just now.
             removal = self._removal(tx, scope)
-            removal.take(records.everything(tx, scope.id))
+            removal.take_everything()
+            _follow_links(tx, request, removal)
             sweep = removal.finish(Cause.ERASURE)
             erasures.delete_scope(tx, scope.id)
             request.add(sweep, delete=threads)
@@ -199,7 +214,12 @@ class Deletion:
 def _lock(tx: Tx, labels: Labels) -> ScopeRow | None:
     """Begin a write to a scope, without making one that isn't there."""
     scope = scopes.find(tx, labels)
-    return scopes.lock_id(tx, scope.id) if scope else None
+    return linked.lock(tx, scope) if scope else None
+
+
+def _follow_links(tx: Tx, request: _Request, removal: Removal) -> None:
+    for beside in linked.removals_beside(tx, removal):
+        request.add(beside.finish(Cause.REQUEST), exchanges=True)
 
 
 def _bound_threads(tx: Tx, scope: ScopeRow) -> list[str]:

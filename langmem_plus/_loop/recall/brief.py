@@ -31,6 +31,12 @@ class Readable(NamedTuple):
 
     own: ScopeRow | None
     shared: Sequence[ScopeRow]
+    personal: ScopeRow | None = None  # The one among `shared` that holds the facts about the user.
+
+    @property
+    def users(self) -> ScopeRow | None:
+        """The scope that knows the user."""
+        return self.personal or self.own
 
     @property
     def scopes(self) -> list[ScopeRow]:
@@ -56,7 +62,7 @@ class News(NamedTuple):
 
 
 def build(tx: Tx, readable: Readable, session: str, policy: Policy, *, now: datetime, tokens: int) -> Brief:
-    builder = _Builder(tx, policy, local_now(tx, readable.own, now), tokens)
+    builder = _Builder(tx, policy, local_now(tx, readable.users, now), tokens)
     builder.add_all(readable, session)
     return builder.finish()
 
@@ -73,7 +79,7 @@ def news(
     outdated: Sequence[RecordRow],
 ) -> News:
     """For a model that has been `given` some records: which of them no longer hold, and the rest of the brief."""
-    builder = _Builder(tx, policy, local_now(tx, readable.own, now), tokens)
+    builder = _Builder(tx, policy, local_now(tx, readable.users, now), tokens)
     builder.add_all(readable, session)
     lines = [f"- [recalled earlier, no longer holds] {clip(fact.text, _OUTDATED_CHARS)}" for fact in outdated]
     current: list[str] = []
@@ -93,14 +99,14 @@ class _Builder:
 
     def add_all(self, readable: Readable, session: str) -> None:
         """Shared scopes add only their pinned facts: whom their other facts are about is not this user."""
-        own, shared = readable
+        own = readable.own or readable.personal
         if own is None:
-            self.add_facts(self.standing_facts(None, shared))
+            self.add_facts(self.standing_facts(readable))
             return
-        outdated = Outdated(self._tx, own.id)
+        outdated = Outdated(self._tx, own.id, readable.personal)
         challengers = [fact for fact in outdated.disputed if not fact.expired(self._now)]
         doubted = {fact.lineage for fact in challengers}
-        self.add_facts([fact for fact in self.standing_facts(own, shared) if fact.lineage not in doubted])
+        self.add_facts([fact for fact in self.standing_facts(readable) if fact.lineage not in doubted])
         self.add_conflicts(challengers[-_CONFLICTS:])
         if last := records.last_summary(self._tx, own.id, session):
             self.add_summary(last, outdated)
@@ -110,10 +116,13 @@ class _Builder:
         shown = zip(block_lines(self._block.text), self._shown, strict=True)
         return [(line, [row.id for row in rows]) for line, rows in shown]
 
-    def standing_facts(self, own: ScopeRow | None, shared: Sequence[ScopeRow]) -> list[RecordRow]:
-        facts = _about_the_user(records.standing_facts(self._tx, own.id, STANDING)) if own else []
-        for scope in shared:
-            facts += records.standing_facts(self._tx, scope.id, ())
+    def standing_facts(self, readable: Readable) -> list[RecordRow]:
+        facts = []
+        for scope in readable.scopes:
+            if scope in (readable.own, readable.personal):
+                facts += _about_the_user(records.standing_facts(self._tx, scope.id, STANDING))
+            else:
+                facts += records.standing_facts(self._tx, scope.id, ())
         return [fact for fact in facts if not fact.expired(self._now)]
 
     def add_facts(self, facts: Sequence[RecordRow]) -> None:

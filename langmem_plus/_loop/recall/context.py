@@ -33,15 +33,19 @@ class Recall:
     searcher: Searcher
     selection: Selection
 
-    def context(self, labels: Labels, text: str, session: str | None, shared: Sequence[Labels]) -> Context:
+    def context(
+        self, labels: Labels, text: str, session: str | None, shared: Sequence[Labels], personal: Labels | None = None
+    ) -> Context:
         """With a `session`, its messages are left out: the caller's model sees them anyway."""
         self.searcher.check_query(text)
         max_tokens = self.policy.max_context_tokens
+        if personal:
+            self.queue.consolidate_pending(personal, session, hurry=True)
         own = self.queue.consolidate_pending(labels, session, hurry=True)
         for other in shared:
             self.queue.up_to_date(other)
         with self.db.read() as tx:
-            readable = readable_scopes(tx, own, shared)
+            readable = readable_scopes(tx, own, shared, personal)
             brief = briefs.build(tx, readable, session or "", self.policy, now=self.clock.today(), tokens=max_tokens)
             standing = _records_in(tx, brief, readable)
             earlier = _earlier_turns(tx, own, session, text)
@@ -58,10 +62,12 @@ class Recall:
         return Context("\n\n".join(filter(None, (brief.text, relevant.text))), standing, hits)
 
 
-def readable_scopes(tx: Tx, own: ScopeRow | None, shared: Sequence[Labels]) -> Readable:
-    """Each shared scope counts once, and only if it exists."""
-    others = [scopes.find(tx, labels) for labels in dict.fromkeys(shared) if own is None or labels != own.labels]
-    return Readable(own, [scope for scope in others if scope is not None])
+def readable_scopes(tx: Tx, own: ScopeRow | None, shared: Sequence[Labels], personal: Labels | None) -> Readable:
+    """Each scope counts once, and only if it exists."""
+    wanted = dict.fromkeys([personal, *shared] if personal else shared)
+    found = {labels: scopes.find(tx, labels) for labels in wanted if own is None or labels != own.labels}
+    others = [scope for scope in found.values() if scope is not None]
+    return Readable(own, others, found.get(personal) if personal else None)
 
 
 def _earlier_turns(tx: Tx, own: ScopeRow | None, session: str | None, text: str) -> list[Exchange]:

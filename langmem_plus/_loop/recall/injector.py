@@ -70,6 +70,7 @@ class RecallState:
     now: int
     scope: ScopeRow
     shared: Sequence[ScopeRow]
+    personal: ScopeRow | None
     session: SessionRow
     last_shown: Link | None
     carried: Chain  # It ends in `last_shown`, or is empty.
@@ -79,7 +80,7 @@ class RecallState:
 
     @property
     def readable(self) -> Readable:
-        return Readable(self.scope, self.shared)
+        return Readable(self.scope, self.shared, self.personal)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +101,7 @@ class Injector:
             return None
         now = self.clock.now()
         shared = logs.shared_scopes(tx, scope.id, session.name, call.anchor) if call.shared is None else call.shared
-        readable = readable_scopes(tx, scope, shared)
+        readable = readable_scopes(tx, scope, shared, call.conversation.personal)
         shown = last_shown(tx, scope.id, call)
         tried = None if call.is_in_tool_loop else logs.latest_link(tx, scope.id, session.name, [call.anchor])
         by_session = call.conversation.recall_mode is RecallMode.SESSION
@@ -109,6 +110,7 @@ class Injector:
             now=now,
             scope=scope,
             shared=readable.shared,
+            personal=readable.personal,
             session=session,
             last_shown=shown,
             carried=read_chain(tx, readable.scopes, call, shown, now),

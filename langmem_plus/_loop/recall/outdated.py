@@ -9,8 +9,10 @@ from ..._core.terms import terms
 from ..._core.text import normalise
 from ..._db import records
 from ..._db.base import Tx
+from ..._db.scopes import ScopeRow
 from .unapproved import Unapproved
 
+_ENDED_OR_DOUBTED = ("superseded", "retracted", "disputed")
 _UNAPPROVED = ("pending", "rejected")
 
 
@@ -30,10 +32,12 @@ class _Ended(NamedTuple):
 
 
 class Outdated:
-    """A scope's facts that no longer hold."""
+    """A scope's facts that no longer hold, with those of the personal scope that its messages also speak of."""
 
-    def __init__(self, tx: Tx, scope_id: int) -> None:
-        facts = records.facts_in(tx, scope_id, ("superseded", "retracted", "disputed", *_UNAPPROVED))
+    def __init__(self, tx: Tx, scope_id: int, personal: ScopeRow | None = None) -> None:
+        facts = records.facts_in(tx, scope_id, (*_ENDED_OR_DOUBTED, *_UNAPPROVED))
+        if personal and personal.id != scope_id:
+            facts += records.facts_in(tx, personal.id, _ENDED_OR_DOUBTED)
         self.disputed = [fact for fact in facts if fact.state == "disputed"]
         self._unapproved = Unapproved(tx, scope_id, [fact for fact in facts if fact.state in _UNAPPROVED])
         citations = defaultdict(list)

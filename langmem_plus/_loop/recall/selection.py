@@ -71,7 +71,7 @@ class Selection:
     gate: Gate
 
     def look_up(self, request: LookUp) -> Relevant:
-        query = self.searcher.read_query(request.text, request.readable.own, request.earlier)
+        query = self.searcher.read_query(request.text, request.readable.users, request.earlier)
         searched = request.readable.scopes
         if not searched or not (self.policy.max_hits or request.on_request):
             return Relevant(query.text)
@@ -109,9 +109,15 @@ class Selection:
     def _read(self, tx: Tx, request: LookUp, found: list[Found]) -> _Read:
         own = request.readable.own
         waiting = records.unconsolidated(tx, own.id, _FRESH) if own and own.has_jobs else []
-        read = _Read(now=local_now(tx, own, self.clock.today()), found=found, fresh={row.seq: row for row in waiting})
+        read = _Read(
+            now=local_now(tx, request.readable.users, self.clock.today()),
+            found=found,
+            fresh={row.seq: row for row in waiting},
+        )
         for scope_id in {hit.scope.id for hit in found} | {row.scope for row in waiting}:
-            read.outdated[scope_id] = Outdated(tx, scope_id)
+            read.outdated[scope_id] = Outdated(
+                tx, scope_id, request.readable.personal if own and scope_id == own.id else None
+            )
         if facts := [hit.row.seq for hit in found if hit.row.kind == "fact"]:
             for citation in records.citations_of(tx, facts):
                 read.citations[citation.record].append(citation)
