@@ -10,6 +10,7 @@ from ._loop.backed_facts import BackedFacts
 from ._loop.capture.write import Capture
 from ._loop.consolidate.curate import Curation
 from ._loop.consolidate.direct import DirectWrites
+from ._loop.entities import EntityList
 from ._loop.forget.lifetimes import Lifetimes
 from ._loop.forget.requests import Deletion
 from ._loop.procedures import Procedures
@@ -40,6 +41,7 @@ class UseCases:
     direct_writes: DirectWrites
     curation: Curation
     audit: Audit
+    entities: EntityList
     reports: Reports
     running_summaries: RunningSummaries
     recall: Recall

@@ -107,6 +107,8 @@ def when_it_matters(attribute: str | None, category: str | None, value: str | No
     """A short line on the requests that such a fact bears on, or "" if that is not known."""
     if is_mere_taste(attribute, value):
         return ""
+    if category == "decision":
+        return "what we decided, the design"
     return _MATTERS.get(attribute or "", _MATTERS["condition"] if category == "health" else "")
 
 

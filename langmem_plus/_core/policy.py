@@ -1,6 +1,7 @@
 """Every threshold, weight, lifetime and limit."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -76,6 +77,7 @@ class Policy(BaseModel):
     old_summaries: Literal["archive", "delete"] = "archive"
     dormant_facts: Literal["archive", "delete"] = "archive"
     monthly_decay: Share = 0.1
+    decay_by_category: Mapping[str, Share] = {}
     dormant_below: Share = 0.3
     important_from: Share = 0.8
     stale_after: Span = timedelta(days=90)
@@ -84,6 +86,9 @@ class Policy(BaseModel):
     max_checkpoints: Positive | None = None
     purge_delay: Wait = timedelta(minutes=1)
     maintain_every: Span | None = timedelta(hours=1)
+
+    def __hash__(self) -> int:
+        return hash(tuple(frozenset(value.items()) if isinstance(value, dict) else value for _, value in self))
 
     @field_validator("redact_patterns")
     @classmethod

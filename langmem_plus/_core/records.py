@@ -135,6 +135,21 @@ class Why(Shown):
 
 
 @dataclass(frozen=True, slots=True)
+class Entity(Shown):
+    """A person, project or company. `links` names those that are one fact away, and `Scope.forget` takes its `id`."""
+
+    id: str
+    name: str
+    other_names: tuple[str, ...]
+    facts: list[Record]
+    links: tuple[str, ...]
+
+    def _rows(self) -> list[dict[str, Any]]:
+        names = {"name": self.name, "other names": ", ".join(self.other_names)}
+        return [{"id": self.id, **names, "facts": len(self.facts), "links": ", ".join(self.links)}]
+
+
+@dataclass(frozen=True, slots=True)
 class Conflict(Shown):
     """Two values of one attribute that neither trust nor order can decide between."""
 

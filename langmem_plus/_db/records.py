@@ -27,6 +27,7 @@ _in_capture_order = attrgetter("seq")
 
 _AFTER_EVERY_RECORD = 2**62
 _DERIVED = "kind <> 'episode' AND kind = ?"  # The first half lets the partial index serve.
+_HELD = "state IN ('live', 'dormant')"
 _MESSAGES = "message_id IN ?? AND message_id IS NOT NULL AND session = ?"
 
 
@@ -211,8 +212,33 @@ def standing_facts(tx: Tx, scope_id: int, categories: Sequence[str]) -> list[Rec
     return _rows(tx, scope_id, f"{_DERIVED} AND {wanted}", "fact", list(categories))
 
 
-def facts_on(tx: Tx, scope_id: int, entity: str, attributes: Sequence[str]) -> list[RecordRow]:
-    return _rows(tx, scope_id, "attribute IN ?? AND attribute IS NOT NULL AND entity = ?", list(attributes), entity)
+def facts_on(tx: Tx, scope_id: int, entities: list[str], attributes: Sequence[str]) -> list[RecordRow]:
+    wanted = "attribute IN ?? AND attribute IS NOT NULL AND entity IN ??"
+    return _rows(tx, scope_id, wanted, list(attributes), entities)
+
+
+def naming_facts(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[RecordRow]:
+    """The held facts that have data or one of these attributes, oldest first."""
+    with_data = _rows(tx, scope_id, f"kind = 'fact' AND data IS NOT NULL AND {_HELD}")
+    with_attribute = _rows(tx, scope_id, f"attribute IN ?? AND attribute IS NOT NULL AND {_HELD}", list(attributes))
+    return sorted({*with_data, *with_attribute}, key=_in_capture_order)
+
+
+def facts_about_others(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[RecordRow]:
+    """The held facts that are not about the user, or have one of these attributes, oldest first."""
+    wanted = f"{_DERIVED} AND {_HELD} AND (entity <> 'user' OR attribute IN ??)"
+    return sorted(_rows(tx, scope_id, wanted, "fact", list(attributes)), key=_in_capture_order)
+
+
+def open_items(tx: Tx, scope_id: int, limit: int) -> list[RecordRow]:
+    """The latest facts on what is left to do."""
+    wanted = f"{_DERIVED} AND state = 'live' AND category = 'open' ORDER BY confirmed_at DESC LIMIT ?"
+    return _rows(tx, scope_id, wanted, "fact", limit)
+
+
+def last_message_time(tx: Tx, scope_id: int) -> int:
+    """When the scope's last consolidated message was said, or 0. Each session's summary has the time of its last."""
+    return int(tx.value(f"SELECT max(at) FROM records WHERE scope = ? AND {_DERIVED}", scope_id, "summary") or 0)
 
 
 def has_entity(tx: Tx, scope_id: int, entity: str) -> bool:

@@ -10,10 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from .._core.entities import NAMES, USER
 from .._core.errors import ModelError
 from .._core.policy import Policy
 from .._core.redact import redact
-from .._core.rows import RecordRow
+from .._core.rows import Claim, RecordRow
 from .._core.text import clean, clip, sentence_spans
 from .._core.trouble import log
 from .._models.chat import Chat, Usage
@@ -21,7 +22,7 @@ from .._models.failures import FailureKind, UnusableReplyError, classify, is_too
 from .._models.replies import without_reasoning
 from . import grounding, holds
 from .base import AcceptedClaim, Extraction, ExtractionBatch, Proposal, RefusedClaim, Rejection, Summary
-from .english import labels
+from .english import labels, people
 from .english.extractor import BuiltInExtractor, apply_rules
 from .guards import Refusal
 from .origin import PASTED, OriginCheck
@@ -143,10 +144,19 @@ class ModelExtractor(BuiltInExtractor):
         if fallback:
             reason = f"the quote was kept, as {fallback}"
             into.refused.append(RefusedClaim(reason, logged, message_record_id=message.id, action="fallback"))
+        claim = _with_names_as_said(claim, message)
         look = self.first_look(message.text)
         explicit = look.asks_to_remember or look.may_correct
         claim = replace(claim, explicit=explicit, matters=claim.matters and redact(claim.matters, policy))
         into.accepted.append(AcceptedClaim(claim=claim, message=message, extractor=author, prompt=prompt))
+
+
+def _with_names_as_said(claim: Claim, message: RecordRow) -> Claim:
+    """An entity has only the further names that the message gives it. The user needs none."""
+    names = claim.data.get(NAMES) or people.names_in(message.text, claim.entity)
+    said = [name for name in names if name.casefold() in message.text.casefold()]
+    data = {key: value for key, value in claim.data.items() if key != NAMES}
+    return replace(claim, data=data | {NAMES: said} if said and claim.entity.casefold() != USER else data)
 
 
 def _read_summary(reply: dict[str, Any], extraction: Extraction, policy: Policy, *, author: str) -> Summary | None:

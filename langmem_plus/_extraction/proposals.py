@@ -1,13 +1,15 @@
 """Turning the facts in a model's reply into proposals. Only their form is checked here."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from .._core.attributes import CATEGORIES, KNOWN, canonical
+from .._core.attributes import CATEGORIES, KNOWN, OF_THE_WORK, canonical
+from .._core.entities import NAMES
 from .._core.errors import InputError
 from .._core.rows import Claim
 from .._core.text import clean, clip
@@ -60,11 +62,15 @@ def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> 
     attribute = canonical(proposal.attribute)
     category = proposal.category if proposal.category in CATEGORIES else "other"
     single = proposal.single
-    if usual := KNOWN.get(attribute):  # Common attributes are filed alike, whatever the model says.
+    if category not in OF_THE_WORK and (
+        usual := KNOWN.get(attribute)
+    ):  # Common attributes are filed alike, whatever the model says.
         category = usual.category
         single = usual.single
     target = material.known_id(proposal.known)
     corrects = proposal.action in ("replace", "retract")
+    if names := [name.strip() for name in re.split("[,，、]", proposal.also_called) if name.strip()]:
+        data = data | {NAMES: names}
     since, until, due = _times(proposal, category, material)
     return Claim(
         text=proposal.text.strip(),

@@ -10,7 +10,7 @@ from .._core.attributes import CATEGORIES, KNOWN
 SAID = ("own", "own_document", "other_person", "pasted", "supposed", "denied")
 ORDERS = ("no", "rule", "risky")
 # A model with a small context is not asked for these, to leave room for the conversation.
-DISPENSABLE = ("context", "context_quote", "order", "matters", "until", "due")
+DISPENSABLE = ("also_called", "context", "context_quote", "order", "matters", "until", "due")
 
 
 class ProposedFact(BaseModel, coerce_numbers_to_str=True):
@@ -36,7 +36,11 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     context_quote: str = Field("", description='that question, proposal or offer, copied exactly, or "".')
     entity: str = Field(
         "user",
-        description='"user" for the speaker, otherwise the name of the person, project or company that it is about.',
+        description='"user" for the speaker, otherwise the name of the person, project or company that it is about '
+        '("project" if it has none). Reuse a known entity. Tell a namesake apart: "Sam (colleague)".',
+    )
+    also_called: str = Field(
+        "", description='what else the message calls that entity, with commas between ("my daughter, my kid"), or "".'
     )
     attribute: str = Field(
         "",
@@ -52,7 +56,8 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     category: str = Field(
         "other",
         description=f'one of {", ".join(CATEGORIES)}. "identity" is who the user is; "style" is how they want to be '
-        "answered.",
+        'answered; "decision" is a choice that they made or agreed to, with its reason in the text and its subject as '
+        'the attribute; "open" is work left to do, to be retracted when it is done.',
         json_schema_extra={"enum": list(CATEGORIES)},
     )
     order: str = Field(

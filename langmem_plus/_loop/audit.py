@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
+from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
 from .._core.labels import Labels
 from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, State, Why
 from .._core.rows import Citation, RecordRow
@@ -77,7 +78,7 @@ class Audit:
         scope = self.queue.consolidate_pending(labels, hurry=True)
         if scope is None:
             return []
-        filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entity=self._entity(entity, scope))
+        filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entities=self._spellings(entity, scope))
         found = self._best(scope, text, filters, k)
         if as_of is not None and as_of > self.clock.now() and scope.is_behind(as_of):
             foreseen = {fact.id for fact in self.facts(labels, as_of)}
@@ -100,7 +101,8 @@ class Audit:
         scope = self.queue.consolidate_pending(labels)
         if scope is None:
             return []
-        wanted = {"entity": self._entity(entity, scope), "attribute": attribute, "category": category}
+        wanted = {"attribute": attribute, "category": category}
+        spellings = self._spellings(entity, scope)
         with self.db.read() as tx:
             if as_of is not None and not state:  # What held then may be in any state now.
                 rows = records.facts(tx, scope.id)
@@ -108,6 +110,7 @@ class Audit:
                 rows = records.facts_in(tx, scope.id, [state or "live"])
             if as_of is not None:
                 rows = timeline.held_at(rows, as_of, self.clock.now())
+            rows = [row for row in rows if not spellings or row.entity in spellings]
             return self._publish(tx, scope, [row for row in rows if _has_values(row, wanted)])
 
     def episodes(self, labels: Labels, session: str | None) -> list[Record]:
@@ -213,15 +216,16 @@ class Audit:
         found = self.searcher.best(scope, text, filters, k + len(withheld))
         return [hit for hit in found if hit.row not in withheld][:k]
 
-    def _entity(self, name: str | None, scope: ScopeRow) -> str | None:
-        """The entity that a filter means. The scope's last label means the user, unless it has facts of its own."""
+    def _spellings(self, name: str | None, scope: ScopeRow) -> list[str]:
+        """The entities that a filter means. The scope's last label means the user, unless it has facts of its own."""
         if name is None:
-            return None
+            return []
         entity = entity_of(name, None, scope.labels)
-        if entity != scope.labels[-1].casefold():
-            return entity
         with self.db.read() as tx:
-            return entity if records.has_entity(tx, scope.id, entity) else "user"
+            if entity == scope.labels[-1].casefold() and not records.has_entity(tx, scope.id, entity):
+                return [USER]
+            known = Entities(records.naming_facts(tx, scope.id, NAMING_ATTRIBUTES)).called(entity)
+        return [entity, *(spelling for each in known for spelling in each.spellings)]
 
     def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
         now = self.clock.now()

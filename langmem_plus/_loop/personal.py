@@ -1,6 +1,7 @@
 """A project's link to its user's own scope, which takes the facts about the user from the project's sessions."""
 
 from .._core.attributes import OF_PEOPLE, OF_THE_WORK, entity_of
+from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
 from .._core.errors import ScopeError
 from .._core.labels import Labels
 from .._core.rows import Citation, Claim
@@ -37,4 +38,7 @@ def takes(tx: Tx, personal: ScopeRow, claim: Claim, citation: Citation) -> bool:
         return False
     speaker = None if citation.source == "tool" else citation.speaker
     entity = entity_of(claim.entity, speaker, personal.labels)
-    return entity == "user" or claim.category in OF_PEOPLE or records.has_entity(tx, personal.id, entity)
+    if entity == USER or claim.category in OF_PEOPLE:
+        return True
+    known = Entities(records.naming_facts(tx, personal.id, NAMING_ATTRIBUTES)).called(entity)
+    return bool(known) or records.has_entity(tx, personal.id, entity)

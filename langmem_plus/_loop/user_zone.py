@@ -11,7 +11,7 @@ from .._db.scopes import ScopeRow
 
 def local_now(tx: Tx, scope: ScopeRow | None, now: datetime) -> datetime:
     """The clock's time in the zone of the user's `timezone` fact, or else as it is."""
-    for fact in records.facts_on(tx, scope.id, "user", ["timezone"]) if scope else ():
+    for fact in records.facts_on(tx, scope.id, ["user"], ["timezone"]) if scope else ():
         holds = fact.state == "live" and not fact.expired(micros(now))
         if holds and (zone := zone_named(fact.value or fact.text)):
             return now.astimezone(zone)

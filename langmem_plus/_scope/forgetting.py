@@ -19,7 +19,7 @@ class Forgetting(ScopeBase):
         It is invisible at once. The worker purges the files soon after, and `Memory.flush()` waits for that.
 
         Args:
-            id: The record's id.
+            id: The record's id. An entity's takes all its facts, and the messages that use any of its names.
         """
         return self._use_cases.deletion.forget(self._labels, id)
 

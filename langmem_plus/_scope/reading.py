@@ -10,6 +10,7 @@ from .._core.process import memory_pool
 from .._core.records import (
     STATES,
     Context,
+    Entity,
     Hit,
     Kind,
     Outcome,
@@ -111,6 +112,10 @@ class Reading(ScopeBase):
         )
         return Listing(facts)
 
+    def entities(self) -> list[Entity]:
+        """The people, projects and companies that are known, with their other names and their facts."""
+        return Listing(self._use_cases.entities.of(self._labels))
+
     def episodes(self, session: object = None) -> list[Record]:
         """All captured messages, in the order said.
 
@@ -156,6 +161,7 @@ class Reading(ScopeBase):
     arecall = memory_pool.twin(recall)
     acontext = memory_pool.twin(context)
     afacts = memory_pool.twin(facts)
+    aentities = memory_pool.twin(entities)
     aepisodes = memory_pool.twin(episodes)
 
 

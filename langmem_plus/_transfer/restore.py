@@ -247,7 +247,7 @@ class _Restoring:
 
     def _supersede_rivals(self, ledger: Ledger, entity: str, attribute: str) -> None:
         """Where the scope held another value for a one-valued attribute, the one confirmed later stands."""
-        facts = records.facts_on(self._tx, self._scope.id, entity, [attribute])
+        facts = records.facts_on(self._tx, self._scope.id, [entity], [attribute])
         held = [fact for fact in facts if fact.single and fact.state in HELD]
         held.sort(key=lambda fact: fact.confirmed_at or 0)
         for earlier in held[:-1]:

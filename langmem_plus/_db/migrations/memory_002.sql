@@ -36,3 +36,6 @@ CREATE INDEX records_unapproved ON records (scope) WHERE state IN ('pending', 'r
 -- The scope that takes the facts about the user from a session, if that is not the session's own.
 ALTER TABLE sessions ADD COLUMN personal {int} REFERENCES scopes ON DELETE SET NULL;
 CREATE INDEX sessions_personal ON sessions (personal) WHERE personal IS NOT NULL;
+
+-- The few facts that may give an entity further names.
+CREATE INDEX records_with_data ON records (scope) WHERE kind = 'fact' AND data IS NOT NULL;

@@ -1,15 +1,17 @@
 """The English rules as an `Extractor`."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ..._core.attributes import entity_of
+from ..._core.entities import NAMES, USER, Entities
 from ..._core.policy import Policy
 from ..._core.rows import Claim, RecordRow
 from ..._models import extractive
 from ..._models.chat import Usage
 from .. import direct, guards, summary
-from ..base import AcceptedClaim, Extraction, ExtractionBatch, FirstLook, RefusedClaim, Summary
-from . import rules, vetting
+from ..base import AcceptedClaim, Extraction, ExtractionBatch, FirstLook, Prompt, RefusedClaim, Summary
+from . import people, rules, vetting, work
 from .rules import KnownFact
 
 _CORRECTABLE_CLAIMS = 5  # How far back in its own batch a correction can reach.
@@ -27,7 +29,9 @@ class BuiltInExtractor:
         return extraction
 
     def needs_known(self, messages: Sequence[RecordRow]) -> bool:
-        return any(rules.needs_known(message.text) for message in messages)
+        said = [message.text for message in messages if message.source == "user"]
+        cues = (rules.needs_known, work.may_change_a_fact, people.may_tell_of_someone)
+        return any(cue(text) for text in said for cue in cues)
 
     def first_look(self, text: str) -> FirstLook:
         claims = rules.extract(text)
@@ -64,7 +68,13 @@ def apply_rules(
     for message in messages:
         if message.source != "user":
             continue
-        for claim in _claims_in(message, batch, into.accepted):
+        found: list[tuple[Claim, Prompt | None]] = [
+            (claim, None) for claim in _claims_in(message, batch, into.accepted)
+        ]
+        # Where several people speak, "my sister" and "we" differ from one to the next.
+        if not urgent_only and entity_of(USER, message.voice, batch.labels) == USER:
+            found += _beyond_the_user(message, batch, into.accepted)
+        for claim, prompt in found:
             if urgent_only and not rules.is_urgent("", [claim]):
                 continue
             try:
@@ -72,7 +82,7 @@ def apply_rules(
             except guards.Refusal as refusal:
                 into.refused.append(RefusedClaim(reason=str(refusal), text=claim.text, message_record_id=message.id))
             else:
-                into.accepted.append(AcceptedClaim(claim=claim, message=message, extractor=rules.NAME))
+                into.accepted.append(AcceptedClaim(claim, message, rules.NAME, prompt))
 
 
 def _claims_in(message: RecordRow, batch: ExtractionBatch, accepted: Sequence[AcceptedClaim]) -> list[Claim]:
@@ -83,6 +93,33 @@ def _claims_in(message: RecordRow, batch: ExtractionBatch, accepted: Sequence[Ac
     if entity != "user" and message.speaker:
         subject = message.speaker
     return rules.extract(message.text, known, subject)
+
+
+def _beyond_the_user(
+    message: RecordRow, batch: ExtractionBatch, accepted: Sequence[AcceptedClaim]
+) -> list[tuple[Claim, Prompt | None]]:
+    """The claims about other people and about the work."""
+    found: list[tuple[Claim, Prompt | None]] = []
+    if people.may_tell_of_someone(message.text):
+        found += [(claim, None) for claim in people.extract(message.text, _unambiguous_names(batch, accepted))]
+    if not work.may_change_a_fact(message.text):
+        return found
+    earlier = [each for each in [batch.last_said, *batch.messages] if each and each.seq < message.seq]
+    before = next((each for each in reversed(earlier) if each.source != "tool"), None)
+    answer = before if before and before.source == "assistant" else None
+    known = [*map(KnownFact.of, batch.known), *(KnownFact.of(item.claim) for item in accepted)]
+    for claim, proposal in work.extract(message.text, answer.text if answer else "", known):
+        found.append((claim, Prompt(answer, proposal) if answer and proposal else None))
+    return found
+
+
+def _unambiguous_names(batch: ExtractionBatch, accepted: Sequence[AcceptedClaim]) -> set[str]:
+    entities = Entities(batch.known).all
+    names = Counter(name.casefold() for each in entities for name in (each.bare_name, *each.other_names))
+    for item in accepted:
+        if introduced := item.claim.data.get(NAMES):
+            names.update({name.casefold() for name in (item.claim.entity, *introduced)} - names.keys())
+    return {name for name, count in names.items() if count == 1}
 
 
 def _not_yet_stored(

@@ -149,7 +149,7 @@ def _sentence(clauses: list[str], known: Sequence[KnownFact], subject: str, mess
         statements = list(phrases.statements(normalize("NFC", said), later))
         if index and _SETTING.match(clauses[index - 1]):
             statements = [statement for statement in statements if not phrases.displaces(statement)]
-        found = [_claim(statement, clause, subject) for statement in statements]
+        found = [claim_of(statement, clause, subject) for statement in statements]
         found = _as_an_order(said, clause, subject, found)
         found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject, message)]
         found = found or list(_figure(said, clause, known, explicit=explicit))
@@ -197,7 +197,7 @@ def _quotable(claims: list[Claim], message: str, *, explicit: bool) -> Iterator[
             yield replace(claim, explicit=True, confidence=0.95) if explicit else claim
 
 
-def _claim(statement: phrases.Statement, quote: str, subject: str) -> Claim:
+def claim_of(statement: phrases.Statement, quote: str, subject: str) -> Claim:
     attribute = canonical(statement.attribute)
     category = "preference" if attribute.startswith("favorite") else "other"
     category, single, importance = KNOWN[attribute][:3] if attribute in KNOWN else (category, True, 0.6)
@@ -231,7 +231,7 @@ def _job_ended(clause: str, known: Sequence[KnownFact], subject: str, message: s
     employers = [fact.value for fact in known if fact.attribute == "employer" and fact.value]
     if employers and _JOBLESS.search(clause) and not _LONG_AGO.search(message):
         ending = phrases.Statement("employer", employers[-1], f"no longer works at {employers[-1]}", ended=True)
-        yield _claim(ending, clause, subject)
+        yield claim_of(ending, clause, subject)
 
 
 def _swapped(clause: str, known: Sequence[KnownFact]) -> Iterator[Claim]:

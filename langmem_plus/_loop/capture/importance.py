@@ -53,7 +53,7 @@ def _contradicts(tx: Tx, scope: ScopeRow, entity: str, claim: Claim) -> bool:
     if not (claim.single and claim.attribute):
         return False
     claimed = gist(claim.value or "")
-    facts = records.facts_on(tx, scope.id, entity, [claim.attribute])
+    facts = records.facts_on(tx, scope.id, [entity], [claim.attribute])
     return any(fact.state == "live" and gist(fact.value or "") != claimed for fact in facts)
 
 

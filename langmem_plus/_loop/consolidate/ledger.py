@@ -1,11 +1,13 @@
 """Merging statements into a scope's facts. All of it runs inside the caller's transaction."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ..._core.attributes import KNOWN, OPPOSITES, entity_of, is_negated
+from ..._core.entities import NAMES, NAMING_ATTRIBUTES, USER, Entities, KnownEntity, names_of
 from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.terms import mentions
@@ -46,7 +48,7 @@ class Ledger(Versions):
     def merge(self, claim: Claim, citation: Citation) -> Merged:
         """Take a claim in. It waits, or retracts a fact, or repeats one, or is set against those it contradicts."""
         self.catch_up()
-        claim = replace(claim, entity=self._entity(claim, citation))
+        claim = replace(claim, entity=self._known(self._entity(claim, citation), claim.data.get(NAMES, ())).key)
         merged = self._place(Statement(claim=claim, citation=citation, turn=citation.episode or self.present_turn()))
         # What is read late may have begun, or be over, already.
         return merged._replace(fact=self._reread(merged.fact)) if self.catch_up() else merged
@@ -82,10 +84,15 @@ class Ledger(Versions):
         entity = entity_of(claim.entity, speaker, self.scope.labels)
         if entity in (label.casefold() for label in self.scope.labels):
             # A label may name a project. It names the user if that is what they are known to be called.
-            names = _in_states(records.facts_on(self.tx, self.scope.id, "user", ["name", "nickname"]), HELD)
+            names = _in_states(records.facts_on(self.tx, self.scope.id, [USER], ["name", "nickname"]), HELD)
             if any(mentions(name.value or "", entity) for name in names):
                 return "user"
         return entity
+
+    def _known(self, entity: str, other_names: Sequence[str] = ()) -> KnownEntity:
+        if entity == USER:
+            return KnownEntity(key=USER)
+        return Entities(records.naming_facts(self.tx, self.scope.id, NAMING_ATTRIBUTES)).resolve(entity, other_names)
 
     def _place(self, statement: Statement) -> Merged:
         claim = statement.claim
@@ -114,7 +121,7 @@ class Ledger(Versions):
         found = records.facts_worded(self.tx, scope_id, claim.entity, wording_digest(claim.text))
         if claim.attribute:
             attributes = [claim.attribute, OPPOSITES.get(claim.attribute, "")]
-            found += records.facts_on(self.tx, scope_id, claim.entity, attributes)
+            found += records.facts_on(self.tx, scope_id, self._known(claim.entity).spellings, attributes)
         if named := [fact_id for fact_id in (claim.replaces, claim.same_as) if fact_id]:
             found += [fact for fact in records.by_ids(self.tx, scope_id, named) if compare.may_name(statement, fact)]
         unexpired = {fact for fact in found if not fact.expired(self.now) and fact != statement.waiting}
@@ -294,6 +301,8 @@ def _stronger_of_both(statement: Statement, fact: RecordRow) -> dict[str, object
     }
     if statement.waiting:  # Approving or beginning is not the application's own statement.
         del changes["source"]
+    if new_names := [name for name in claim.data.get(NAMES, ()) if name not in names_of(fact)]:
+        changes["data"] = json.dumps(fact.details | {NAMES: [*names_of(fact), *new_names]}, ensure_ascii=False)
     if claim.attribute and not fact.attribute:
         changes.update(attribute=claim.attribute, value=claim.value or claim.text, single=int(claim.single))
     return changes

@@ -97,7 +97,7 @@ class Consolidator:
             session=session,
             unread=unread,
             known=_known_facts(tx, holders) if wants_known else [],
-            last_said=records.last_said(tx, scope.id, session.name, unread[0].seq) if wants_model else None,
+            last_said=records.last_said(tx, scope.id, session.name, unread[0].seq) if wants_known else None,
             earlier_summary=records.summary_of(tx, scope.id, session.name),
             zone=local_now(tx, user_scope or scope, self.clock.today()).tzinfo,
             last_seq=records.last_seq(tx),

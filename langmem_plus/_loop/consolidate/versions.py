@@ -126,7 +126,7 @@ class Versions:
         """The fact's other versions, and other values of its one-valued attribute, that have not ended."""
         found = records.versions(self.tx, fact)
         if fact.single and fact.attribute:
-            same_attribute = records.facts_on(self.tx, self.scope.id, fact.entity or "", [fact.attribute])
+            same_attribute = records.facts_on(self.tx, self.scope.id, [fact.entity or ""], [fact.attribute])
             found += [other for other in same_attribute if other.single]
         return [other for other in dict.fromkeys(found) if other.state in _IN_PLAY and other.id != fact.id]
 

@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
-from ..._core.attributes import LASTING
+from ..._core.attributes import LASTING, OF_PEOPLE
 from ..._core.clock import AppClock
+from ..._core.entities import USER
 from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.records import Maintenance
@@ -29,6 +31,7 @@ from .sweep import Cause
 from .threads import LazyThreads
 
 _MONTH = 30 * DAY
+_PAUSE_IN_A_PROJECT = _MONTH  # A project counts as in use for this long after its last message.
 _LONG_AGO = -(2**62)
 
 
@@ -143,9 +146,14 @@ class Lifetimes:
             return 0
 
 
-def fades(fact: RecordRow, policy: Policy) -> bool:
-    lasting = fact.pinned or fact.source == "application" or fact.category in LASTING
-    return not lasting and fact.importance < policy.important_from
+def monthly_decay(fact: RecordRow, policy: Policy) -> float:
+    """The share of its confidence that a fact loses in a month, which is 0 if it lasts."""
+    if fact.pinned or fact.source == "application":
+        return 0
+    if fact.category and fact.category in policy.decay_by_category:
+        return policy.decay_by_category[fact.category]
+    is_lasting = fact.category in LASTING or fact.importance >= policy.important_from
+    return 0 if is_lasting else policy.monthly_decay
 
 
 class _Ageing:
@@ -241,12 +249,29 @@ class _Ageing:
             records.update(self._tx, self._scope, fact, confidence=confidence, faded_at=self._now, state="dormant")
             self._changes[_Change.FACTS_DORMANT] += 1
 
+    @cached_property
+    def _last_used(self) -> int:
+        return records.last_message_time(self._tx, self._scope.id)
+
+    @cached_property
+    def _is_a_project(self) -> bool:
+        return bool(scopes.personal_scopes_of(self._tx, self._scope.id))
+
+    def _is_about_the_project(self, fact: RecordRow) -> bool:
+        if fact.category in ("open", "plan"):  # These go stale, however busy the project is.
+            return False
+        is_about_a_thing = fact.entity not in (USER, (fact.speaker or "").casefold()) and fact.category not in OF_PEOPLE
+        return fact.category == "decision" or is_about_a_thing or self._is_a_project
+
     def _faded_confidence(self, fact: RecordRow) -> float | None:
         """The fact's confidence as of now, or None if it does not fade or did so within the last day."""
-        decay = self._policy.monthly_decay
-        if not decay or fact.state != "live" or not fades(fact, self._policy):
+        decay = monthly_decay(fact, self._policy)
+        if not decay or fact.state != "live":
             return None
-        elapsed = self._now - (fact.faded_at or fact.confirmed_at or fact.at)
+        since = fact.faded_at or fact.confirmed_at or fact.at
+        if self._is_about_the_project(fact):
+            since = max(since, self._last_used + _PAUSE_IN_A_PROJECT)
+        elapsed = self._now - since
         if elapsed < DAY:
             return None
         return float((fact.confidence or 0) * (1 - decay) ** (elapsed / _MONTH))

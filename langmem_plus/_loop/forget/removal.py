@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 
 from ..._core.deleted_text import DeletedText
+from ..._core.entities import UNNAMED_PROJECT, KnownEntity
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow
 from ..._core.terms import mentions
@@ -13,6 +14,7 @@ from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
 from ..indexing import rewrite
+from . import other_names
 from .sweep import Cause, Sweep
 
 _NOT_EVIDENCE = ("rollback", "resolve")  # These citations note a decision about a fact, and don't state it.
@@ -35,10 +37,17 @@ class Removal:
         # For linked scopes: whether a citation is of something that goes, and the facts that were asked for.
         self._is_lost: Callable[[Citation], bool] | None = None
         self._forgotten: list[RecordRow] = []
+        self._mentioned: KnownEntity | None = None  # Every message that names it goes.
+        self._names: list[str] = []
 
     @property
     def scope(self) -> ScopeRow:
         return self._scope
+
+    @property
+    def takes_exchanges(self) -> bool:
+        """Whether the replies to the messages go too, as they do for a forgotten fact."""
+        return bool(self._forgotten)
 
     def take(self, rows: Iterable[RecordRow]) -> None:
         """These records and no others."""
@@ -49,7 +58,28 @@ class Removal:
 
     def take_fact(self, fact: RecordRow) -> None:
         """A fact, its earlier versions, and the exchanges that they came from. Other facts from those stand."""
-        versions = self._versions_that_go(fact)
+        same = [fact, *other_names.same_fact(self._tx, fact)]
+        self._take_versions([version for each in same for version in self._versions_that_go(each)])
+        other_names.unlink(self._tx, self._scope, fact)
+
+    def take_entity(self, entity: KnownEntity, others: Sequence[KnownEntity]) -> None:
+        """All that is held on an entity or names it, by any name that is its alone."""
+        self._mentioned = other_names.own_names(entity, others)
+        self._names = [entity.bare_name] if self._mentioned.key == entity.bare_name != UNNAMED_PROJECT else []
+        own = {fact.lineage for fact in entity.facts}
+        facts = records.facts(self._tx, self._scope.id)
+        mentioning = self._mentioned.is_named_in
+        self._take_versions(
+            [f for f in facts if f.lineage in own or f.entity in entity.spellings or mentioning(f.text)]
+        )
+        self._take_mentions()
+
+    def _take_mentions(self) -> None:
+        if entity := self._mentioned:
+            rows = records.everything(self._tx, self._scope.id)
+            self.take(row for row in rows if row.kind == "episode" and entity.is_named_in(f"{row.text} {row.data}"))
+
+    def _take_versions(self, versions: Sequence[RecordRow]) -> None:
         self.take(versions)
         self._forgotten += versions
         self._take_exchanges(versions, records.citations_of(self._tx, [version.seq for version in versions]))
@@ -76,6 +106,8 @@ class Removal:
         if cited := [citation for citation in citations if citation.session in sessions]:
             other._forgotten = self._forgotten
             other._take_exchanges(self._forgotten, cited)
+        other._mentioned, other._names = self._mentioned, self._names
+        other._take_mentions()
         return other
 
     def _take_exchanges(self, versions: Sequence[RecordRow], citations: Sequence[Citation]) -> None:
@@ -142,7 +174,7 @@ class Removal:
 
     def _taken_values(self) -> list[str]:
         facts = dict.fromkeys([*self._taken.values(), *self._forgotten])
-        return [_value_of(row) for row in facts if row.kind == "fact"]
+        return [*(_value_of(row) for row in facts if row.kind == "fact"), *self._names]
 
     def _deleted_statements(self) -> DeletedText:
         return DeletedText(texts=self._quotes, values=self._taken_values())

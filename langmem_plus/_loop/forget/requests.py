@@ -17,6 +17,7 @@ from ..._db.base import Database, Tx
 from ..._db.erasures import Erasure
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
+from .. import entities
 from ..consolidate.queue import JobQueue
 from ..wakeup import Wakeup
 from . import linked
@@ -77,19 +78,27 @@ class Deletion:
         self.queue.consolidate_pending(labels)
         request = _Request()
         with self.db.write() as tx:
-            _lock(tx, labels)
-            scope, row = records.get(tx, labels, record_id, None)
-            removal = self._removal(tx, scope)
-            if row.kind == "fact":
-                removal.take_fact(row)
-            elif row.kind == "episode":
-                removal.take_message(row)
-            else:
-                removal.take([row])
+            removal = self._choose(tx, labels, record_id)
             _follow_links(tx, request, removal)
-            request.add(removal.finish(Cause.REQUEST), exchanges=row.kind == "fact")
+            request.add(removal.finish(Cause.REQUEST), exchanges=removal.takes_exchanges)
         request.unreached.append(_PARAPHRASES)
         return self._complete(request, purge=False)
+
+    def _choose(self, tx: Tx, labels: Labels, record_id: str) -> Removal:
+        scope = _lock(tx, labels)
+        if scope and (found := entities.by_id(tx, scope, record_id, self.clock.now())):
+            removal = self._removal(tx, scope)
+            removal.take_entity(*found)
+            return removal
+        scope, row = records.get(tx, labels, record_id, None)
+        removal = self._removal(tx, scope)
+        if row.kind == "fact":
+            removal.take_fact(row)
+        elif row.kind == "episode":
+            removal.take_message(row)
+        else:
+            removal.take([row])
+        return removal
 
     def forget_session(self, labels: Labels, name: str, saver: object) -> Receipt:
         request = _Request(saver)

@@ -77,8 +77,8 @@ def allowed(table: Table, search: Search, now: int) -> Mask:
         mask &= table["at"] >= filters.since
     if filters.until is not None:
         mask &= table["at"] <= filters.until
-    if filters.entity is not None:
-        mask &= table["entity"] == table.names.get(filters.entity, -1)
+    if filters.entities:
+        mask &= np.isin(table["entity"], [table.names.get(entity, -1) for entity in filters.entities])
     if filters.for_model:
         mask &= (table["source"] != code("tool")) | (kind != code("episode"))
         # The profile note only repeats old sessions' summaries, which can be given themselves.

@@ -30,6 +30,10 @@ LAST_SESSION = re.compile(
     r"(?: (?:leave|left) off| stop\w*|\W*$))",
     re.IGNORECASE,
 )
+LEFT_OFF = _words(
+    r"(?:leave|left) off|where (?:were|are) we|where did we (?:stop|get to)|still (?:open|to do|outstanding)"
+    r"|what(?:['’]s| is) (?:left|next|open|outstanding)|left to do|open (?:items|tasks|questions)|next steps"
+)
 WHAT_YOU_SAID = _words(r"did you|you(?: had|'ve| have)?(?: \w+ly)? (?:\w+[^e]ed|said|told|gave|made|wrote|sent)")
 ABOUT_ME = re.compile(r"\b(?:about (?:me|myself)|who am I)\W*$", re.IGNORECASE)
 WHEN = _words(r"when|how long|what (?:date|day|month|year)|which (?:day|month|year)")

@@ -81,7 +81,7 @@ class Filters:
     since: int | None = None
     until: int | None = None
     as_of: int | None = None
-    entity: str | None = None
+    entities: Sequence[str] = ()  # If there are any, only the facts about these.
     for_model: bool = False  # Tool output is left out, and earlier values are let in if the query asks for them.
     visible: Visible | None = None
 
@@ -101,6 +101,7 @@ class Query:
     asks_earlier: bool  # It asks for a value that may have changed since.
     asks_assistant: bool
     asks_overview: bool
+    asks_open: bool  # It asks where things stand, or what is left to do.
     asks_all_facts: bool  # "What do you know about me?" resembles none of them.
 
     @classmethod
@@ -123,6 +124,7 @@ class Query:
             asks_earlier=need is Need.PAST and bool(cues.EARLIER.search(asked)),
             asks_assistant=bool(cues.WHAT_YOU_SAID.search(asked)),
             asks_all_facts=need is Need.PAST and bool(cues.ABOUT_ME.search(asked)),
+            asks_open=bool(cues.LEFT_OFF.search(asked)),
             asks_overview=bool(cues.OVERVIEW.search(asked)),
         )
 

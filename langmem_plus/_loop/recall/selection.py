@@ -17,7 +17,8 @@ from .brief import Readable
 from .candidates import Search
 from .gate import Gate
 from .outdated import Outdated
-from .query import Exchange, Filters, Need, Visible
+from .pointed_at import PointedAt
+from .query import Exchange, Filters, Need, Query, Visible
 from .ranked import Found, Ranked
 from .search import Searcher
 from .walk import Walk
@@ -57,6 +58,7 @@ class _Read:
 
     now: datetime
     found: list[Found]
+    pointed_at: list[Found]
     fresh: dict[int, RecordRow]  # Until a session is consolidated, its messages stand in for their facts.
     outdated: dict[int, Outdated] = field(default_factory=dict)  # By scope.
     citations: dict[int, list[Citation]] = field(default_factory=lambda: defaultdict(list))  # By fact.
@@ -69,6 +71,7 @@ class Selection:
     clock: AppClock
     searcher: Searcher
     gate: Gate
+    pointed_at: PointedAt
 
     def look_up(self, request: LookUp) -> Relevant:
         query = self.searcher.read_query(request.text, request.readable.users, request.earlier)
@@ -83,7 +86,7 @@ class Selection:
             ranked = self.searcher.rank(searched, search)
         need = Need.PAST if request.on_request or any(hit.speaker_is_named for hit in ranked) else query.need
         with self.db.read() as tx:
-            read = self._read(tx, request, self.searcher.load(tx, ranked, search))
+            read = self._read(tx, request, query, self.searcher.load(tx, ranked, search))
         found = self.searcher.rerank(query, read.found)
 
         walk = Walk(
@@ -106,14 +109,16 @@ class Selection:
         has_fresh = request.readable.own is not None and request.readable.own.has_jobs
         return KINDS if self.policy.max_excerpts or has_fresh or request.on_request else ("fact", "summary")
 
-    def _read(self, tx: Tx, request: LookUp, found: list[Found]) -> _Read:
+    def _read(self, tx: Tx, request: LookUp, query: Query, found: list[Found]) -> _Read:
         own = request.readable.own
         waiting = records.unconsolidated(tx, own.id, _FRESH) if own and own.has_jobs else []
         read = _Read(
             now=local_now(tx, request.readable.users, self.clock.today()),
             found=found,
+            pointed_at=self.pointed_at.facts(tx, query, request.readable, found),
             fresh={row.seq: row for row in waiting},
         )
+        found = [*found, *read.pointed_at]
         for scope_id in {hit.scope.id for hit in found} | {row.scope for row in waiting}:
             read.outdated[scope_id] = Outdated(
                 tx, scope_id, request.readable.personal if own and scope_id == own.id else None
@@ -130,10 +135,11 @@ class Selection:
         unseen = [hit for hit in found if not request.shows(hit.row.session, hit.row.turn)]
         weighed = self._weighed(request, search, need, unseen, read)
         weighed.sort(key=lambda hit: not (hit.row.kind == "fact" and self.gate.is_vital(hit)))
-        corrections = self._corrections(request, read)
-        corrected = {hit.row.seq for hit in corrections}
-        rest = [hit for hit in weighed if hit.row.seq not in corrected]
-        return [*corrections, *rest, *(_with_strength(hit, self.policy.gate) for hit in shown)]
+        first = self._corrections(request, read)
+        first += [_with_strength(hit, max(1.0, self.policy.gate)) for hit in read.pointed_at]
+        placed = {hit.row.seq for hit in first}
+        rest = [*weighed, *(_with_strength(hit, self.policy.gate) for hit in shown)]
+        return [*first, *(hit for hit in rest if hit.row.seq not in placed)]
 
     def _weighed(self, request: LookUp, search: Search, need: Need, found: list[Found], read: _Read) -> list[Found]:
         if request.on_request:
