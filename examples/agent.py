@@ -10,8 +10,14 @@ from langchain.agents import create_agent
 from langmem_plus import Memory
 from langmem_plus.testing import ScriptedModel
 
+
+def echo(request):
+    """Recalled text comes at the start of the user's message."""
+    return f"(scripted) I was given:\n{request[-1].text}" if "<recalled_memory>" in request[-1].text else "OK."
+
+
 real = sys.argv[1] if len(sys.argv) > 1 else None
-model = real or ScriptedModel(lambda request: f"(scripted) I was given:\n{request[-2].text}" if request[1:] else "OK.")
+model = real or ScriptedModel(echo)
 
 with Memory.temporary(model=real) as memory:
     agent = create_agent(model, middleware=[memory.middleware()])

@@ -8,5 +8,5 @@ from langmem_plus.testing import ScriptedModel
 memory = Memory("./memory")
 checkpointer, store = memory.checkpointer, memory.store
 
-model = ScriptedModel(lambda request: "(scripted) I was given:\n" + "\n".join(each.text for each in request[:-1]))
+model = ScriptedModel(lambda request: "(scripted) I was given:\n" + request[-1].text)
 agent = create_agent(model, middleware=[memory.middleware()])

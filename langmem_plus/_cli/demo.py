@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from .._core.blocks import recalled_blocks
 from .._core.errors import ModelError
 from .._memory import Memory
 from .._models.embedder import Embedder
@@ -72,7 +73,7 @@ def _say(memory: Memory, thread: str, text: str) -> list[str]:
         {"messages": [{"role": "user", "content": text}]}, {"configurable": {"thread_id": thread, "user_id": "ada"}}
     )
     _out.print(Text.assemble(("Ada: ", "bold"), text))
-    return [message.text for message in model.requests[-1] if message.additional_kwargs.get("lc_source")]
+    return recalled_blocks(model.last_prompt)
 
 
 def _show(blocks: list[str]) -> None:
