@@ -1,7 +1,7 @@
 """Capturing a graph's thread, which is handed over whole on every turn though little of it is new."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from langchain_core.messages import BaseMessage
@@ -21,6 +21,8 @@ from . import tombstones
 from .messages import IncomingMessage, read_leniently
 from .write import Batch, Capture
 
+_MADE_ID = "auto-"  # Begins the id that `Capture` gives to a message that has none.
+
 
 @dataclass(frozen=True, kw_only=True)
 class ThreadState:
@@ -29,6 +31,7 @@ class ThreadState:
     scope: ScopeRow | None
     session: SessionRow | None
     captured: Mapping[str | None, Captured]
+    recognised: Mapping[int, str] = field(default_factory=dict)  # The stored ids of messages that came with none.
 
     @property
     def is_bound(self) -> bool:
@@ -52,13 +55,41 @@ class ThreadCapture:
     def read_state(self, tx: Tx, conversation: Conversation) -> ThreadState:
         """Raises ScopeError if the thread belongs to another scope."""
         scope, session = scopes.find_with_session(tx, conversation.labels, conversation.session)
-        stored = []
+        state = ThreadState(scope=scope, session=session, captured={})
         if scope and session:
-            stored = records.captured(tx, scope.id, conversation.session, _ids_to_look_up(conversation.messages))
-        state = ThreadState(scope=scope, session=session, captured={row.message_id: row for row in stored})
+            captured = _captured(tx, scope, conversation, _ids_to_look_up(conversation.messages))
+            recognised = self._recognise(tx, scope, conversation, captured)
+            if recognised:
+                captured |= _captured(tx, scope, conversation, list(recognised.values()))
+            state = ThreadState(scope=scope, session=session, captured=captured, recognised=recognised)
         if conversation.binds_thread and not state.is_bound:
             scopes.refuse_if_bound(tx, conversation.session)
         return state
+
+    def _recognise(
+        self, tx: Tx, scope: ScopeRow, conversation: Conversation, captured: Mapping[str | None, Captured]
+    ) -> dict[int, str]:
+        """The ids under which human-role messages that came without one were stored, by their indexes.
+
+        LangGraph gives no id to a bare string in a DeltaChannel, nor to a message in a plain list, though it may give
+        one later, when a subagent is handed the message. Such a message is the stored one with its text that follows
+        what came before it in the thread. The very last may be the same words said again: `count_repeated` decides.
+        """
+        messages = conversation.messages
+        unknown = _unknown_by_id(conversation, captured) if conversation.captures else []
+        if not unknown:
+            return {}
+        before = _captured(tx, scope, conversation, message_ids(messages[: unknown[0]][-LOOK_BACK:]))
+        start_seq = max((row.seq for row in before.values()), default=0)
+        candidates = _stored_without_id(tx, scope, conversation.session, after_seq=start_seq)
+        recognised = {}
+        for index in unknown:
+            incoming = read_leniently(messages[index], self.policy)
+            same = next((row for row in candidates if incoming and row.digest == incoming.digest), None)
+            if same and same.message_id:
+                recognised[index] = same.message_id
+                candidates = [row for row in candidates if row.seq > same.seq]
+        return recognised
 
     def read_ahead(self, conversation: Conversation) -> list[IncomingMessage] | None:
         """The new messages of a nested graph, for `write`. None for any other, whose messages `write` reads itself.
@@ -147,10 +178,12 @@ class ThreadCapture:
         if not conversation.captures:
             return []
         found = []
-        for message in _possibly_new(conversation, state):
+        for index in _possibly_new(conversation, state.captured):
+            message = conversation.messages[index]
             incoming = read_leniently(message, self.policy)
             if incoming is None:
                 continue
+            incoming.id = state.recognised.get(index, incoming.id)
             if incoming.source == "user" and not _is_users(conversation, message, state.captured.get(incoming.id)):
                 incoming.source = "assistant"  # A supervisor, a critic or a tool has spoken in the human role.
             found.append(incoming)
@@ -182,17 +215,41 @@ def _ids_to_look_up(messages: Sequence[BaseMessage]) -> list[str]:
     return ids
 
 
-def _possibly_new(conversation: Conversation, state: ThreadState) -> Sequence[BaseMessage]:
-    """The messages after the last one that is stored, and the user's latest, which may have been edited."""
+def _captured(tx: Tx, scope: ScopeRow, conversation: Conversation, ids: list[str]) -> dict[str | None, Captured]:
+    return {row.message_id: row for row in records.captured(tx, scope.id, conversation.session, ids)}
+
+
+def _unknown_by_id(conversation: Conversation, captured: Mapping[str | None, Captured]) -> list[int]:
+    """The indexes of the human-role messages, short of the thread's last, that may be stored under another id."""
     messages = conversation.messages
+    indexes = [index for index in _possibly_new(conversation, captured) if index < len(messages) - 1]
+    human = [index for index in indexes if is_user_message(messages[index])]
+    if not conversation.checkpointed:  # There a new id is the rule, and says nothing.
+        return [index for index in human if not messages[index].id]
+    return [index for index in human if messages[index].id not in captured]
+
+
+def _stored_without_id(tx: Tx, scope: ScopeRow, session: str, *, after_seq: int) -> list[RecordRow]:
+    """What was said in the session after a record, and was given its id by us. The oldest comes first."""
+    limit = LOOK_BACK
+    rows = records.last_messages(tx, scope.id, session, limit)
+    while len(rows) == limit and rows[-1].seq > after_seq:
+        limit *= 4
+        rows = records.last_messages(tx, scope.id, session, limit)
+    return [row for row in reversed(rows) if row.seq > after_seq and (row.message_id or "").startswith(_MADE_ID)]
+
+
+def _possibly_new(conversation: Conversation, captured: Mapping[str | None, Captured]) -> Sequence[int]:
+    """The indexes of the messages after the last stored one, and of the user's latest, which may have been edited."""
+    messages = conversation.messages
+    indexes = range(len(messages))
     if not conversation.checkpointed:
-        return messages
-    tail = range(len(messages))[-LOOK_BACK:]
-    start = max((index + 1 for index in tail if messages[index].id in state.captured), default=0)
+        return indexes
+    start = max((index + 1 for index in indexes[-LOOK_BACK:] if messages[index].id in captured), default=0)
     question = last_user_index(messages)
     if question is not None and question < start:
-        return [messages[question], *messages[start:]]
-    return messages[start:]
+        return [question, *indexes[start:]]
+    return indexes[start:]
 
 
 def _is_users(conversation: Conversation, message: BaseMessage, stored: Captured | None) -> bool:
