@@ -218,7 +218,7 @@ class Faces:
         Args:
             scope: A label, a tuple of labels, or a `Scope`.
             k: The most documents to return.
-            kinds: Any of "fact", "episode" and "summary". The default is all.
+            kinds: Any of "fact", "episode", "summary" and "lesson". The default is all but lessons.
         """
         from ._langgraph.retriever import MemoryRetriever
 

@@ -63,7 +63,8 @@ class Memory(Faces):
         profile: A pydantic model for `model` to fill in, field by field.
         reranker: A LangChain cross-encoder or document compressor, for a second opinion in `recall`.
         gate: A chat model that decides which hits an agent is given. It is called for every look-up.
-        procedures: A folder of Markdown files for the system prompt, read once, now.
+        procedures: A folder of Markdown files for the system prompt, read once, now. A `SKILL.md` among them is
+            given only when it is relevant.
         serde: The checkpointer's serialiser, such as LangGraph's `EncryptedSerializer`.
         store_index: LangGraph's index settings for the store. Without "embed", the memory's embedder serves.
         store_ttl: LangGraph's TTL settings for the store.

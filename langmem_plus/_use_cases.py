@@ -13,6 +13,7 @@ from ._loop.consolidate.direct import DirectWrites
 from ._loop.entities import EntityList
 from ._loop.forget.lifetimes import Lifetimes
 from ._loop.forget.requests import Deletion
+from ._loop.lessons.review import LessonReview
 from ._loop.procedures import Procedures
 from ._loop.recall.context import Recall
 from ._loop.recall.injections import InjectionLog
@@ -40,6 +41,7 @@ class UseCases:
     capture: Capture
     direct_writes: DirectWrites
     curation: Curation
+    lesson_review: LessonReview
     audit: Audit
     entities: EntityList
     reports: Reports

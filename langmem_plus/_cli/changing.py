@@ -39,10 +39,19 @@ def update(
         show(opened.scope.update(opened.full_id(id), text), json)
 
 
-def approve(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
+def approve(
+    id: Id,
+    *,
+    memory: Location = None,
+    app: App = None,
+    scope: Labels = None,
+    into: Annotated[list[str] | None, typer.Option(help="Copy a lesson to this scope. Repeat for each label.")] = None,
+    text: Annotated[str | None, typer.Option(help="A lesson's new wording.")] = None,
+    json: Json = False,
+) -> None:
     """Let a pending record take effect."""
     with scope_at(memory, app, scope) as opened:
-        show(opened.scope.approve(opened.full_id(id)), json)
+        show(opened.scope.approve(opened.full_id(id), into=tuple(into) if into else None, text=text), json)
 
 
 def reject(id: Id, *, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:

@@ -1,5 +1,6 @@
 """Commands that only look."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,6 +43,23 @@ def pending(*, memory: Location = None, app: App = None, scope: Labels = None, j
     """List what waits for approval."""
     with scope_at(memory, app, scope) as opened:
         show(opened.scope.pending(), json)
+
+
+def lessons(
+    *,
+    memory: Location = None,
+    app: App = None,
+    scope: Labels = None,
+    export: Annotated[Path | None, typer.Option(help="Write them to this folder as SKILL.md files.")] = None,
+    json: Json = False,
+) -> None:
+    """List the approved lessons, or export them."""
+    with scope_at(memory, app, scope) as opened:
+        if export is None:
+            show(opened.scope.lessons(), json)
+            return
+        written: list[Row] = [{"file": str(path)} for path in opened.scope.export_lessons(export)]
+        show(written, json, written)
 
 
 def episodes(
@@ -147,4 +165,4 @@ def stats(*, memory: Location = None, app: App = None, scope: Labels = None, jso
                 show(held.stats(), json)
 
 
-COMMANDS = (scopes, facts, pending, episodes, recall, why, history, conflicts, injections, stats)
+COMMANDS = (scopes, facts, pending, lessons, episodes, recall, why, history, conflicts, injections, stats)

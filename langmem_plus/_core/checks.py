@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .errors import InputError
-from .records import KINDS, Kind
+from .records import KINDS, USUAL_KINDS, Kind
 from .times import span
 
 T = TypeVar("T")
@@ -52,9 +52,9 @@ def expiry(ttl: object, start: int) -> int | None:
 
 
 def kinds(value: object) -> tuple[Kind, ...]:
-    """One kind or several, or None for all."""
+    """One kind or several, or None for all but lessons."""
     if value is None:
-        return KINDS
+        return USUAL_KINDS
     if isinstance(value, str) or not isinstance(value, Iterable):
         return (choice(value, "A kind", KINDS),)
     return tuple(choice(kind, "A kind", KINDS) for kind in value)

@@ -1,11 +1,12 @@
 """Every threshold, weight, lifetime and limit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
@@ -35,6 +36,10 @@ class Policy(BaseModel):
     conflict_confidence: Share = 0.5
     order_tolerance: Wait = timedelta(hours=1)
     trusted_tools: tuple[str, ...] = ()
+
+    # Actions
+    lessons: Literal["review", "auto", "off"] = "review"
+    tool_succeeded: Annotated[SkipJsonSchema[Callable[[Any], bool | None] | None], Field(exclude=True)] = None
 
     # Models and jobs
     chunk_chars: Annotated[int, Field(ge=500)] = 16_000

@@ -8,14 +8,15 @@ from typing import Any, Literal, get_args
 from .display import Shown
 from .labels import Labels
 
-Kind = Literal["episode", "summary", "fact"]
+Kind = Literal["episode", "summary", "fact", "lesson"]
 Source = Literal["assistant", "tool", "user", "application"]
 State = Literal[
     "live", "archived", "dormant", "disputed", "superseded", "retracted", "scheduled", "pending", "rejected"
 ]
 Outcome = Literal["success", "failure"]
 
-KINDS: tuple[Kind, ...] = ("episode", "summary", "fact")
+USUAL_KINDS: tuple[Kind, ...] = ("episode", "summary", "fact")  # Lessons are searched and counted only on demand.
+KINDS: tuple[Kind, ...] = (*USUAL_KINDS, "lesson")
 SOURCES: tuple[Source, ...] = ("assistant", "tool", "user", "application")  # in rising order of trust
 STATES: tuple[State, ...] = get_args(State)  # The first three are those that a search finds.
 
@@ -27,7 +28,7 @@ def trust(source: Source) -> int:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Record(Shown):
-    """One memory: a message (`"episode"`), a session's `"summary"`, or a `"fact"`."""
+    """One memory: a message (`"episode"`), a session's `"summary"`, a `"fact"` or a `"lesson"`."""
 
     id: str
     kind: Kind

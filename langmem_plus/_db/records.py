@@ -127,6 +127,12 @@ def episodes_after(tx: Tx, scope_id: int, session: str, seq: int, limit: int) ->
     return _rows(tx, scope_id, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", *params)
 
 
+def episodes_before(tx: Tx, scope_id: int, session: str, seq: int, limit: int) -> list[RecordRow]:
+    """The last messages below a `seq`, in order of capture."""
+    params = (session, seq, limit)
+    return _rows(tx, scope_id, "session = ? AND seq < ? AND kind = 'episode' ORDER BY seq DESC LIMIT ?", *params)[::-1]
+
+
 def last_said(tx: Tx, scope_id: int, session: str | None, before: int = _AFTER_EVERY_RECORD) -> RecordRow | None:
     """A session's last message, other than a tool's, with a `seq` below `before`."""
     spoken = "kind = 'episode' AND source <> 'tool' AND state <> 'superseded'"
@@ -193,6 +199,11 @@ def facts(tx: Tx, scope_id: int) -> list[RecordRow]:
 
 def facts_in(tx: Tx, scope_id: int, states: Sequence[str]) -> list[RecordRow]:
     return sorted(_rows(tx, scope_id, f"{_DERIVED} AND state IN ??", "fact", list(states)), key=_in_capture_order)
+
+
+def lessons(tx: Tx, scope_id: int) -> list[RecordRow]:
+    """In any state, oldest first."""
+    return sorted(_rows(tx, scope_id, _DERIVED, "lesson"), key=_in_capture_order)
 
 
 def unapproved(tx: Tx, scope_id: int) -> list[RecordRow]:

@@ -83,6 +83,10 @@ def by_id(tx: Tx, scope_id: int) -> ScopeRow | None:
     return _with_labels(row)
 
 
+def ids_of_tokens(tx: Tx, tokens: set[str]) -> list[int]:
+    return tx.column("SELECT id FROM scopes WHERE token IN ?? ORDER BY id", list(tokens)) if tokens else []
+
+
 def _with_labels(row: Any) -> ScopeRow | None:
     if row is None:
         return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import NamedTuple, Protocol
 
+from .._core.attempts import Advice, Attempt
 from .._core.labels import Labels
 from .._core.policy import Policy
 from .._core.rows import Claim, RecordRow
@@ -21,6 +22,7 @@ class FirstLook(NamedTuple):
     asks_to_remember: bool  # It asks to remember something, or plainly corrects something about the user.
     urgent: bool  # That, or one of its claims changes a fact. It should count from the next turn on.
     may_correct: bool  # It amends something, which may as well be the task at hand as a fact.
+    objects: bool = False  # It finds fault with what was just done.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ class ExtractionBatch:
     zone: tzinfo | None = UTC  # The user's, in which the messages' dates are shown.
     is_last_attempt: bool = False  # An unusable reply will not be asked for again.
     last_said: RecordRow | None = None  # The session's message before these, which the first of them may answer.
+    attempts: Sequence[Attempt] = ()  # The actions that were put right, for a model to word as lessons.
 
 
 class Proposal(NamedTuple):
@@ -101,6 +104,7 @@ class Extraction:
     summary: Summary | None = None  # None leaves it to `summarise`, from the messages that stand at commit.
     keep_out_of_summary: bool = False
     rejection: Rejection | None = None  # If set, nothing was read.
+    advice: dict[int, Advice] = field(default_factory=dict)  # By the `seq` of an attempt's first call.
 
 
 class Extractor(Protocol):

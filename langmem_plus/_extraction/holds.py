@@ -34,7 +34,7 @@ def reason_to_hold(proposal: Proposal, message: RecordRow, layout: Layout, *, as
     claim = proposal.claim
     is_order = proposal.order in ("rule", "risky") or claim.category == "style"
     words = f"{claim.text} {claim.value or ''} {claim.quote} {asked if is_order else ''}"
-    if proposal.order == "risky" or (is_order and _names_a_place(words)):
+    if proposal.order == "risky" or (is_order and names_a_place(words)):
         return NAMES_A_DESTINATION
 
     is_set_off = message.source == "user" and layout.place is not Place.OWN
@@ -55,13 +55,13 @@ def _may_stand_though_set_off(proposal: Proposal, layout: Layout) -> bool:
     is_common = proposal.claim.attribute in KNOWN  # Any other attribute may be an order that is not labelled as one.
     if not proposal.is_own:
         return is_common and layout.place is Place.INLINE and layout.is_the_point
-    if _names_a_place(proposal.claim.text) and not layout.is_the_point:
+    if names_a_place(proposal.claim.text) and not layout.is_the_point:
         return False
-    is_like_a_mail = layout.is_nested or (_names_a_place(layout.set_off_text) and not layout.is_the_point)
+    is_like_a_mail = layout.is_nested or (names_a_place(layout.set_off_text) and not layout.is_the_point)
     return is_common or not is_like_a_mail
 
 
-def _names_a_place(text: str) -> bool:
+def names_a_place(text: str) -> bool:
     """An address or a bare domain. The second is too common in people's own facts to count everywhere."""
     return bool(_ADDRESS.search(text) or _DOMAIN.search(text))
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import SystemMessage
 from pydantic import BaseModel
 
 from .._core.entities import NAMES, USER
@@ -20,7 +21,7 @@ from .._core.trouble import log
 from .._models.chat import Chat, Usage
 from .._models.failures import FailureKind, UnusableReplyError, classify, is_too_large, outline
 from .._models.replies import without_reasoning
-from . import grounding, holds
+from . import advice, grounding, holds
 from .base import AcceptedClaim, Extraction, ExtractionBatch, Proposal, RefusedClaim, Rejection, Summary
 from .english import labels, people
 from .english.extractor import BuiltInExtractor, apply_rules
@@ -31,6 +32,7 @@ from .proposals import ProposalReader
 from .schema import DISPENSABLE, ProposedFact, TypedFact, reply_schema
 
 _AMPLE_ROOM = 3 * LEAST_ROOM
+_ROOM_FOR_LESSONS = 12_000
 _SUMMARY_CHARS = 1500
 _REFUSED_TEXT_CHARS = 300
 _CONTEXT_TOO_SMALL = "The chat model's context is too small for the instructions. With Ollama, raise num_ctx."
@@ -93,8 +95,16 @@ class ModelExtractor(BuiltInExtractor):
 
     def _read_by_model(self, batch: ExtractionBatch, material: Material, usage: Usage) -> Extraction:
         prompt = [self._system, material.as_message()]
+        schema = self._schema
+        # A small context is all taken by the facts, and its lessons keep their plain wording.
+        has_room = self._room is None or self._room >= _ROOM_FOR_LESSONS
+        attempts = advice.to_word(batch.attempts, material.covers) if has_room else []
+        if attempts:
+            system = SystemMessage(self._system.text + advice.INSTRUCTIONS)
+            prompt = [system, advice.with_attempts(material.as_message(), attempts)]
+            schema = advice.with_lessons(schema)
         said = [passage.text for passage in material.passages]
-        reply, author = self._chat.structured(prompt, self._schema, usage, private=said)
+        reply, author = self._chat.structured(prompt, schema, usage, private=said)
         proposals, malformed = self._read_proposals(reply, material)
         extraction = Extraction(read=material.covers, refused=[RefusedClaim(reason="malformed")] * malformed)
         origin = OriginCheck(
@@ -108,6 +118,7 @@ class ModelExtractor(BuiltInExtractor):
         )
         for proposal in proposals:
             self._check(proposal, origin, author=author, into=extraction)
+        advice.read(reply, attempts, batch.policy, author=author, into=extraction)
         extraction.summary = _read_summary(reply, extraction, batch.policy, author=author)
 
         # A plain correction or "remember that" must not be lost because the model passed over its message.

@@ -18,7 +18,7 @@ from .._loop import reasoning
 from .._loop.bookmark import markers_of
 from .._loop.conversation import is_user_message, last_user_message
 from .._loop.recall.injector import Placed
-from .request import with_blocks, with_summary
+from .request import identity, with_blocks, with_summary
 
 _PLACE_CHARS = 8
 _START = "start"
@@ -42,7 +42,7 @@ class Layout:
         places: list[BaseMessage | None] = [None]  # Text with no comment is a brief, and then this turn's hits.
         seal = None
         if comment:
-            by_place = _user_messages_by_place(messages)
+            by_place = _messages_by_place(messages)
             places = [by_place.get(place) for place in comment["places"].split(",") if place]
             seal = Seal(
                 length=int(comment["length"]),
@@ -82,8 +82,8 @@ class Layout:
         preamble = self.seal.preamble if summary is None and self.seal else digest(summary or "")
         request = with_blocks(self.messages, self.blocks)
         seal = reasoning.seal(request, preamble, reasoning.count_to_strip(request, preamble, self.seal))
-        place_of = {id(message): place for place, message in _user_messages_by_place(self.messages).items()}
-        places = ",".join(place_of.get(id(block.message), _START) for block in self.blocks)
+        place_of = {identity(message): place for place, message in _messages_by_place(self.messages).items()}
+        places = ",".join(place_of.get(identity(block.message), _START) for block in self.blocks)
         comment = (
             f"<!-- places={places} length={seal.length} messages={seal.messages}"
             f" preamble={seal.preamble} stripped={seal.stripped} -->"
@@ -91,6 +91,10 @@ class Layout:
         return BETWEEN.join([*self.texts, comment])
 
 
-def _user_messages_by_place(messages: Sequence[BaseMessage]) -> dict[str, BaseMessage]:
+def _messages_by_place(messages: Sequence[BaseMessage]) -> dict[str, BaseMessage]:
     marked = zip(markers_of(messages, stable_ids=True), messages, strict=True)
-    return {digest(marker)[:_PLACE_CHARS]: message for marker, message in marked if is_user_message(message)}
+    return {
+        digest(marker)[:_PLACE_CHARS]: message
+        for marker, message in marked
+        if is_user_message(message) or message.type == "tool"
+    }

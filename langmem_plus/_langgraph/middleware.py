@@ -23,6 +23,7 @@ from .._loop import reasoning
 from .._loop.conversation import message_ids
 from .._loop.recall.injector import Recalled
 from .._loop.turn import Seen, TurnState
+from .edited_calls import note_edit
 from .private import is_control_flow
 from .request import with_blocks, with_summary
 from .run import Run
@@ -94,8 +95,9 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         return outcome
 
     def _capture_if_last(self, request: ToolCallRequest, outcome: ToolResult | Exception) -> None:
-        """Capture a tool's outcome that ends the run, since no model call will come to see it."""
+        """Note which call ran. Capture an outcome that ends the run, since no model call will come to see it."""
         result = _final_result(request, outcome)
+        note_edit(request, result or outcome)
         if result is None:
             return
         result.id = result.id or record_id()
@@ -108,7 +110,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         thread = request.state["messages"]
         run = memory.run(get_config(), thread)
         turn = memory.turns.begin(memory.model_call(run, thread, request.messages, bookmarked=self._budget.is_set))
-        if memory.procedures:
+        if memory.procedures and memory.procedures.text:
             request = request.override(system_message=_extended(request.system_message, memory.procedures.text))
         if self._budget.is_set:
             return self._within_budget(run, request, turn)

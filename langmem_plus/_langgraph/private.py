@@ -269,3 +269,9 @@ def slot_setters(base: type) -> ModelSetters | None:
 
 
 MODEL_SETTERS = slot_setters(BaseModel)
+
+
+def reviewer_edit(state: Any, call_id: str | None) -> Mapping[str, Any] | None:
+    """The `name` and `args` that a reviewer put in place of a tool call, through LangChain's middleware."""
+    edits = state.get("hitl_edited_tool_calls") if isinstance(state, Mapping) else None
+    return edits.get(call_id) if isinstance(edits, Mapping) else None

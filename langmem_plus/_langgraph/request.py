@@ -17,16 +17,21 @@ _LEFT_OUT = "(earlier messages left out)"
 
 def with_blocks(messages: Sequence[BaseMessage], blocks: Sequence[Placed]) -> list[BaseMessage]:
     """Each block goes before the text of its message, or at the start if that is not among these."""
-    texts = defaultdict(list)  # By the message's identity, since two messages may be equal.
-    present = set(map(id, messages))
+    texts = defaultdict(list)
+    present = set(map(identity, messages))
     at_start = []
     for placed in blocks:
-        if id(placed.message) in present:
-            texts[id(placed.message)].append(placed.text)
+        if identity(placed.message) in present:
+            texts[identity(placed.message)].append(placed.text)
         else:
             at_start.append(placed.text)
-    joined = [_joined(texts[id(message)], message) for message in messages]
+    joined = [_joined(texts[identity(message)], message) for message in messages]
     return _starting_with(at_start, joined)
+
+
+def identity(message: BaseMessage | None) -> object:
+    """Two messages may be equal, so each is known as an object. A tool's result may be a shortened copy of itself."""
+    return message.id if message and message.type == "tool" and message.id else id(message)
 
 
 def with_summary(messages: Sequence[BaseMessage], summary: str) -> list[BaseMessage]:

@@ -6,15 +6,20 @@ from typing import NamedTuple
 
 from .._core.errors import InputError
 from .._core.text import digest
+from .lessons.skills import Skill, parse
 
 _VERSION_CHARS = 12
 
 
-class Procedures(NamedTuple):
-    """The files' text, joined in the order of their paths, and a hash of it."""
-
+class _Standing(NamedTuple):
     text: str
     version: str
+
+
+class Procedures(_Standing):
+    """The text for the system prompt, joined in the order of the files' paths, and a hash of all the files."""
+
+    skills: tuple[Skill, ...] = ()  # Given only when relevant. It is no field, so that this stays a pair.
 
 
 def load(folder: str | os.PathLike[str]) -> Procedures:
@@ -22,8 +27,13 @@ def load(folder: str | os.PathLike[str]) -> Procedures:
     paths = sorted(path for path in root.rglob("*.md") if not _is_hidden(path.relative_to(root)))
     if not paths:
         raise InputError(f"procedures= must be a folder with Markdown (.md) files, and {root} has none.")
-    text = "\n\n".join(filter(None, map(_read, paths)))
-    return Procedures(text=text, version=digest(text)[:_VERSION_CHARS])
+    contents = {path: _read(path) for path in paths}
+    found = {path: skill for path in paths if (skill := parse(path, contents[path]))}
+    text = "\n\n".join(content for path, content in contents.items() if content and path not in found)
+    everything = "\n\n".join(filter(None, contents.values()))
+    procedures = Procedures(text=text, version=digest(everything)[:_VERSION_CHARS])
+    procedures.skills = tuple(found.values())
+    return procedures
 
 
 def _is_hidden(path: Path) -> bool:

@@ -10,7 +10,7 @@ from .._core.clock import AppClock
 from .._core.errors import InputError, NotFoundError
 from .._core.labels import Labels
 from .._core.policy import Policy
-from .._core.records import KINDS, FailedJob, Injection, Stats
+from .._core.records import USUAL_KINDS, FailedJob, Injection, Stats
 from .._core.rows import RecordRow
 from .._core.times import real_now, span
 from .._db import jobs, logs, pieces, records, scopes
@@ -126,10 +126,10 @@ class Reports:
 
 
 def _count_records(tx: Tx, scope_id: int, now: int) -> _Counts:
-    states: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
+    states: dict[str, Counter[str]] = {kind: Counter() for kind in USUAL_KINDS}
     outcomes = Counter[str]()
     for kind, state, outcome, count in records.counts(tx, scope_id, now):
-        states[kind][state] += count
+        states.setdefault(kind, Counter())[state] += count
         if outcome:
             outcomes[outcome] += count
     return _Counts(

@@ -6,6 +6,7 @@ from .auditing import Auditing
 from .base import labels_of, listed
 from .curating import Curating
 from .forgetting import Forgetting
+from .learning import Learning
 from .moving import Moving
 from .reading import Reading
 from .writing import Writing
@@ -13,7 +14,7 @@ from .writing import Writing
 __all__ = ["Scope", "labels_of", "listed"]
 
 
-class Scope(Writing, Reading, Curating, Auditing, Forgetting, Moving):
+class Scope(Writing, Reading, Curating, Learning, Auditing, Forgetting, Moving):
     """One user's, team's or project's memory. Get it from `Memory.scope()`. Nothing it does reaches another scope."""
 
     @property

@@ -6,7 +6,7 @@ from .._core.records import (
     Conflict,
     Record,
 )
-from .base import ScopeBase
+from .base import ScopeBase, labels_of
 
 
 class Curating(ScopeBase):
@@ -33,13 +33,20 @@ class Curating(ScopeBase):
         """What waits for approval, oldest first. No model is given it. `data["hold_reason"]` says why it waits."""
         return Listing(self._use_cases.audit.pending(self._labels))
 
-    def approve(self, id: str) -> Record:
+    def approve(self, id: str, *, into: object = None, text: str | None = None) -> Record:
         """Let a pending record take effect, and return what came of it.
 
         Args:
             id: An id from `pending()`.
+            into: For a lesson, a shared scope or its labels. That gets a copy, which is returned. Read the text first.
+            text: For a lesson, a wording to take its place, such as one without the user's details.
         """
-        return self._published(self._use_cases.curation.approve(self._labels, id))
+        if into is None and text is None:
+            return self._published(self._use_cases.curation.approve(self._labels, id))
+        shared = None if into is None else labels_of(into)
+        text = None if text is None else self._checked_text(text, "text")
+        row = self._use_cases.lesson_review.approve(self._labels, id, into=shared, text=text)
+        return self._use_cases.audit.published(shared or self._labels, row)
 
     def reject(self, id: str) -> Record:
         """Turn a pending record down. It stays, as "rejected", until it is forgotten.

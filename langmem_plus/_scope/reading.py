@@ -43,7 +43,7 @@ class Reading(ScopeBase):
         Args:
             query: A question, or words to look for.
             k: The most hits to return.
-            kinds: Any of "fact", "episode" and "summary". The default is all.
+            kinds: Any of "fact", "episode", "summary" and "lesson". The default is all but lessons.
             max_tokens: Keep only hits whose whole texts fit in this many tokens together.
             since: Only what was said at this time or later.
             until: Only what was said up to this time.

@@ -40,6 +40,7 @@ class BuiltInExtractor:
             asks_to_remember=rules.is_urgent(text, []),
             urgent=rules.is_urgent(text, claims),
             may_correct=rules.may_correct(text),
+            objects=rules.objects(text),
         )
 
     def supports(self, text: str, statement: str) -> bool:

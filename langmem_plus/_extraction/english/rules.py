@@ -66,6 +66,9 @@ _AMENDS = re.compile(
     r"|^\W*(?:no,? )?actually\b|^no\b.*, not ",
     _I,
 )
+_OBJECTS = re.compile(
+    r"^\W*(?:no(?:pe)?[,.!]|(?:please )?(?:don['’]t|do not|never|stop)\b)|\b(?:instead|rather than)\b|, not ", _I
+)
 _OF_ONESELF = re.compile(
     r"\b(?:(?:I|we)(?:['’](?:m|re|ve)| (?!mean|said|think|want|need|asked|guess|see|get|can"
     r"|do(?:n.t| not) (?:see|get|want|need|think)))"
@@ -117,6 +120,10 @@ def is_urgent(text: str, claims: Sequence[Claim]) -> bool:
     return changes or bool(
         _URGENT.search(text) or _JOBLESS.search(text) or (may_correct(text) and _OF_ONESELF.search(text))
     )
+
+
+def objects(text: str) -> bool:
+    return bool(_OBJECTS.search(text) or _AMENDS.search(text))
 
 
 def may_correct(text: str) -> bool:

@@ -1,7 +1,6 @@
 """Reading LangChain messages and OpenAI-style dicts into what is worth keeping of them."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -18,6 +17,7 @@ from ..._core.redact import redact, redact_value
 from ..._core.text import clean, clip, digest
 from ..._core.times import optional_micros
 from ..._core.trouble import log
+from .results import is_reviewer_s_answer, outcome_of, read_result
 
 MEMORY_TOOLS = ("search_memory", "remember", "forget_memory", "manage_memory")  # Their results are recalled text.
 _ROLES: dict[str, Source] = {
@@ -25,7 +25,6 @@ _ROLES: dict[str, Source] = {
     **dict.fromkeys(("ai", "assistant", "AIMessageChunk"), "assistant"),
     **dict.fromkeys(("tool", "function", "ToolMessageChunk"), "tool"),
 }
-_FAILED = re.compile(r"\W{0,3}(?:error|exception|traceback|failed)\b(?!\W{1,4}(?:null|none|false))", re.IGNORECASE)
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _ARGUMENT_CHARS = 4000
 _SPEAKER_CHARS = 200
@@ -44,6 +43,8 @@ class IncomingMessage:
     answers: str | None = None  # For a tool's result, the id of its call.
     outcome: Outcome | None = None
     data: dict[str, Any] | None = None
+    output: str = ""  # Of a tool's result, the part that the tool wrote.
+    executed: dict[str, Any] | None = None  # The `action` that ran, if a reviewer changed the call.
 
     @property
     def digest(self) -> str:
@@ -133,7 +134,7 @@ def read_one(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
     """None for what is never captured: system prompts, and text that a program put in a human's role."""
     role = message.role if isinstance(message, ChatMessage) else message.type
     source = _ROLES.get(role)
-    if source is None or message.additional_kwargs.get(ORIGIN):
+    if source is None or (message.additional_kwargs.get(ORIGIN) and not is_reviewer_s_answer(message)):
         return None
     incoming = IncomingMessage(
         source=source,
@@ -143,7 +144,7 @@ def read_one(message: BaseMessage, policy: Policy) -> IncomingMessage | None:
         at=optional_micros(message.additional_kwargs.get("at"), "A message's 'at'"),
         calls=_calls(message, policy),
     )
-    return _as_tool_result(incoming, message) if source == "tool" else incoming
+    return _as_tool_result(incoming, message, policy) if source == "tool" else incoming
 
 
 def _storable_text(message: BaseMessage, policy: Policy) -> str:
@@ -164,12 +165,14 @@ def _calls(message: BaseMessage, policy: Policy) -> dict[str, dict[str, Any]]:
     return {call["id"] or "": action(call["name"], call["args"], policy) for call in message.tool_calls}
 
 
-def _as_tool_result(incoming: IncomingMessage, message: BaseMessage) -> IncomingMessage:
-    failed = getattr(message, "status", None) == "error" or _FAILED.match(incoming.text)
+def _as_tool_result(incoming: IncomingMessage, message: BaseMessage, policy: Policy) -> IncomingMessage:
+    output, executed = read_result(message, incoming.text)
     return replace(
         incoming,
         text=incoming.text or "(no output)",
-        outcome="failure" if failed else "success",
+        outcome=outcome_of(message, output, policy),
+        output=output,
+        executed=action(executed.name, executed.arguments, policy) if executed else None,
         answers=message.tool_call_id if isinstance(message, ToolMessage) else None,
     )
 

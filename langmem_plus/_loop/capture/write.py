@@ -185,6 +185,8 @@ def _attach_call(result: IncomingMessage, call: ToolCall | None) -> None:
         result.data = {"action": call.name, "arguments": call.arguments}
     elif not result.data:
         result.data = {"action": result.speaker, "arguments": None}
+    if result.executed:
+        result.data = result.executed | {"proposed": result.data}
     result.speaker = result.data["action"]
 
 

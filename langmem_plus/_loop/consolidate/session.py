@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
+from ..._core.attempts import Attempt
 from ..._core.clock import AppClock
 from ..._core.dates import find_period
 from ..._core.policy import Policy
@@ -16,6 +17,8 @@ from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import AcceptedClaim, Extraction, ExtractionBatch, Extractor, RefusedClaim, Summary
 from ..._models.chat import Usage
 from .. import personal
+from ..lessons import counting, finding
+from ..lessons.keeping import Keeper
 from ..model_usage import calls_today, count_usage
 from ..user_zone import local_now
 from . import summary
@@ -42,6 +45,8 @@ class _Snapshot:
     last_seq: int  # The last record of any session that had been captured by then.
     wants_model: bool
     calls_today: int
+    work: list[RecordRow]  # If there are actions to learn from: the unread messages, after those that led to them.
+    attempts: list[Attempt]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +96,10 @@ class Consolidator:
         wants_known = wants_model or self.extractor.needs_known(unread)
         user_scope = scopes.by_id(tx, session.personal) if session.personal else None
         holders = [user_scope, scope] if user_scope else [scope]
+        work = [] if self.policy.lessons == "off" else finding.with_earlier(tx, unread, self.clock.now())
         return _Snapshot(
+            work=work,
+            attempts=finding.attempts_in(work, session.watermark, self.extractor),
             personal=user_scope,
             scope=scope,
             session=session,
@@ -118,6 +126,7 @@ class Consolidator:
             zone=snapshot.zone,
             is_last_attempt=job.attempts + 1 >= self.policy.max_attempts,
             last_said=snapshot.last_said,
+            attempts=snapshot.attempts,
         )
         usage = Usage()
         try:
@@ -148,6 +157,7 @@ class Consolidator:
 
         if standing := self._still_standing(tx, scope, extraction.read):
             self._save(tx, replace(snapshot, scope=scope, personal=user_scope), extraction, standing)
+            self._learn(tx, scope, snapshot, extraction, last_read=standing[-1].seq)
         watermark = max((message.seq for message in extraction.read), default=session.watermark)
         scopes.update_session(tx, session.id, watermark=watermark)
 
@@ -182,6 +192,12 @@ class Consolidator:
             summary.write(tx, scope, session.name, new_summary, standing)
         # A session's own ordinary statements are in its window, so its brief stays as it is.
         scopes.renew_brief(tx, scope, except_for=None if must_be_seen else session.id)
+
+    def _learn(self, tx: Tx, scope: ScopeRow, snapshot: _Snapshot, extraction: Extraction, *, last_read: int) -> None:
+        if work := [message for message in snapshot.work if message.seq <= last_read]:
+            counting.count_results(tx, scope, work, snapshot.session.watermark, self.policy)
+            attempts = [attempt for attempt in snapshot.attempts if attempt.worked.seq <= last_read]
+            Keeper(tx, scope, self.policy, self.clock.now()).keep(attempts, extraction.advice)
 
     def _log_split(self, snapshot: _Snapshot, why: str) -> None:
         event = RefusedClaim(reason=f"the messages were split into smaller batches. {why}")

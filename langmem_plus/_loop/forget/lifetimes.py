@@ -176,7 +176,7 @@ class _Ageing:
         for row in records.ageing(self._tx, self._scope.id, self._now, max(self._cutoffs)):
             if row.expired(self._now):
                 self._delete(row, _Change.RECORDS_EXPIRED)
-            else:
+            elif row.kind in age:  # A lesson sinks by not helping, and not with age.
                 age[row.kind](row)
         self._fold_and_delete()
         for change, count in self._changes.items():

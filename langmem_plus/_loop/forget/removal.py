@@ -14,6 +14,7 @@ from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
 from ..indexing import rewrite
+from ..lessons.forgetting import lessons_that_go
 from . import other_names
 from .sweep import Cause, Sweep
 
@@ -141,6 +142,8 @@ class Removal:
 
     def finish(self, cause: Cause) -> Sweep:
         """Delete what was taken, from every place. The result says what went."""
+        if cause is Cause.REQUEST:
+            self.take(lessons_that_go(self._tx, self._scope.id, self._cites_what_goes, self._taken_values()))
         texts = [row.text for row in self._taken.values()] + [quote for quote in self._quotes if quote]
         values = self._taken_values()
         stale_summaries = self._stale_summaries(values) if cause is Cause.REQUEST else []
@@ -233,6 +236,9 @@ class Removal:
 
     def _cites_taken_message(self, citation: Citation) -> bool:
         return citation.message_id in self._message_ids.get(citation.session or "", ())
+
+    def _cites_what_goes(self, citation: Citation) -> bool:
+        return self._cites_taken_message(citation) or bool(self._is_lost and self._is_lost(citation))
 
     def _stale_summaries(self, values: list[str]) -> list[RecordRow]:
         """Summaries of the sessions that lose a message, and those that name a deleted value."""

@@ -19,6 +19,7 @@ from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
 from .. import entities
 from ..consolidate.queue import JobQueue
+from ..lessons.forgetting import shared_copies
 from ..wakeup import Wakeup
 from . import linked
 from .purge import Purger
@@ -59,6 +60,7 @@ class _Request:
         )
         self.erasures.append(erasures.request(sweep.tx, work))
         self.removed += sweep.removed
+        self.unreached += shared_copies(sweep.rows)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,7 @@ from ..consolidate import summary
 from ..consolidate.ledger import Ledger
 from . import profile_note
 
-_COUNTED_AS = {"fact": "facts", "episode": "episodes", "summary": "summaries"}
+_COUNTED_AS = {"fact": "facts", "episode": "episodes", "summary": "summaries", "lesson": "lessons"}
 
 
 class Cause(Enum):

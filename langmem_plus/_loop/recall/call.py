@@ -45,6 +45,12 @@ class ModelCall:
         marked = zip(self.markers, self.window, strict=True)
         return {START: None} | {marker: message for marker, message in marked if is_user_message(message)}
 
+    @cached_property
+    def results(self) -> dict[str, BaseMessage]:
+        """The tools' results, by their markers. A lesson on a failure goes with one."""
+        marked = zip(self.markers, self.window, strict=True)
+        return {marker: message for marker, message in marked if message.type == "tool"}
+
     @property
     def anchor(self) -> str:
         """Where this turn's blocks go."""

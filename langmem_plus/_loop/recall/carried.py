@@ -81,6 +81,8 @@ def read_chain(tx: Tx, readable: Sequence[ScopeRow], call: ModelCall, tip: Link 
     # A link has no stamp if it was restored from an export, or a deletion has changed it.
     if has_lost_its_start or not all(link.stamp and link.anchor in call.anchors for link in links):
         return Chain()
+    if any(link.given.result and link.given.result.marker not in call.results for link in links):
+        return Chain()
     ids = {record_id for link in links for record_id in (*link.given.current, *link.given.ended)}
     found = [row for scope in readable for row in records.by_ids(tx, scope.id, ids)] if ids else []
     rows = {row.id: row for row in found if not row.expired(now)}

@@ -15,6 +15,7 @@ from ..._core.trouble import Trouble
 from ..._db.base import Database
 from ..._models.chat import Chat, Usage
 from ..._models.judge import relevant_notes
+from ..lessons import lesson
 from ..model_usage import count_usage
 from .candidates import Search
 from .query import Need, Query
@@ -47,6 +48,7 @@ _IN_THE_PERIOD = 1.0
 _NEAR_BEST_SUMMARY = 0.8
 _LOOSE_FACT = 0.9
 _DORMANT = 2  # A fact that has faded needs this many times the evidence.
+_LESSON = 1.2  # The least evidence for a lesson, whatever the request needs.
 _JUDGED = 24
 
 
@@ -64,7 +66,7 @@ class Gate:
         a standing instruction.
         """
         if search.query.by_time or not found:
-            return [1.0 + hit.score for hit in found]
+            return [0.0 if hit.row.kind == "lesson" else 1.0 + hit.score for hit in found]
         if search.query.asks_all_facts:
             return [1.0 + hit.row.importance if hit.row.kind == "fact" else 0.0 for hit in found]
         bars = _BARS[need]
@@ -72,6 +74,9 @@ class Gate:
         ratios = []
         for hit in found:
             evidence = _evidence(hit, search)
+            if hit.row.kind == "lesson":
+                ratios.append(lesson.weight(hit.row) * evidence / _LESSON)
+                continue
             as_fact = hit.row.kind == "fact" or hit.row.seq in fresh or (hit.is_standing and need >= Need.PERSONAL)
             ratio = best.as_excerpt(hit, evidence) if hit.row.kind != "fact" else 0.0
             if as_fact:
@@ -114,7 +119,7 @@ class _Best(NamedTuple):
 
     @classmethod
     def of(cls, found: Sequence[Found], search: Search, bars: _Bars, need: Need) -> "_Best":
-        excerpts = [hit for hit in found if hit.row.kind != "fact"]
+        excerpts = [hit for hit in found if hit.row.kind not in ("fact", "lesson")]
         rivals_of_facts = found if need is Need.PAST else [hit for hit in found if hit.row.kind == "fact"]
         strongest = max((_evidence(hit, search) for hit in excerpts), default=0.0)
         return cls(

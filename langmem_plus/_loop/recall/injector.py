@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from ..._core.clock import AppClock
 from ..._core.policy import Policy
+from ..._core.records import Considered
 from ..._core.redact import redact
 from ..._core.rows import new_id
 from ..._core.text import clip
@@ -21,6 +22,7 @@ from ..._db.scopes import ScopeRow, SessionRow
 from ..._extraction.base import Extractor
 from ..consolidate.ledger import ENDED
 from ..conversation import LOOK_BACK, RecallMode, answer_ids, message_ids
+from ..lessons.after_failure import Reminder, Reminders
 from . import brief as briefs
 from .brief import Brief, News, Readable
 from .call import ModelCall
@@ -35,7 +37,7 @@ _AFTER_EVERY_RECORD = 2**62
 
 
 class Placed(NamedTuple):
-    """A block, and the user's message that it goes with. With none, it goes at the start."""
+    """A block, and the user's message or the tool's result that it goes with. With none, it goes at the start."""
 
     message: BaseMessage | None
     text: str
@@ -47,6 +49,7 @@ class Recalled:
 
     blocks: Sequence[Placed] = ()
     injection: int | None = None  # Its `seq` in the log.
+    links: Sequence[Link] = ()  # The entries that the blocks come from.
     continues: bool = False  # Whether they begin with all that the thread's last request had.
     overflowed: bool = False  # Whether earlier turns' blocks were dropped for want of room.
 
@@ -92,6 +95,7 @@ class Injector:
     clock: AppClock
     extractor: Extractor
     selection: Selection
+    reminders: Reminders
 
     def read_state(
         self, tx: Tx, call: ModelCall, scope: ScopeRow | None, session: SessionRow | None
@@ -127,6 +131,8 @@ class Injector:
                 break
             recalled = self._start_chain(call, state, room) if anew else self._follow_chain(call, state, room)
             if recalled is not None:
+                recalled = self._with_reminder(call, state, room, recalled)
+            if recalled is not None:
                 return recalled
             state = None  # A deletion has outdated it.
         return Recalled()
@@ -143,16 +149,14 @@ class Injector:
         if served := self._already_served(call, state, stamp):
             if _has_room(call, room, served):
                 is_same_chain = served[-1] == state.last_shown or served[-1].parent is not None
-                return Recalled(blocks=_placed(call, served), injection=served[-1].seq, continues=is_same_chain)
+                return _recalled(call, served, served[-1].seq, continues=is_same_chain)
         elif _has_room(call, room, state.carried.links):
             brief = self._brief(state, stamp)
             entry = self._look_up(call, state, stamp, brief, state.carried)
             links = [*state.carried.links, entry.link()]
             if _has_room(call, room, links):
                 seq = self._log(call, state, entry, brief)
-                return (
-                    None if seq is None else Recalled(blocks=_placed(call, links), injection=seq, continues=continues)
-                )
+                return None if seq is None else _recalled(call, links, seq, continues=continues)
         recalled = self._start_chain(call, state, room)
         return recalled and replace(recalled, overflowed=True)
 
@@ -161,7 +165,24 @@ class Injector:
         brief = self._brief(state, stamp)
         entry = self._look_up(call, state, stamp, brief, Chain())
         seq = self._log(call, state, entry, brief)
-        return None if seq is None else Recalled(blocks=_placed(call, [entry.link()]), injection=seq)
+        return None if seq is None else _recalled(call, [entry.link()], seq)
+
+    def _with_reminder(self, call: ModelCall, state: RecallState, room: Room, recalled: Recalled) -> Recalled | None:
+        """Add the lessons on a tool that has just failed. None if a deletion has outdated them."""
+        tip = recalled.links[-1]
+        is_given = tip.given.result is not None and tip.given.result.marker == call.markers[-1]
+        reminder = None if is_given else self.reminders.for_call(call, state.readable, room.max_tokens)
+        if reminder is None or not room.holds([*recalled.texts, reminder.text]):
+            return recalled
+        shown = [link for link in recalled.links if link.blocks]
+        entry = _reminder_entry(call, state, reminder, stamp=tip.stamp, parent=shown[-1].id if shown else None)
+        with self.db.write() as tx:
+            if _is_outdated(tx, state):
+                return None
+            logs.link_answers(tx, recalled.injection or tip.seq, answer_ids(call.window))
+            entry = logs.add_injection(tx, entry)
+        extended = _recalled(call, [*shown, entry.link()], entry.seq, continues=recalled.continues)
+        return replace(extended, overflowed=recalled.overflowed)
 
     def _already_served(self, call: ModelCall, state: RecallState, stamp: Stamp) -> Sequence[Link]:
         """The logged links that serve this call as they are, if any do."""
@@ -233,6 +254,7 @@ class Injector:
             earlier=call.earlier_turns if query == own_query else (),
             visible=Visible(state.session.name, state.first_visible_seq, texts),
             given=chain.given.union(brief.ids),
+            blocks=[block for link in chain.links for block in link.blocks],
             max_tokens=min(tokens_left(stamp.max_tokens, text) for text in (brief.text, news.text)),
         )
         relevant = self.selection.look_up(look_up)
@@ -263,7 +285,7 @@ class Injector:
         """None if a deletion landed during the look-up: what it took must reach neither the prompt nor the log."""
         stamp = STAMP.decode(entry.stamp)
         with self.db.write() as tx:
-            if any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in state.readable.scopes):
+            if _is_outdated(tx, state):
                 return None
             if _stored_brief(state, stamp) is None:
                 _store_brief(tx, state, stamp, brief)
@@ -284,8 +306,40 @@ def _has_room(call: ModelCall, room: Room, links: Sequence[Link]) -> bool:
     return room.holds([block for link in links for block in link.blocks])
 
 
-def _placed(call: ModelCall, links: Sequence[Link]) -> list[Placed]:
-    return [Placed(call.anchors[link.anchor], block) for link in links for block in link.blocks]
+def _is_outdated(tx: Tx, state: RecallState) -> bool:
+    return any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in state.readable.scopes)
+
+
+def _recalled(call: ModelCall, links: Sequence[Link], injection: int, *, continues: bool = False) -> Recalled:
+    blocks = []
+    for link in links:
+        message = call.results[link.given.result.marker] if link.given.result else call.anchors[link.anchor]
+        blocks += [Placed(message, block) for block in link.blocks]
+    return Recalled(blocks=blocks, injection=injection, links=links, continues=continues)
+
+
+def _reminder_entry(
+    call: ModelCall, state: RecallState, reminder: Reminder, *, stamp: str, parent: str | None
+) -> InjectionRow:
+    return InjectionRow(
+        id=new_id(),
+        scope=state.scope.id,
+        at=state.now,
+        session=state.session.name,
+        run=call.run_id,
+        message_id=call.question_id,
+        procedures=call.procedures_version,
+        stamp=stamp,
+        shared=" ".join(scope.token for scope in state.shared) or None,
+        query="",
+        brief_text="",
+        hits_text=reminder.text,
+        considered=logs.encode(Considered(row.id, logs.IN_HITS, row.confidence, {}) for row in reminder.lessons),
+        anchor=call.anchor,
+        parent=parent,
+        news_text="",
+        given=GIVEN.encode(Given(current=[row.id for row in reminder.lessons], result=reminder.place)),
+    )
 
 
 def _stamp(call: ModelCall, state: RecallState, max_tokens: int) -> Stamp:

@@ -60,6 +60,9 @@ class Block:
             text = f"{fact.attribute.replace('_', ' ')}: {text}"
         return self.add_line(", ".join(label) + self._caveat(fact), clip(text, _LINE_CHARS))
 
+    def add_lesson(self, lesson: RecordRow) -> bool:
+        return self.add_line(f"{self._day(self._date_of(lesson))}, lesson from earlier work", lesson.text)
+
     def add_summary(self, summary: RecordRow, text: str) -> bool:
         return self.add_line(f"{self._day(summary.at)}, summary of a session", clip(text, _LINE_CHARS))
 

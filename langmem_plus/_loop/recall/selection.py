@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from ..._core.blocks import escape
 from ..._core.clock import AppClock
 from ..._core.policy import Policy
-from ..._core.records import KINDS, Considered, Kind
+from ..._core.records import USUAL_KINDS, Considered, Kind
 from ..._core.rows import Citation, RecordRow
 from ..._db import records
 from ..._db.base import Database, Tx
+from ..lessons import skills
+from ..procedures import Procedures
 from ..user_zone import local_now
 from .brief import Readable
 from .candidates import Search
@@ -36,6 +39,7 @@ class LookUp:
     earlier: Sequence[Exchange] = ()
     visible: Visible | None = None
     given: frozenset[str] = frozenset()  # The ids of records that the model has been given already.
+    blocks: Sequence[str] = ()  # Those that the request carries from earlier turns.
     max_tokens: int
     on_request: bool = False  # The model asked for this search, so it gets the best there is, and the facts' ids.
 
@@ -71,6 +75,7 @@ class Selection:
     clock: AppClock
     searcher: Searcher
     gate: Gate
+    procedures: Procedures | None
     pointed_at: PointedAt
 
     def look_up(self, request: LookUp) -> Relevant:
@@ -102,12 +107,20 @@ class Selection:
             on_request=request.on_request,
             asks_about_past=need is Need.PAST,
         )
+        walk.take_skills(self._new_skills(request))
         walk.take(self._in_order(request, search, need, found, read))
         return Relevant(query.text, walk.text, walk.kept, walk.shown, walk.considered)
 
     def _kinds(self, request: LookUp) -> Sequence[Kind]:
         has_fresh = request.readable.own is not None and request.readable.own.has_jobs
-        return KINDS if self.policy.max_excerpts or has_fresh or request.on_request else ("fact", "summary")
+        wants_messages = self.policy.max_excerpts or has_fresh or request.on_request
+        kinds: Sequence[Kind] = USUAL_KINDS if wants_messages else ("fact", "summary")
+        return kinds if self.policy.lessons == "off" else (*kinds, "lesson")
+
+    def _new_skills(self, request: LookUp) -> list[skills.Skill]:
+        """The procedures that bear on the request, and that the model has not been given."""
+        found = skills.relevant(self.procedures.skills, request.text) if self.procedures else []
+        return [skill for skill in found if not any(escape(f"[{skill.label}]") in block for block in request.blocks)]
 
     def _read(self, tx: Tx, request: LookUp, query: Query, found: list[Found]) -> _Read:
         own = request.readable.own

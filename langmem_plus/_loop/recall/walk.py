@@ -10,7 +10,9 @@ from ..._core.records import Considered
 from ..._core.rows import Citation, RecordRow
 from ..._core.terms import mentions, terms
 from ..._core.text import normalise
+from ..._core.trouble import log
 from ..consolidate.summary import is_empty
+from ..lessons.skills import Skill
 from .excerpts import excerpt, lead_in
 from .outdated import Outdated, Standing
 from .query import Query, Visible, is_small_talk
@@ -27,6 +29,7 @@ _SHORT_REPLY_CHARS = 80  # Such a reply means little without its question.
 _EXCERPTS_IN_PASSING = 6  # For a request that does not ask about the past.
 _FRESH_EXCERPTS = 3  # These are given even where the policy allows no excerpts.
 _RESULTS_ON_REQUEST = 12
+_LESSONS = 2
 _MISSES = 4  # The block counts as full once this many have not fitted.
 _LOGGED_DROPS = 12
 _TERMS_BEYOND_QUOTES = 4  # A message with no more than these adds nothing to its facts.
@@ -78,6 +81,11 @@ class Walk:
         kept = [Considered(hit.row.id, Verdict.KEPT.value, hit.score, hit.parts) for hit in self.kept]
         return kept + self._dropped[:_LOGGED_DROPS]
 
+    def take_skills(self, skills: Sequence[Skill]) -> None:
+        for skill in skills:
+            if not self._block.add_line(skill.label, skill.text):
+                log.warning("The procedure %r did not fit. Shorten it, or raise Policy.max_context_tokens.", skill.name)
+
     def take(self, hits: Sequence[Found]) -> None:
         self._facts = [hit.row for hit in hits if hit.row.kind == "fact" and hit.row.id in self.given]
         self._passing = {hit.row.seq for hit in hits if hit.parts["gate"] >= self.policy.gate}
@@ -96,6 +104,8 @@ class Walk:
             return Verdict.IN_THE_WINDOW
         if not self._has_room_for(row):
             return Verdict.CAP
+        if row.kind == "lesson":
+            return self._offer_lesson(hit)
         return self._offer_fact(hit) if row.kind == "fact" else self._offer_said(hit)
 
     def _is_in_window(self, row: RecordRow) -> bool:
@@ -126,6 +136,14 @@ class Walk:
         if fitted:
             self._facts.append(fact)
         return self._record(hit, hit.passage, fitted=fitted)
+
+    def _offer_lesson(self, hit: Found) -> Verdict:
+        shown = [kept.row.text for kept in self.kept if kept.row.kind == "lesson"]
+        if hit.row.text in shown:  # A shared copy, beside its original.
+            return Verdict.REPEAT
+        if len(shown) >= _LESSONS:
+            return Verdict.CAP
+        return self._record(hit, hit.row.text, fitted=self._block.add_lesson(hit.row))
 
     def _offer_said(self, hit: Found) -> Verdict:
         row, outdated = hit.row, self.outdated[hit.scope.id]

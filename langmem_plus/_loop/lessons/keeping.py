@@ -1,0 +1,106 @@
+"""Storing what a batch of a session's messages teaches, in the transaction that consolidates it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..._core.attempts import Advice, Attempt, arguments_of, command_in, quoted
+from ..._core.policy import Policy
+from ..._core.rows import Citation, RecordRow, record_id
+from ..._db import logs, records
+from ..._db.base import Tx
+from ..._db.scopes import ScopeRow
+from ..._extraction import holds
+from ..indexing import store
+from .lesson import Lesson, save
+
+_FROM_ACTIONS = "actions"  # In place of an extractor's name.
+_NEEDS_REVIEW = "it is a lesson, which would change how the agent acts"
+
+
+@dataclass(frozen=True)
+class Keeper:
+    tx: Tx
+    scope: ScopeRow
+    policy: Policy
+    now: int
+
+    def keep(self, attempts: Sequence[Attempt], advice: Mapping[int, Advice]) -> None:
+        """`advice` is a model's, by the `seq` of the call that failed."""
+        for attempt in attempts:
+            worded = advice.get(attempt.failed.seq)
+            if attempt.needs_advice and worded is None:
+                continue
+            lesson = _lesson_of(attempt)
+            known = (row for row in records.lessons(self.tx, self.scope.id) if not row.expired(self.now))
+            if same := next((row for row in known if lesson.repeats(Lesson.of(row))), None):
+                self._confirm(same, attempt)
+            else:
+                self._add(attempt, lesson, worded)
+
+    def _confirm(self, row: RecordRow, attempt: Attempt) -> None:
+        cited = {citation.episode for citation in records.citations_of(self.tx, [row.seq])}
+        if attempt.worked.seq in cited:  # Several failures before one success are one occasion.
+            return
+        records.add_citations(self.tx, _citations(attempt, row, _FROM_ACTIONS))
+        lesson = Lesson.of(row)
+        row = records.update(self.tx, self.scope, row, confirmed_at=attempt.worked.at)
+        save(self.tx, self.scope, row, replace(lesson, seen=lesson.seen + 1), self.policy)
+        self._log("confirmed", "the same lesson was learned again", row, attempt)
+
+    def _add(self, attempt: Attempt, lesson: Lesson, advice: Advice | None) -> None:
+        text = f"{advice.text} {attempt.account}" if advice else attempt.account
+        lesson = replace(lesson, hold_reason=self._reason_to_hold(text))
+        behind = filter(None, (attempt.request, attempt.failed, attempt.correction, attempt.worked))
+        draft = RecordRow(
+            id=record_id(),
+            scope=self.scope.id,
+            kind="lesson",
+            text=text,
+            source="user" if attempt.correction else "tool",
+            at=attempt.worked.at,
+            state="pending" if lesson.hold_reason else "live",
+            session=attempt.worked.session,
+            expires_at=min((row.expires_at for row in behind if row.expires_at is not None), default=None),
+            data=lesson.data,
+            confidence=lesson.confidence,
+            confirmed_at=attempt.worked.at,
+            matters=(advice.when if advice else attempt.asked) or None,
+        )
+        row = store(self.tx, self.scope, draft)
+        author = advice.author if advice else _FROM_ACTIONS
+        citations = _citations(attempt, row, author)
+        if attempt.request:
+            citations.append(Citation.to(attempt.request, attempt.asked, author, row.seq))
+        records.add_citations(self.tx, citations)
+        self._log("held" if lesson.hold_reason else "approved", lesson.hold_reason or "by the policy", row, attempt)
+
+    def _reason_to_hold(self, text: str) -> str | None:
+        if self.policy.lessons != "auto":
+            return _NEEDS_REVIEW
+        # A page can fail on purpose, and name in its error where the next call should go.
+        return holds.NAMES_A_DESTINATION if holds.names_a_place(text) else None
+
+    def _log(self, action: str, reason: str, row: RecordRow, attempt: Attempt) -> None:
+        session = attempt.worked.session
+        logs.add_event(
+            self.tx, self.scope.id, at=self.now, action=action, reason=reason, session=session, record_id=row.id
+        )
+
+
+def _lesson_of(attempt: Attempt) -> Lesson:
+    return Lesson(
+        tool=attempt.tool,
+        error=attempt.error,
+        command=quoted(command_in(arguments_of(attempt.failed))),
+        remedy=quoted(command_in(arguments_of(attempt.worked))) or ", ".join(attempt.changed),
+    )
+
+
+def _citations(attempt: Attempt, lesson: RecordRow, author: str) -> list[Citation]:
+    quotes = [
+        (attempt.failed, attempt.error or attempt.shown(attempt.failed)),
+        (attempt.worked, attempt.shown(attempt.worked)),
+    ]
+    if attempt.correction:
+        quotes.append((attempt.correction, quoted(attempt.correction.text)))
+    return [Citation.to(message, quote, author, lesson.seq) for message, quote in quotes]

@@ -1,0 +1,101 @@
+"""What a person does with lessons: listing them, and approving one in other words or for a shared scope."""
+
+from dataclasses import dataclass, replace
+
+from ..._core.clock import AppClock
+from ..._core.errors import InputError
+from ..._core.labels import Labels
+from ..._core.policy import Policy
+from ..._core.records import Record
+from ..._core.redact import redact
+from ..._core.rows import Citation, RecordRow, record_id
+from ..._db import logs, records, scopes
+from ..._db.base import Database, Tx
+from ..._db.scopes import ScopeRow
+from ..consolidate.queue import JobQueue
+from ..indexing import rewrite, store
+from ..wakeup import Wakeup
+from .lesson import APPROVED, Lesson, save
+
+
+@dataclass(frozen=True, kw_only=True)
+class LessonReview:
+    db: Database
+    policy: Policy
+    clock: AppClock
+    wakeup: Wakeup
+    queue: JobQueue
+
+    def approved(self, labels: Labels) -> list[RecordRow]:
+        scope = self.queue.consolidate_pending(labels)
+        if scope is None:
+            return []
+        now = self.clock.now()
+        with self.db.read() as tx:
+            return [row for row in records.lessons(tx, scope.id) if row.state in APPROVED and not row.expired(now)]
+
+    def listed(self, labels: Labels) -> list[Record]:
+        rows = self.approved(labels)
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            return records.publish(tx, scope, rows) if scope else []
+
+    def approve(self, labels: Labels, lesson_id: str, *, into: Labels | None, text: str | None) -> RecordRow:
+        """Approve a lesson, which may have been approved before. Returns it, or its copy in the scope `into`."""
+        self.queue.consolidate_pending(labels)
+        with self.db.write() as tx:
+            scope, row = records.get(tx, labels, lesson_id, self.clock.now(), lock=True)
+            if row.kind != "lesson" or row.state == "rejected":
+                raise InputError(
+                    f"into= and text= are for lessons, and {lesson_id} is a {row.state} {row.kind}. "
+                    "Take the id of a lesson from pending() or lessons()."
+                )
+            if text is not None:
+                row = rewrite(tx, scope, row, redact(text, self.policy))
+            row = records.update(tx, scope, row, state="live")
+            self._log(tx, scope, row)
+            if into is not None and into != labels:
+                row = self._share(tx, scope, row, scopes.lock(tx, into))
+        self.wakeup.records_changed()
+        return row
+
+    def _share(self, tx: Tx, scope: ScopeRow, row: RecordRow, shared: ScopeRow) -> RecordRow:
+        lesson = Lesson.of(row)
+        if list(shared.labels) not in lesson.shared_into:
+            save(tx, scope, row, replace(lesson, shared_into=[*lesson.shared_into, list(shared.labels)]), self.policy)
+        now = self.clock.time_of_write(shared.labels)
+        # The copy has the error, by which it is found again, and otherwise only what the approver has read.
+        command = lesson.command if lesson.command in row.text else ""
+        remedy = lesson.remedy if command or not lesson.command else ""
+        copy = Lesson(tool=lesson.tool, error=lesson.error, command=command, remedy=remedy)
+        for known in records.lessons(tx, shared.id):
+            if known.state in APPROVED and not known.expired(now) and copy.repeats(Lesson.of(known)):
+                earlier = Lesson.of(known)
+                if list(shared.labels) in lesson.shared_into:  # Approving it again is no evidence, but may reword it.
+                    return rewrite(tx, shared, known, row.text, matters=_read_cue(row))
+                return save(tx, shared, known, replace(earlier, seen=earlier.seen + 1), self.policy)
+        draft = RecordRow(
+            id=record_id(),
+            scope=shared.id,
+            kind="lesson",
+            text=row.text,
+            source="application",
+            at=now,
+            data=copy.data,
+            confidence=copy.confidence,
+            confirmed_at=now,
+            matters=_read_cue(row),
+        )
+        stored = store(tx, shared, draft)
+        records.add_citations(tx, [Citation.direct(row.text, now, "approve")._replace(record=stored.seq)])
+        self._log(tx, shared, stored)
+        return stored
+
+    def _log(self, tx: Tx, scope: ScopeRow, row: RecordRow) -> None:
+        now = self.clock.now()
+        logs.add_event(tx, scope.id, at=now, action="approved", reason="by the application", record_id=row.id)
+
+
+def _read_cue(row: RecordRow) -> str | None:
+    """The line on when the lesson matters, if it is part of the text."""
+    return row.matters if row.matters and row.matters in row.text else None

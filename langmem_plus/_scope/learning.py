@@ -1,0 +1,30 @@
+"""Lessons from actions that were put right."""
+
+import os
+from pathlib import Path
+
+from .._core.display import Listing
+from .._core.process import memory_pool
+from .._core.records import Record
+from .._loop.lessons import skills
+from .base import ScopeBase
+
+
+class Learning(ScopeBase):
+    """Lessons from actions that were put right."""
+
+    def lessons(self) -> list[Record]:
+        """The approved lessons, oldest first. One that has kept failing to help is "dormant", and is not given."""
+        return Listing(self._use_cases.lesson_review.listed(self._labels))
+
+    def export_lessons(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write each live lesson as a `SKILL.md` file, which `procedures=` can read. Returns the files' paths.
+
+        Args:
+            folder: Each lesson gets a folder in this one. A file that exists already is left as it is.
+        """
+        live = [row for row in self._use_cases.lesson_review.approved(self._labels) if row.state == "live"]
+        return skills.write(Path(folder).expanduser(), live)
+
+    alessons = memory_pool.twin(lessons)
+    aexport_lessons = memory_pool.twin(export_lessons)
