@@ -16,7 +16,7 @@ from typing import NamedTuple
 import sets
 
 from langmem_plus import Memory
-from langmem_plus._extraction.english import rules
+from langmem_plus._extraction.english import people, rules, work
 from langmem_plus.testing import Clock
 
 SAMPLE_SIZE = 200
@@ -105,7 +105,11 @@ def chat_facts(data):
             first_said_in = {}
             for message in chat.messages:
                 if message["role"] == "user":
-                    for claim in rules.extract(message["content"], subject=message.get("name", "User")):
+                    claims = rules.extract(message["content"], subject=message.get("name", "User"))
+                    if "name" not in message:
+                        claims += people.extract(message["content"], known_names=())
+                        claims += [stated.claim for stated in work.extract(message["content"], "", known=())]
+                    for claim in claims:
                         first_said_in.setdefault(claim.text, message["content"])
             for fact, message in first_said_in.items():
                 yield origin | {"fact": fact, "message": message}

@@ -36,8 +36,7 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     context_quote: str = Field("", description='that question, proposal or offer, copied exactly, or "".')
     entity: str = Field(
         "user",
-        description='"user" for the speaker, otherwise the name of the person, project or company that it is about '
-        '("project" if it has none). Reuse a known entity. Tell a namesake apart: "Sam (colleague)".',
+        description='"user" for the speaker, otherwise the name of the person, project or company that it is about.',
     )
     also_called: str = Field(
         "", description='what else the message calls that entity, with commas between ("my daughter, my kid"), or "".'
@@ -56,8 +55,7 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     category: str = Field(
         "other",
         description=f'one of {", ".join(CATEGORIES)}. "identity" is who the user is; "style" is how they want to be '
-        'answered; "decision" is a choice that they made or agreed to, with its reason in the text and its subject as '
-        'the attribute; "open" is work left to do, to be retracted when it is done.',
+        "answered.",
         json_schema_extra={"enum": list(CATEGORIES)},
     )
     order: str = Field(

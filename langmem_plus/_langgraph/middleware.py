@@ -10,6 +10,8 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
     ToolCallRequest,
+    TracePolicy,
+    omit_payload,
 )
 from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.config import get_config
@@ -60,6 +62,8 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
 
     Its name is the class's. Deep Agents replaces its own middleware by name, and has a `MemoryMiddleware`.
     """
+
+    trace_policy = TracePolicy(process_inputs=omit_payload)  # Or each hook's span would repeat the whole thread.
 
     def __init__(self, loop: GraphMemory, budget: Budget, trim_state: bool) -> None:
         self._memory = loop

@@ -145,7 +145,7 @@ async def test_a_summary_in_the_middle_of_a_task_keeps_the_brief(memory, ada, as
     ada.remember("My name is Ada.")
     model = ScriptedModel([*looks(4), "Done."])
     await ask(deep_agent(memory, model, [summariser(trigger=5, keep=2)]), "Tidy the files.")
-    assert "Tidy the files." not in model.last_prompt
+    assert not any(text.endswith("Tidy the files.") for text in texts(model.requests[-1]))
     assert all("is Ada" in "".join(texts(request)) for request in model.requests)
     assert said(ada) == ["Tidy the files."]
 
@@ -193,3 +193,11 @@ async def test_a_subagent_recalls_only_its_own_user_s_memory(memory, ada, ask):
     await ask(agent, "Plan my dinner.", user_id="bob")
     assert "Plan a dinner." in inner.last_prompt
     assert "vegetarian" not in inner.last_prompt
+
+
+async def test_a_summary_in_the_middle_of_a_task_keeps_the_hits(memory, ada, ask):
+    ada.remember("I'm vegetarian.")
+    model = ScriptedModel([*looks(4), "Done."])
+    await ask(deep_agent(memory, model, [summariser(trigger=5, keep=2)]), "Plan my dinner.")
+    assert "Mars" in model.last_prompt
+    assert all("vegetarian" in "".join(texts(request)) for request in model.requests)

@@ -1,7 +1,7 @@
 """Whom the user introduces ("my daughter Noor"), and what they say of someone who has been introduced."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import replace
 
 from ..._core.entities import NAMES, ROLES
@@ -34,13 +34,13 @@ def may_tell_of_someone(text: str) -> bool:
     return _MAY_TELL_OF_SOMEONE.search(text[:_MAX_CHARS]) is not None
 
 
-def extract(text: str, known_names: Container[str]) -> list[Claim]:
+def extract(text: str, known_names: Collection[str]) -> list[Claim]:
     """`known_names` holds each name and role, in lower case, that means exactly one person."""
     if not may_tell_of_someone(text):
         return []
     claims: list[Claim] = []
     for clause in (clause for clauses in assertions(text[:_MAX_CHARS]) for clause in clauses if clause in text):
-        introduced = list(_introductions(clause, known_names))
+        introduced = list(_introductions(clause, {*known_names, *(claim.entity.casefold() for claim in claims)}))
         claims += introduced
         claims += _statements(clause, known_names, {claim.entity: claim.data for claim in claims if claim.data})
     return claims

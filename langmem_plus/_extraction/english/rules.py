@@ -49,6 +49,10 @@ _JOBLESS = re.compile(
     _I,
 )
 _WE = re.compile(r"\bwe\b", _I)
+# What is said to the listener, or of life in general: "you're not alone", "I'm here for you", "staying calm is key".
+_ENCOURAGES = re.compile(
+    r"^(?i:you|it)\b(?! must| should)|\b(?:for|with|of|in) you\W*$|^\w+ing(?: [a-z]+){0,3} is [a-z ]+\W*$"
+)
 _LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years? ago)\b", _I)
 _FIGURE = re.compile(
     r"(?:^|(?<=, ))(?:(?:actually|no|now),? )?((?:my|our|the) ((?:[a-z]+ ){0,2}[a-z]+) is(?: now)? "
@@ -193,7 +197,7 @@ def _as_a_note(words: str, clause: str) -> list[Claim]:
     if len(words) > _MAX_NOTE_CHARS:
         return []
     hold_reason = orders.hold_reason(words)
-    if re.match(r"(?:you|it)\b(?! must| should)", words, _I) and not hold_reason:  # "Remember that you're not alone."
+    if _ENCOURAGES.search(words) and not hold_reason:
         return []
     return [Claim(text=words[0].upper() + words[1:], quote=clause, importance=0.7, hold_reason=hold_reason)]
 

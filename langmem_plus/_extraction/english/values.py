@@ -77,6 +77,10 @@ _FOR_A_WHILE = re.compile(
 _NO_VALUE = re.compile(
     r"(?:not|no|so|too|very|a bit|really|that|it|what|when|how|broken|wrong|next|this|last|soon|[a-z]+(?:ing|\w\wed))\b"
 )
+# "I love playing" leaves to the conversation what is played.
+_LACKS_ITS_OBJECT = re.compile(
+    r"(?:to )?(?:play|help|watch|do|try|mak|us|giv|shar)(?:e|ing)?(?: (?:and|for|out)\b|\W*$)"
+)
 _SET_PHRASE = re.compile(r"(?:rock|fish|mac|salt|black|arts|rhythm|drum|track|\w+er) and ")
 _THIRD_PERSON = {"I am": "they are", "I was": "they were", "I": "they", "my": "their", "myself": "themselves"}
 
@@ -131,7 +135,7 @@ def things(words: str) -> list[str]:
 
 def tastes(words: str) -> list[str]:
     """Each of "sushi and ramen", so that going off one leaves the other. Titles and set phrases stay whole."""
-    found = thing(words)
+    found = [] if _LACKS_ITS_OBJECT.match(words) else thing(words)
     if not found or _SET_PHRASE.match(found[0]):
         return found
     items = re.split(r",? and |, ", found[0])

@@ -19,9 +19,7 @@ from ..consolidate.versions import Versions
 from ..conversation import LOOK_BACK, Conversation, is_user_message, last_user_index, last_user_message, message_ids
 from . import tombstones
 from .messages import IncomingMessage, read_leniently
-from .write import Batch, Capture
-
-_MADE_ID = "auto-"  # Begins the id that `Capture` gives to a message that has none.
+from .write import MADE_ID, Batch, Capture
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,7 +234,7 @@ def _stored_without_id(tx: Tx, scope: ScopeRow, session: str, *, after_seq: int)
     while len(rows) == limit and rows[-1].seq > after_seq:
         limit *= 4
         rows = records.last_messages(tx, scope.id, session, limit)
-    return [row for row in reversed(rows) if row.seq > after_seq and (row.message_id or "").startswith(_MADE_ID)]
+    return [row for row in reversed(rows) if row.seq > after_seq and (row.message_id or "").startswith(MADE_ID)]
 
 
 def _possibly_new(conversation: Conversation, captured: Mapping[str | None, Captured]) -> Sequence[int]:

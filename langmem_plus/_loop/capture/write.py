@@ -24,6 +24,7 @@ from .importance import Weight
 from .messages import MEMORY_TOOLS, IncomingMessage
 from .repeats import Fingerprint, count_repeated
 
+MADE_ID = "auto-"  # Begins the id that `Capture` gives to a message that has none.
 _MAX_OPEN_CALLS = 64
 
 
@@ -227,7 +228,7 @@ def _episode(
         at=now if at is None else at,
         session=batch.session,
         speaker=message.speaker,
-        message_id=message.id or f"auto-{new_id()}",
+        message_id=message.id or MADE_ID + new_id(),
         digest=message.digest,
         importance=weight.importance,
         matters=weight.matters,

@@ -67,7 +67,9 @@ class ModelCall:
 
     @property
     def query(self) -> str:
-        return _said(self.question) if self.question else ""
+        # Another middleware's summary may have taken the user's message out of the window.
+        question = self.question or last_user_message(self.conversation.messages)
+        return _said(question) if question else ""
 
     @property
     def earlier_turns(self) -> list[Exchange]:
