@@ -179,3 +179,14 @@ def test_chat(run, ada, monkeypatch):
     monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda _: model)
     assert "My name is Ada." in run("chat", *ADA, "--model", "some:model", input="Who am I?\n")
     assert texts(ada.episodes())[0] == "Who am I?"
+
+
+def test_a_lesson_is_approved_into_a_shared_scope_and_exported(run, ada, tmp_path):
+    ada.record_action("weather", session="s", success=False, result="Unknown city", arguments={"city": "NYC"})
+    ada.record_action("weather", session="s", success=True, arguments={"city": "New York"})
+    [held] = run("pending", *ADA, "--json")
+    run("approve", held["id"][:8], *ADA, "--into", "team", "--text", "Spell cities out.")
+    assert "Spell cities out." in run("lessons", "--scope", "team")
+    run("lessons", "--scope", "team", "--export", tmp_path)
+    [path] = tmp_path.glob("*/SKILL.md")
+    assert "Spell cities out." in path.read_text()

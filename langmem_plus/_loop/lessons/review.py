@@ -52,6 +52,8 @@ class LessonReview:
                 )
             if text is not None:
                 row = rewrite(tx, scope, row, redact(text, self.policy))
+                # What counted against the old wording says nothing of the new.
+                row = save(tx, scope, row, replace(Lesson.of(row), did_not_help=0), self.policy)
             row = records.update(tx, scope, row, state="live")
             self._log(tx, scope, row)
             if into is not None and into != labels:
@@ -66,7 +68,7 @@ class LessonReview:
         now = self.clock.time_of_write(shared.labels)
         # The copy has the error, by which it is found again, and otherwise only what the approver has read.
         command = lesson.command if lesson.command in row.text else ""
-        remedy = lesson.remedy if command or not lesson.command else ""
+        remedy = lesson.remedy if lesson.remedy in row.text else ""
         copy = Lesson(tool=lesson.tool, error=lesson.error, command=command, remedy=remedy)
         for known in records.lessons(tx, shared.id):
             if known.state in APPROVED and not known.expired(now) and copy.repeats(Lesson.of(known)):

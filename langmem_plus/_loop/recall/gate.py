@@ -48,7 +48,7 @@ _IN_THE_PERIOD = 1.0
 _NEAR_BEST_SUMMARY = 0.8
 _LOOSE_FACT = 0.9
 _DORMANT = 2  # A fact that has faded needs this many times the evidence.
-_LESSON = 1.2  # The least evidence for a lesson, whatever the request needs.
+_LESSON = 1.5  # The least evidence for a lesson, whatever the request needs.
 _JUDGED = 24
 
 
@@ -120,7 +120,8 @@ class _Best(NamedTuple):
     @classmethod
     def of(cls, found: Sequence[Found], search: Search, bars: _Bars, need: Need) -> "_Best":
         excerpts = [hit for hit in found if hit.row.kind not in ("fact", "lesson")]
-        rivals_of_facts = found if need is Need.PAST else [hit for hit in found if hit.row.kind == "fact"]
+        facts = [hit for hit in found if hit.row.kind == "fact"]
+        rivals_of_facts = [*facts, *excerpts] if need is Need.PAST else facts
         strongest = max((_evidence(hit, search) for hit in excerpts), default=0.0)
         return cls(
             bars=bars,

@@ -27,6 +27,7 @@ from .search import Searcher
 from .walk import Walk
 
 _DEPTH = 40  # About as many short excerpts as the default budget holds.
+_LESSON_DEPTH = 4
 _FRESH = 200
 
 
@@ -89,6 +90,7 @@ class Selection:
         else:
             search = self.searcher.prepare(query, filters, _DEPTH)
             ranked = self.searcher.rank(searched, search)
+            ranked += self._crowded_out_lessons(request, search, ranked)
         need = Need.PAST if request.on_request or any(hit.speaker_is_named for hit in ranked) else query.need
         with self.db.read() as tx:
             read = self._read(tx, request, query, self.searcher.load(tx, ranked, search))
@@ -116,6 +118,15 @@ class Selection:
         wants_messages = self.policy.max_excerpts or has_fresh or request.on_request
         kinds: Sequence[Kind] = USUAL_KINDS if wants_messages else ("fact", "summary")
         return kinds if self.policy.lessons == "off" else (*kinds, "lesson")
+
+    def _crowded_out_lessons(self, request: LookUp, search: Search, ranked: Sequence[Ranked]) -> list[Ranked]:
+        """Work that recurs leaves many messages that match a request better than the lesson drawn from them does."""
+        if len(ranked) < _DEPTH or "lesson" not in search.filters.kinds:
+            return []
+        only_lessons = search._replace(filters=Filters(kinds=("lesson",), for_model=True))
+        known = {record.seq for record in ranked}
+        best = self.searcher.rank(request.readable.scopes, only_lessons)[:_LESSON_DEPTH]
+        return [record for record in best if record.seq not in known]
 
     def _new_skills(self, request: LookUp) -> list[skills.Skill]:
         """The procedures that bear on the request, and that the model has not been given."""

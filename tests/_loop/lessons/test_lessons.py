@@ -64,6 +64,14 @@ def test_a_lesson_waits_for_approval_and_shows_its_evidence(memory, ada):
     assert FIX not in ada.context("What is the capital of Peru?").text
 
 
+def test_many_like_messages_do_not_crowd_a_lesson_out(make):
+    ada = make(policy=AUTO).scope("ada")
+    learn(ada)
+    for day in range(60):
+        ada.record([user("Run the tests for the release"), assistant("I run the tests.")], session=f"day{day}")
+    assert FIX in ada.context("Run the tests for the release").text
+
+
 def test_the_same_lesson_again_is_evidence_and_a_rejected_one_stays_so(ada):
     learn(ada)
     learn(ada, "second")
@@ -146,6 +154,8 @@ def test_a_lesson_that_does_not_help_sinks(make):
         assert FIX in str(work(memory, thread, ["pytest", "pytest"]))
     assert [(lesson.state, lesson.data["did_not_help"]) for lesson in ada.lessons()] == [("dormant", 3)]
     assert FIX not in str(work(memory, "d", ["pytest"], "Run the tests"))
+    reworded = ada.approve(ada.lessons()[0].id, text="Install the package first.")
+    assert (reworded.state, reworded.data["did_not_help"]) == ("live", 0)
 
 
 def test_a_shared_lesson_reaches_others_and_is_counted(memory, ada):
