@@ -275,3 +275,10 @@ def reviewer_edit(state: Any, call_id: str | None) -> Mapping[str, Any] | None:
     """The `name` and `args` that a reviewer put in place of a tool call, through LangChain's middleware."""
     edits = state.get("hitl_edited_tool_calls") if isinstance(state, Mapping) else None
     return edits.get(call_id) if isinstance(edits, Mapping) else None
+
+
+def trace_without_inputs() -> Any:
+    """A middleware's `trace_policy` that leaves its hooks' inputs out of traces. None if LangChain has no policies."""
+    policy = _find("langchain.agents.middleware", "TracePolicy")
+    omit_payload = _find("langchain.agents.middleware", "omit_payload")
+    return policy(process_inputs=omit_payload) if policy and omit_payload else None
