@@ -45,7 +45,7 @@ class Operator:
             return Memory(location, **options)
         options.setdefault("embeddings", "local" if stored.local_embedder else None)
         options.setdefault("chroma", "embedded" if stored.embedded_chroma else None)
-        return _Attached(location, policy=stored.policy, **options)
+        return _Attached(location, **options)
 
     @staticmethod
     def move(folder: str | None, url: str, report: Callable[[str], None]) -> dict[str, int]:

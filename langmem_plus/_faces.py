@@ -1,7 +1,7 @@
 """The methods of `Memory` that make its faces. Each imports LangGraph only when it is called."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ._core import checks
 from ._core.errors import InputError
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
     from langchain_core.language_models import BaseChatModel
     from langchain_core.retrievers import BaseRetriever
+    from langchain_core.runnables import Runnable
     from langchain_core.tools import BaseTool
 
     from ._langgraph.nodes import Node
@@ -67,6 +68,28 @@ class Faces:
             personal=personal,
         )
         return LangMemPlusMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
+
+    def wrap(
+        self,
+        runnable: "Runnable[Any, Any]",
+        max_tokens: float | None = None,
+        *,
+        messages_key: str = "messages",
+        **options: Any,
+    ) -> "Runnable[Any, Any]":
+        """The whole loop around a chat model, or a chain that takes messages. The caller sends the history.
+
+        Args:
+            runnable: It takes a list of messages, or a dict that holds one.
+            max_tokens: Bounds the messages that it is given.
+            messages_key: The key of the messages, if the input is a dict.
+            options: Any further keyword of `middleware`.
+        """
+        from ._langgraph.middleware import LangMemPlusMiddleware
+        from ._langgraph.wrap import WithMemory
+
+        middleware = cast(LangMemPlusMiddleware, self.middleware(max_tokens, **options))
+        return WithMemory(runnable, middleware, messages_key)
 
     def recall_node(
         self,
@@ -212,15 +235,32 @@ class Faces:
             permanent=permanent,
         )
 
-    def retriever(self, scope: object, k: int = 4, *, kinds: Sequence[Kind] | None = None) -> "BaseRetriever":
+    def retriever(
+        self,
+        scope: object = None,
+        k: int = 4,
+        *,
+        kinds: Sequence[Kind] | None = None,
+        scope_from: "ScopeFrom" = "user_id",
+        min_score: float = 0,
+    ) -> "BaseRetriever":
         """`Scope.recall` as a LangChain retriever.
 
         Args:
             scope: A label, a tuple of labels, or a `Scope`.
             k: The most documents to return.
             kinds: Any of "fact", "episode", "summary" and "lesson". The default is all but lessons.
+            scope_from: With no `scope`, a name, names, or a function of the runtime, that gives each run's.
+            min_score: Leave out hits that score less. Scores run from 0 to about 1.
         """
         from ._langgraph.retriever import MemoryRetriever
+        from ._langgraph.run import Resolver
 
-        bound = Scope(self._use_cases, labels_of(scope))
-        return MemoryRetriever(scope=bound, k=checks.count(k, "k"), kinds=list(checks.kinds(kinds)))
+        resolver = Resolver(scope_from, scope)
+        return MemoryRetriever(
+            scope=None if scope is None else Scope(self._use_cases, labels_of(scope)),
+            scope_of_run=lambda config: Scope(self._use_cases, resolver.labels(config)),
+            k=checks.count(k, "k"),
+            kinds=list(checks.kinds(kinds)),
+            min_score=checks.share(min_score, "min_score"),
+        )

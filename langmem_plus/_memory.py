@@ -26,6 +26,7 @@ from ._faces import Faces
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
 from ._runtime.progress import embedding_bar
+from ._runtime.upkeep import stored_policy
 from ._runtime.worker import Worker
 from ._scope import Scope
 from ._use_cases import UseCases
@@ -42,8 +43,6 @@ if TYPE_CHECKING:
     from ._langgraph.checkpoint.saver import Checkpointer
     from ._loop.forget.threads import Threads
 
-_DEFAULT_POLICY = Policy()
-
 
 class Memory(Faces):
     """An application's memory. Make one and share it: it is safe across threads, event loops and processes.
@@ -54,7 +53,7 @@ class Memory(Faces):
         embeddings: "local", a folder with the local model, a LangChain `Embeddings`, "provider:name", or None for
             keyword search alone.
         chroma: "embedded", a server's URL, a Chroma client, or None for exact search alone.
-        policy: Every threshold, weight, lifetime and limit.
+        policy: Every threshold, weight, lifetime and limit. The default is the one that was last given.
         clock: Returns the time as an aware datetime. Its time zone decides what "yesterday" means in a query.
         strict: Raise when recall or the embedder fails, instead of logging a warning and going on.
         worker: False starts no background threads, and leaves their work to `langmem-plus worker` or `flush`.
@@ -77,7 +76,7 @@ class Memory(Faces):
         model: "BaseChatModel | str | None" = None,
         embeddings: "Embeddings | str | Path | None" = "local",
         chroma: Any = "embedded",
-        policy: Policy = _DEFAULT_POLICY,
+        policy: Policy | None = None,
         clock: Callable[[], datetime] | None = None,
         strict: bool = False,
         worker: bool = True,
@@ -91,16 +90,19 @@ class Memory(Faces):
         store_index: "IndexConfig | None" = None,
         store_ttl: "TTLConfig | None" = None,
     ) -> None:
-        if not isinstance(policy, Policy):
+        if not isinstance(policy, Policy | None):
             raise InputError(f"policy= takes a Policy, such as Policy(max_hits=3), not a {type(policy).__name__}.")
         # Every argument is checked before anything is written.
         app_clock = AppClock(clock)
-        models = Models.of(policy, model=model, embeddings=embeddings, reranker=reranker, gate=gate)
+        models = Models.of(policy or Policy(), model=model, embeddings=embeddings, reranker=reranker, gate=gate)
         extractor = make_extractor(models.chat, instructions, schemas, profile)
         server = chroma_server(chroma, location)
         loaded = None if procedures is None else load_procedures(procedures)
 
         self._location = open_location(location)
+        if policy is None:
+            policy = self._stored_policy()
+            models.set_deadlines(policy)
         self._parts = Parts(
             **search_parts(self._location, policy, models.embedder, chroma=server or chroma, strict=strict),
             db=self._location.records,
@@ -298,6 +300,13 @@ class Memory(Faces):
         from ._langgraph.checkpoint.upkeep import Upkeep
 
         return Upkeep(self._location.threads, self.checkpointer, self.policy)
+
+    def _stored_policy(self) -> Policy:
+        try:
+            return stored_policy(self._location.records)
+        except BaseException:
+            self._location.close()
+            raise
 
     def _store_setup(self) -> None:
         """Leave the settings with the data. A tool that attaches to an application's memory does not."""

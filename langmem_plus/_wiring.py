@@ -62,6 +62,14 @@ class Models:
             gate=None if gate is None else Chat(gate, on_request_path),
         )
 
+    def set_deadlines(self, policy: Policy) -> None:
+        """For a policy that was not known when the models were checked."""
+        if self.chat:
+            self.chat.timeout = policy.model_timeout.total_seconds()
+        for on_request_path in (self.embedder, self.reranker, self.gate):
+            if on_request_path:
+                on_request_path.timeout = policy.embedder_timeout.total_seconds()
+
 
 def make_extractor(
     chat: Chat | None, instructions: str, schemas: Sequence[type[BaseModel]], profile: type[BaseModel] | None

@@ -3,16 +3,42 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
+Sensitive = Literal["secrets", "email", "phone"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]
-Wait = Annotated[timedelta, Field(ge=timedelta(0))]
-Span = Annotated[timedelta, Field(gt=timedelta(0))]
+
+if TYPE_CHECKING:
+    _Held = TypeVar("_Held")
+    _Given = TypeVar("_Given")
+
+    class _Converted(Generic[_Held, _Given]):
+        """To a type checker, a field that takes more than it holds. Pydantic does the converting."""
+
+        def __get__(self, owner: object, kind: object) -> _Held: ...
+        def __set__(self, owner: object, value: _Held | _Given) -> None: ...
+
+    Wait = _Converted[timedelta, float]
+    Span = Wait
+    Lifetime = _Converted[timedelta | None, float]
+    Names = _Converted[tuple[str, ...], list[str]]
+    Redacted = _Converted[tuple[Sensitive, ...], list[Sensitive]]
+else:
+    Wait = Annotated[timedelta, Field(ge=timedelta(0))]
+    Span = Annotated[timedelta, Field(gt=timedelta(0))]
+    Lifetime = Span | None
+    Names = tuple[str, ...]
+    Redacted = tuple[Sensitive, ...]
+
+
+def _default(value: object) -> Any:
+    """The default of a field that a type checker sees as `_Converted`."""
+    return value
 
 
 class Policy(BaseModel):
@@ -21,21 +47,21 @@ class Policy(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     # Capture
-    redact: tuple[Literal["secrets", "email", "phone"], ...] = ("secrets",)
-    redact_patterns: tuple[str, ...] = ()
+    redact: Redacted = _default(("secrets",))
+    redact_patterns: Names = _default(())
     max_message_chars: Positive = 2_000_000
     max_query_chars: Positive = 100_000
     max_nesting: Annotated[int, Field(gt=0, le=200)] = 64
 
     # Consolidation
-    idle_after: Wait = timedelta(minutes=5)
-    correction_wait: Wait = timedelta(seconds=2)
+    idle_after: Wait = _default(timedelta(minutes=5))
+    correction_wait: Wait = _default(timedelta(seconds=2))
     min_confidence: Share = 0.7
     confirmation_gain: Share = 0.1
     conflict_margin: Share = 0.2
     conflict_confidence: Share = 0.5
-    order_tolerance: Wait = timedelta(hours=1)
-    trusted_tools: tuple[str, ...] = ()
+    order_tolerance: Wait = _default(timedelta(hours=1))
+    trusted_tools: Names = _default(())
 
     # Actions
     lessons: Literal["review", "auto", "off"] = "review"
@@ -45,19 +71,22 @@ class Policy(BaseModel):
     chunk_chars: Annotated[int, Field(ge=500)] = 16_000
     max_calls_per_job: Count = 8
     max_calls_per_day: Count | None = None
-    model_timeout: Span = timedelta(minutes=2)
-    embedder_timeout: Span = timedelta(seconds=10)
+    model_timeout: Span = _default(timedelta(minutes=2))
+    embedder_timeout: Span = _default(timedelta(seconds=10))
     max_attempts: Positive = 5
-    retry_delay: Wait = timedelta(seconds=5)
-    max_retry_delay: Wait = timedelta(minutes=5)
+    retry_delay: Wait = _default(timedelta(seconds=5))
+    max_retry_delay: Wait = _default(timedelta(minutes=5))
     concurrent_jobs: Positive = 4
+
+    # Tracing
+    trace_text: bool = False
 
     # Ranking
     relevance_weight: Share = 0.95
     recency_weight: Share = 0.02
     importance_weight: Share = 0.03
-    episode_half_life: Span = timedelta(days=30)
-    fact_half_life: Span = timedelta(days=365)
+    episode_half_life: Span = _default(timedelta(days=30))
+    fact_half_life: Span = _default(timedelta(days=365))
     rerank_depth: Positive = 40
     rerank_weight: Share = 0.3
     exact_search_limit: Count = 50_000
@@ -75,9 +104,9 @@ class Policy(BaseModel):
     max_log_entries: Positive = 1000
 
     # Lifetimes
-    tool_output_lifetime: Span | None = timedelta(days=7)
-    message_lifetime: Span | None = timedelta(days=30)
-    summary_lifetime: Span | None = timedelta(days=90)
+    tool_output_lifetime: Lifetime = _default(timedelta(days=7))
+    message_lifetime: Lifetime = _default(timedelta(days=30))
+    summary_lifetime: Lifetime = _default(timedelta(days=90))
     old_messages: Literal["archive", "delete"] = "archive"
     old_summaries: Literal["archive", "delete"] = "archive"
     dormant_facts: Literal["archive", "delete"] = "archive"
@@ -85,12 +114,12 @@ class Policy(BaseModel):
     decay_by_category: Mapping[str, Share] = {}
     dormant_below: Share = 0.3
     important_from: Share = 0.8
-    stale_after: Span = timedelta(days=90)
-    confirm_after: Span = timedelta(days=365)
-    checkpoint_lifetime: Span | None = None
+    stale_after: Span = _default(timedelta(days=90))
+    confirm_after: Span = _default(timedelta(days=365))
+    checkpoint_lifetime: Lifetime = _default(None)
     max_checkpoints: Positive | None = None
-    purge_delay: Wait = timedelta(minutes=1)
-    maintain_every: Span | None = timedelta(hours=1)
+    purge_delay: Wait = _default(timedelta(minutes=1))
+    maintain_every: Lifetime = _default(timedelta(hours=1))
 
     def __hash__(self) -> int:
         return hash(tuple(frozenset(value.items()) if isinstance(value, dict) else value for _, value in self))

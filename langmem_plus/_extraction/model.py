@@ -21,6 +21,7 @@ from .._core.trouble import log
 from .._models.chat import Chat, Usage
 from .._models.failures import FailureKind, UnusableReplyError, classify, is_too_large, outline
 from .._models.replies import without_reasoning
+from .._models.tracing import call_config
 from . import advice, grounding, holds
 from .base import AcceptedClaim, Extraction, ExtractionBatch, Proposal, RefusedClaim, Rejection, Summary
 from .english import labels, people
@@ -104,7 +105,8 @@ class ModelExtractor(BuiltInExtractor):
             prompt = [system, advice.with_attempts(material.as_message(), attempts)]
             schema = advice.with_lessons(schema)
         said = [passage.text for passage in material.passages]
-        reply, author = self._chat.structured(prompt, schema, usage, private=said)
+        config = call_config("extraction", batch.labels, batch.messages[0].session)
+        reply, author = self._chat.structured(prompt, schema, usage, config, private=said)
         proposals, malformed = self._read_proposals(reply, material)
         extraction = Extraction(read=material.covers, refused=[RefusedClaim(reason="malformed")] * malformed)
         origin = OriginCheck(

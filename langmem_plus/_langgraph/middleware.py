@@ -50,7 +50,7 @@ class _Contents(NamedTuple):
     evicted_ids: Sequence[str] = ()  # The messages to remove from the state once the model has answered.
 
 
-class _Prepared(NamedTuple):
+class Prepared(NamedTuple):
     run: Run
     request: Request
     contents: _Contents
@@ -71,12 +71,12 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         self._trim_state = trim_state
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
-        prepared = complete(self._before(request))
-        return self._after(prepared, handler(prepared.request))
+        prepared = complete(self.before(request))
+        return self.after(prepared, handler(prepared.request))
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Result:
-        prepared = await acomplete(await memory_pool.run(self._before, request))
-        return await memory_pool.run(self._after, prepared, await handler(prepared.request))
+        prepared = await acomplete(await memory_pool.run(self.before, request))
+        return await memory_pool.run(self.after, prepared, await handler(prepared.request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]) -> ToolResult:
         try:
@@ -109,7 +109,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         run = self._memory.run(get_config(), thread)
         self._memory.turns.capture(self._memory.conversation(run, [*thread, result]))
 
-    def _before(self, request: Request) -> _Prepared | Pending[_Prepared]:
+    def before(self, request: Request) -> Prepared | Pending[Prepared]:
         memory = self._memory
         thread = request.state["messages"]
         run = memory.run(get_config(), thread)
@@ -120,7 +120,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
             return self._within_budget(run, request, turn)
         return _prepare(run, request, turn, _Contents(turn.call.window, memory.recall(turn.call, turn.recall)))
 
-    def _within_budget(self, run: Run, request: Request, turn: TurnState) -> _Prepared | Pending[_Prepared]:
+    def _within_budget(self, run: Run, request: Request, turn: TurnState) -> Prepared | Pending[Prepared]:
         budget = self._budget
         fitter = RequestFitter(
             turn.call.window, budget, limit=budget.tokens(request.model), fixed=_fixed_tokens(request, budget)
@@ -128,7 +128,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         recalled = self._memory.recall_within(fitter, turn.call, turn.bookmark.summary, turn.recall)
         plan = fitter.plan(turn.bookmark.summary, fitter.size(*recalled.texts), make_room=recalled.overflowed)
 
-        def finish(summary: str) -> _Prepared:
+        def finish(summary: str) -> Prepared:
             return _prepare(run, request, turn, self._evict(request, turn, recalled, fitter.fit(plan, summary)))
 
         return once_summarised(self._memory.running_summaries, turn.call.conversation, plan, finish)
@@ -149,7 +149,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
             return bool(turn.bookmark.cut)
         return self._memory.running_summaries.save(turn.summaries, turn.call.markers[fitted.cut], fitted.summary)
 
-    def _after(self, prepared: _Prepared, response: Response) -> Result:
+    def after(self, prepared: Prepared, response: Response) -> Result:
         thread = [*prepared.request.state["messages"], *response.result]
         has_reasoning = reasoning.last_reasoned_index(response.result) is not None
         seen = Seen(prepared.contents.recalled.injection, prepared.seal() if has_reasoning else None)
@@ -160,13 +160,13 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         return ExtendedModelResponse(response, Command(update={"messages": removals}))
 
 
-def _prepare(run: Run, request: Request, turn: TurnState, contents: _Contents) -> _Prepared:
+def _prepare(run: Run, request: Request, turn: TurnState, contents: _Contents) -> Prepared:
     messages = with_blocks(contents.messages, contents.recalled.blocks)
     preamble = _preamble_digest(request, contents.summary)
     stripped = reasoning.count_to_strip(messages, preamble, turn.seal)
     sent = with_summary(reasoning.without_reasoning(messages, stripped), contents.summary)
     seal = partial(reasoning.seal, messages, preamble, stripped)
-    return _Prepared(run, request.override(messages=cast(list[AnyMessage], sent)), contents, seal)
+    return Prepared(run, request.override(messages=cast(list[AnyMessage], sent)), contents, seal)
 
 
 def _final_result(request: ToolCallRequest, outcome: ToolResult | Exception) -> ToolMessage | None:

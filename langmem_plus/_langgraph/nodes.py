@@ -18,6 +18,7 @@ from .._loop.recall.call import ModelCall
 from .._loop.recall.injector import Recalled
 from .._loop.running_summary import StoredSummaries
 from .layout import Layout
+from .private import in_entrypoint
 from .run import has_reducer, in_graph, read_channel
 from .turns import GraphMemory
 from .window.budget import Budget
@@ -207,7 +208,7 @@ def _marker(shown_summary: str, messages: list[BaseMessage]) -> str:
 
 def _change(config: RunnableConfig, key: str, old: list[BaseMessage], new: list[BaseMessage]) -> list[BaseMessage]:
     """The update that turns one list into the other: for `add_messages`, or whole for a key with no reducer."""
-    if not has_reducer(config, key):
+    if in_entrypoint(config) or not has_reducer(config, key):
         return new
     if not all(message.id for message in old):
         raise InputError(f"trim_node removes messages by id. Declare {key!r} as Annotated[list, add_messages].")
@@ -245,7 +246,7 @@ def _messages(state: Any, key: str) -> list[BaseMessage]:
 
 def _require(config: RunnableConfig, *keys: str) -> None:
     """LangGraph drops a write to an undeclared key without a word, and the agent would simply never remember."""
-    if not in_graph(config):
+    if not in_graph(config) or in_entrypoint(config):
         return
     for key in keys:
         try:

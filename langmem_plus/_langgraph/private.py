@@ -35,6 +35,8 @@ DELTA_COUNTERS_KEY = "counters_since_delta_snapshot"
 LEVEL_SEPARATOR = "|"
 TASK_SEPARATOR = ":"
 
+PREVIOUS_CHANNEL = "__previous__"  # Only an entrypoint has it.
+
 # Among pending writes.
 INTERRUPT_CHANNEL = "__interrupt__"
 RESUME_CHANNEL = "__resume__"
@@ -151,6 +153,15 @@ def read_channel(config: RunnableConfig, key: str) -> Any:
     if _is_lost(config, READER_KEY, "state keys go unchecked, and a model's facts need a message that was captured"):
         return None
     return config["configurable"][READER_KEY](key)
+
+
+def in_entrypoint(config: RunnableConfig) -> bool:
+    """Whether the running graph is a function under `@entrypoint`, which has no state of its own."""
+    try:
+        config["configurable"][READER_KEY](PREVIOUS_CHANNEL)
+    except KeyError:
+        return False
+    return True
 
 
 def has_reducer(config: RunnableConfig, key: str) -> bool:

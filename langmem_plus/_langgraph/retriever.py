@@ -1,10 +1,12 @@
 """`recall` as a LangChain retriever."""
 
+from collections.abc import Callable
 from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableConfig, ensure_config
 
 from .._core.process import memory_pool
 from .._core.records import Hit, Kind
@@ -14,9 +16,21 @@ from .._scope import Scope
 class MemoryRetriever(BaseRetriever):
     """Keywords given to `invoke`, such as `k` or `since`, go to `Scope.recall`."""
 
-    scope: Scope
+    scope: Scope | None
+    scope_of_run: Callable[[RunnableConfig], Scope]  # It serves if there is no fixed scope.
+    min_score: float = 0
     k: int = 4
     kinds: list[Kind] | None = None
+
+    def invoke(self, input: str, config: RunnableConfig | None = None, **options: Any) -> list[Document]:
+        return super().invoke(input, config, **options | self._scope_for(config))
+
+    async def ainvoke(self, input: str, config: RunnableConfig | None = None, **options: Any) -> list[Document]:
+        return await super().ainvoke(input, config, **options | self._scope_for(config))
+
+    def _scope_for(self, config: RunnableConfig | None) -> dict[str, Any]:
+        """LangChain does not hand a retriever its config, so the scope goes along as a keyword."""
+        return {"scope": self.scope or self.scope_of_run(ensure_config(config))}
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any
@@ -30,8 +44,9 @@ class MemoryRetriever(BaseRetriever):
 
     def _documents(self, query: str, options: dict[str, Any]) -> list[Document]:
         options.pop("verbose", None)  # LangChain's own keyword, which it passes on.
+        scope: Scope = options.pop("scope")
         options = {"k": self.k, "kinds": self.kinds, **options}
-        return [_document(hit) for hit in self.scope.recall(query, **options)]
+        return [_document(hit) for hit in scope.recall(query, **options) if hit.score >= self.min_score]
 
 
 def _document(hit: Hit) -> Document:

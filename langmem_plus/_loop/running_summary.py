@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
 
 from .._core.errors import LangMemError, ModelError
 from .._core.policy import Policy
@@ -20,6 +21,7 @@ from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow, SessionRow
 from .._models import extractive
 from .._models.chat import Chat, Usage
+from .._models.tracing import call_config
 from .capture.messages import read_leniently
 from .capture.thread import batch_of
 from .capture.write import unburied
@@ -202,7 +204,9 @@ class RunningSummaries:
         draft = self._begin(conversation, earlier, evicted, chars)
         while question := draft.next_question():
             try:
-                draft.accept(question.chat.text(question.prompt, draft.usage, private=question.said))
+                draft.accept(
+                    question.chat.text(question.prompt, draft.usage, _config(conversation), private=question.said)
+                )
             except ModelError as error:
                 draft.do_without_model(question, error)
         return self._finish(draft)
@@ -214,7 +218,9 @@ class RunningSummaries:
         draft = await memory_pool.run(self._begin, conversation, earlier, evicted, chars)
         while question := await memory_pool.run(draft.next_question):
             try:
-                written = await question.chat.atext(question.prompt, draft.usage, private=question.said)
+                written = await question.chat.atext(
+                    question.prompt, draft.usage, _config(conversation), private=question.said
+                )
             except ModelError as error:
                 draft.do_without_model(question, error)
             else:
@@ -265,6 +271,11 @@ class RunningSummaries:
             for message, reading in zip(messages, readings, strict=True)
             if reading is None or id(reading) in alive
         ]
+
+
+def _config(conversation: Conversation | None) -> RunnableConfig:
+    scope, session = (conversation.labels, conversation.session) if conversation else ((), None)
+    return call_config("running summary", scope, session, in_run=True)
 
 
 def _speaker(message: BaseMessage) -> str:

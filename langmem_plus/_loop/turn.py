@@ -9,13 +9,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._core.errors import JobError, LangMemError, ScopeError
+from .._core.policy import Policy
 from .._core.rows import RecordRow
 from .._core.seal import Seal
+from .._core.spans import traced
+from .._core.text import tokens
 from .._core.trouble import Trouble
 from .._db import jobs, logs, scopes
 from .._db.base import Database, Tx
 from .._db.jobs import Job
 from .._db.scopes import ScopeRow
+from .._models.tracing import recall_run
 from .bookmark import Bookmark
 from .capture.messages import IncomingMessage
 from .capture.thread import ThreadCapture, ThreadState
@@ -59,6 +63,7 @@ class Turns:
     """What the middleware and the nodes ask of a memory."""
 
     db: Database
+    policy: Policy
     trouble: Trouble
     wakeup: Wakeup
     queue: JobQueue
@@ -87,7 +92,7 @@ class Turns:
     def recall(self, call: ModelCall, room: Room, state: RecallState | None, *, anew: bool = False) -> Recalled:
         """The blocks for a model call, logged. Without the `state` that `begin` has just read, it is read here."""
         try:
-            return self.injector.inject(call, room, state, anew=anew)
+            return self._traced_recall(call, room, state, anew=anew)
         except LangMemError as error:
             self.trouble.degrade(f"Thread {call.conversation.session!r} goes on without recall", error)
             return Recalled()
@@ -116,6 +121,19 @@ class Turns:
             self.queue.end_session(conversation.labels, conversation.session, wait=wait)
         except JobError as error:
             self.trouble.degrade("The session stays queued", error)
+
+    def _traced_recall(self, call: ModelCall, room: Room, state: RecallState | None, *, anew: bool) -> Recalled:
+        labels, session = call.conversation.labels, call.conversation.session
+        with (
+            traced("recall", labels, session, with_text=self.policy.trace_text) as span,
+            recall_run(call.query, labels, session) as report,
+        ):
+            recalled = self.injector.inject(call, room, state, anew=anew)
+            own = [block.text for block in recalled.blocks if block.message is call.question]
+            report(own)
+            span.count(blocks=len(own), carried_blocks=len(recalled.blocks) - len(own), tokens=sum(map(tokens, own)))
+            span.quote(recalled="\n\n".join(own))
+            return recalled
 
     def _begin(self, call: ModelCall) -> _Begun:
         conversation = call.conversation

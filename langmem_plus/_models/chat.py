@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 MOST_CALLS_PER_REPLY = len(Method)
-_CONFIG: "RunnableConfig" = {"tags": ["nostream", "langmem_plus"], "run_name": "langmem_plus"}
 _FALLBACK_SECONDS = 15 * 60  # After this long, the methods that a server refused are tried again.
 _PROMPT_SHARE = 0.7  # The rest of the context is for the reply, and for the error in our estimate of tokens.
 
@@ -59,7 +58,7 @@ class Chat:
 
     def __init__(self, model: object, timeout: float) -> None:
         self._model = _configured(resolve(model))
-        self._timeout = timeout
+        self.timeout = timeout
         self._fallback: _Fallback | None = None
         self._last_plain_error: int | None = None  # A hash, since the message may quote a user.
         known_sizes = [size for client in clients(self._model) if (size := client.context_tokens)]
@@ -71,25 +70,47 @@ class Chat:
             return None
         return int(self._context_tokens * _PROMPT_SHARE) - sum(map(tokens, texts))
 
-    def text(self, prompt: Sequence[BaseMessage], usage: Usage, *, private: Sequence[str] = ()) -> str:
+    def text(
+        self,
+        prompt: Sequence[BaseMessage],
+        usage: Usage,
+        config: "RunnableConfig | None" = None,
+        *,
+        private: Sequence[str] = (),
+    ) -> str:
         with _as_model_error(prompt, private):
-            reply = self._call(lambda: self._model.invoke(prompt, _CONFIG), usage)
+            reply = self._call(lambda: self._model.invoke(prompt, config), usage)
             return read_text(_received(reply, usage))
 
-    async def atext(self, prompt: Sequence[BaseMessage], usage: Usage, *, private: Sequence[str] = ()) -> str:
+    async def atext(
+        self,
+        prompt: Sequence[BaseMessage],
+        usage: Usage,
+        config: "RunnableConfig | None" = None,
+        *,
+        private: Sequence[str] = (),
+    ) -> str:
         with _as_model_error(prompt, private):
-            reply = await self._acall(prompt, usage)
+            reply = await self._acall(prompt, usage, config)
             return read_text(_received(reply, usage))
 
     def structured(
-        self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage, *, private: Sequence[str] = ()
+        self,
+        prompt: Sequence[BaseMessage],
+        schema: dict[str, Any],
+        usage: Usage,
+        config: "RunnableConfig | None" = None,
+        *,
+        private: Sequence[str] = (),
     ) -> Answer:
         """A JSON object, by the best method that the model and its server accept. The prompt must describe it too."""
         with _as_model_error(prompt, private):
-            reply = self._call_by_best_method(prompt, schema, usage)
+            reply = self._call_by_best_method(prompt, schema, usage, config)
             return Answer(value=read_object(_received(reply.message, usage)), author=f"model:{reply.model_name}")
 
-    def _call_by_best_method(self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage) -> SignedReply:
+    def _call_by_best_method(
+        self, prompt: Sequence[BaseMessage], schema: dict[str, Any], usage: Usage, config: "RunnableConfig | None"
+    ) -> SignedReply:
         methods = self._methods()
         was_refused = False
         for index, method in enumerate(methods):
@@ -97,7 +118,7 @@ class Chat:
             if runnable is None:
                 continue
             try:
-                reply: SignedReply = self._call(partial(runnable.invoke, prompt, _CONFIG), usage)
+                reply: SignedReply = self._call(partial(runnable.invoke, prompt, config), usage)
             except Exception as error:
                 if not self._is_worth_another_method(method, error):
                     raise
@@ -124,22 +145,22 @@ class Chat:
 
     def _call(self, invoke: Callable[[], Any], usage: Usage) -> Any:
         usage.calls += 1
-        return within(self._timeout, invoke)
+        return within(self.timeout, invoke)
 
-    async def _acall(self, prompt: Sequence[BaseMessage], usage: Usage) -> object:
+    async def _acall(self, prompt: Sequence[BaseMessage], usage: Usage, config: "RunnableConfig | None") -> object:
         usage.calls += 1
         if hasattr(self._model, "ainvoke"):
-            call = self._model.ainvoke(prompt, _CONFIG)
+            call = self._model.ainvoke(prompt, config)
         else:
-            call = asyncio.to_thread(self._model.invoke, prompt, _CONFIG)
-        # An empty context keeps the call out of the running graph's callbacks and streams.
+            call = asyncio.to_thread(self._model.invoke, prompt, config)
+        # An empty context keeps the call out of the running graph's streams.
         task = asyncio.create_task(call, context=Context())
         try:
-            done, _ = await asyncio.wait([task], timeout=self._timeout)
+            done, _ = await asyncio.wait([task], timeout=self.timeout)
         finally:
             task.cancel()
         if not done:
-            raise TimeoutError(f"no answer within {self._timeout:g} s")
+            raise TimeoutError(f"no answer within {self.timeout:g} s")
         return task.result()
 
 

@@ -51,7 +51,7 @@ class Embedder:
 
     def __init__(self, embeddings: object, timeout: float) -> None:
         self._embeddings = _resolve(embeddings)
-        self._timeout = timeout
+        self.timeout = timeout
         # A user's message is a query first and a document next, and the local model embeds both alike.
         self._asked: PerProcess[Lru[Floats]] = PerProcess(lambda: Lru(_ASKED_BYTES))
         self.is_local = type(self._embeddings) is LocalEmbeddings
@@ -79,7 +79,7 @@ class Embedder:
         return vectors | self._in_batches([text for text in recent if text not in vectors])
 
     def query(self, text: str) -> Floats:
-        vector: Floats = self._embed([text], lambda texts: [self._embeddings.embed_query(texts[0])], self._timeout)[0]
+        vector: Floats = self._embed([text], lambda texts: [self._embeddings.embed_query(texts[0])], self.timeout)[0]
         if self.is_local:
             self._asked.get().put(digest(text), vector, vector.nbytes)
         return vector
@@ -90,7 +90,7 @@ class Embedder:
 
     def fingerprint(self) -> Floats:
         """The vector of a fixed text. It also serves to see whether the embedder is up."""
-        vector: Floats = self._embed([_PROBES[0][0]], self._embeddings.embed_documents, self._timeout)[0]
+        vector: Floats = self._embed([_PROBES[0][0]], self._embeddings.embed_documents, self.timeout)[0]
         return vector
 
     def profile(self) -> Profile:
@@ -150,7 +150,7 @@ class Embedder:
         """The batch's vectors, or None if the embedder works but won't take it."""
         for _ in range(_TRIES_WHEN_UNCLEAR):
             try:
-                return self._embed(batch, self._embeddings.embed_documents, self._timeout * _BATCH_PATIENCE)
+                return self._embed(batch, self._embeddings.embed_documents, self.timeout * _BATCH_PATIENCE)
             except ModelError as error:
                 if is_outage(error):
                     raise
@@ -175,7 +175,7 @@ class Embedder:
 
     def _embed(self, texts: Sequence[str], embed: Callable[[list[str]], Any], timeout: float) -> Floats:
         with self._translating_errors(texts):
-            self._wait_for_files(self._timeout)
+            self._wait_for_files(self.timeout)
             if self.is_local and isinstance(self._embeddings, LocalEmbeddings):
                 return np.array(self._embeddings._vectors(texts), np.float32)
             vectors = np.array(within(timeout, lambda: embed(list(texts))), np.float32)

@@ -13,6 +13,7 @@ from .._core.text import clip
 from .chat import Chat, Usage
 from .embedder import describe
 from .failures import UnusableReplyError
+from .tracing import call_config
 
 _REQUEST_CHARS = 2000
 _GATE = SystemMessage(
@@ -34,7 +35,9 @@ def relevant_notes(chat: Chat, request: str, notes: Sequence[str], usage: Usage)
     """The indexes of the notes that the model chose."""
     material = {"request": clip(request, _REQUEST_CHARS), "notes": dict(enumerate(notes, 1))}
     prompt = [_GATE, HumanMessage(json.dumps(material, ensure_ascii=False))]
-    chosen = chat.structured(prompt, _SCHEMA, usage, private=[request, *notes]).value.get("relevant")
+    chosen = chat.structured(
+        prompt, _SCHEMA, usage, call_config("gate", in_run=True), private=[request, *notes]
+    ).value.get("relevant")
     if not isinstance(chosen, list):
         raise UnusableReplyError("The gate model's reply had no list of notes.")
     return [number - 1 for number in chosen if isinstance(number, int) and 0 < number <= len(notes)]
@@ -47,12 +50,12 @@ class Reranker:
         if not hasattr(reranker, "score") and not hasattr(reranker, "compress_documents"):
             raise InputError("reranker= takes a LangChain BaseCrossEncoder or BaseDocumentCompressor.")
         self._reranker = reranker
-        self._timeout = timeout
+        self.timeout = timeout
 
     def scores(self, query: str, texts: Sequence[str]) -> list[float]:
         """One score per text, from 0 for the worst to 1 for the best."""
         try:
-            raw = within(self._timeout, lambda: self._raw(query, texts))
+            raw = within(self.timeout, lambda: self._raw(query, texts))
             low, high = min(raw), max(raw)
             spread = high - low or 1  # Equal scores all become 0.
             # `strict` makes a reranker that gives the wrong number of scores a failure.

@@ -11,6 +11,7 @@ from .._db import moving, settings
 from .._db.base import Database
 from .._db.codecs.embedder_profile import EMBEDDER_PROFILE
 from .._db.codecs.setup import SETUP, Setup
+from .._db.codecs.stored_policy import STORED_POLICY
 from .._db.location import open_location
 from .._index.chroma_sync import ChromaSync
 from .._index.tables import Tables
@@ -70,11 +71,11 @@ class Upkeep:
         self.tables.clear()
 
     def store_settings(self) -> None:
-        """Leave the policy with the data, so that the command line applies the same lifetimes and vectors."""
+        """Leave the policy with the data, so that scripts and the command line apply the same lifetimes and vectors."""
         embedder = self.vectors.embedder
         chroma = self.chroma_sync.chroma
         setup = Setup(embedder=embedder.name if embedder else None, embedded_chroma=bool(chroma and chroma.embedded))
-        self._store("policy", self.policy.model_dump(mode="json"))
+        self._store("policy", STORED_POLICY.to_json(self.policy))
         self._store("setup", SETUP.to_json(setup))
 
     def _store(self, name: str, value: object) -> None:
@@ -86,22 +87,23 @@ class Upkeep:
 
 
 class StoredSettings(NamedTuple):
-    policy: Policy
     local_embedder: bool
     embedded_chroma: bool
+
+
+def stored_policy(db: Database) -> Policy:
+    with db.read(snapshot=False) as tx:
+        return STORED_POLICY.from_json(settings.get(tx, "policy") or {})
 
 
 def stored_settings(location: str) -> StoredSettings:
     """What the application left with its memory. Raises `StorageError` if there is no memory."""
     with closing(open_location(location, create=False)) as opened, opened.records.read() as tx:
-        policy = settings.get(tx, "policy") or {}
         setup = SETUP.from_json(settings.get(tx, "setup") or {})
         profile = settings.get(tx, "embedder")
     # The profile is of the embedder that made the vectors, so it counts for more than the last start's setup.
     embedder = EMBEDDER_PROFILE.from_json(profile).name if profile else setup.embedder
-    known_fields = {name: value for name, value in policy.items() if name in Policy.model_fields}
     return StoredSettings(
-        policy=Policy.model_validate(known_fields),
         local_embedder=embedder == Embedder("local", timeout=0).name,
         embedded_chroma=setup.embedded_chroma,
     )

@@ -1,7 +1,7 @@
 """Consolidating one batch of a session's messages: a read, extraction outside any transaction, then one commit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import tzinfo
 
 from ..._core.attempts import Attempt
@@ -9,6 +9,7 @@ from ..._core.clock import AppClock
 from ..._core.dates import find_period
 from ..._core.policy import Policy
 from ..._core.rows import Citation, Claim, RecordRow
+from ..._core.spans import traced
 from ..._core.times import moment, real_now, span
 from ..._db import jobs, logs, records, scopes
 from ..._db.base import Database, Tx
@@ -130,7 +131,9 @@ class Consolidator:
         )
         usage = Usage()
         try:
-            extraction = self.extractor.extract(batch, usage)
+            with traced("extract", batch.labels, snapshot.session.name) as trace:
+                extraction = self.extractor.extract(batch, usage)
+                trace.count(messages=len(extraction.read), facts=len(extraction.accepted), **asdict(usage))
         finally:  # A call that fails is paid for too.
             count_usage(self.db, snapshot.scope.id, usage)
         if capped:

@@ -13,6 +13,7 @@ from ..._core.policy import Policy
 from ..._core.records import Hit, Record
 from ..._core.redact import redact
 from ..._core.rows import RecordRow
+from ..._core.spans import traced
 from ..._core.trouble import Trouble, log
 from ..._db import records, scopes
 from ..._db.base import Database, Tx
@@ -65,11 +66,15 @@ class Searcher:
 
     def best(self, scope: ScopeRow, text: str, filters: Filters, k: int) -> list[Found]:
         """A whole search of one scope."""
-        search = self.prepare(self.read_query(text, scope), filters, k)
-        ranked = self.rank([scope], search)
-        with self.db.read(snapshot=False) as tx:
-            found = self.load(tx, ranked, search)
-        return self.rerank(search.query, found)[:k]
+        with traced("search", scope.labels, with_text=self.policy.trace_text) as span:
+            search = self.prepare(self.read_query(text, scope), filters, k)
+            ranked = self.rank([scope], search)
+            with self.db.read(snapshot=False) as tx:
+                found = self.load(tx, ranked, search)
+            best = self.rerank(search.query, found)[:k]
+            span.count(hits=len(best))
+            span.quote(query=search.query.text)
+            return best
 
     def prepare(self, query: Query, filters: Filters, k: int) -> Search:
         vector = self.vectors.query(query.focus) if query.focus.strip() else None
