@@ -14,6 +14,7 @@ from ._core.errors import (
     ScopeError,
     StorageError,
 )
+from ._core.imported import Imported
 from ._core.records import (
     Conflict,
     Considered,
@@ -23,7 +24,6 @@ from ._core.records import (
     Evidence,
     FailedJob,
     Hit,
-    Imported,
     Injection,
     Maintenance,
     Receipt,

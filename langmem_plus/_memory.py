@@ -17,9 +17,10 @@ from ._core import checks
 from ._core import labels as names
 from ._core.clock import AppClock
 from ._core.errors import InputError
+from ._core.imported import Imported
 from ._core.policy import Policy
 from ._core.process import memory_pool
-from ._core.records import Imported, Maintenance, Receipt
+from ._core.records import Maintenance, Receipt
 from ._core.trouble import Trouble
 from ._db.location import open_location
 from ._faces import Faces

@@ -15,7 +15,7 @@ import typer
 
 from .._core import checks
 from .._core.errors import InputError
-from .._core.records import Imported
+from .._core.imported import Imported
 from .opening import App, Json, Labels, Location, Yes, confirm, load, memory_at, scope_at, scope_in
 from .output import console, say, show
 

@@ -275,13 +275,3 @@ class Maintenance(Shown):
 
     dry_run: bool
     changes: dict[str, int]
-
-
-@dataclass(frozen=True, slots=True)
-class Imported(Shown):
-    """How many records an import read, how many of them were new, and about how many model calls it leads to."""
-
-    scope: Labels
-    read: int
-    added: int
-    model_calls: int

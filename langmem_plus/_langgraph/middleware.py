@@ -10,8 +10,6 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
     ToolCallRequest,
-    TracePolicy,
-    omit_payload,
 )
 from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.config import get_config
@@ -26,7 +24,7 @@ from .._loop.conversation import message_ids
 from .._loop.recall.injector import Recalled
 from .._loop.turn import Seen, TurnState
 from .edited_calls import note_edit
-from .private import is_control_flow
+from .private import is_control_flow, trace_without_inputs
 from .request import with_blocks, with_summary
 from .run import Run
 from .turns import GraphMemory
@@ -63,7 +61,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
     Its name is the class's. Deep Agents replaces its own middleware by name, and has a `MemoryMiddleware`.
     """
 
-    trace_policy = TracePolicy(process_inputs=omit_payload)  # Or each hook's span would repeat the whole thread.
+    trace_policy = trace_without_inputs()  # Or each hook's span would repeat the whole thread.
 
     def __init__(self, loop: GraphMemory, budget: Budget, trim_state: bool) -> None:
         self._memory = loop

@@ -6,7 +6,6 @@ from pathlib import Path
 from .._core.display import Listing
 from .._core.process import memory_pool
 from .._core.records import Record
-from .._loop.lessons import skills
 from .base import ScopeBase
 
 
@@ -23,8 +22,7 @@ class Learning(ScopeBase):
         Args:
             folder: Each lesson gets a folder in this one. A file that exists already is left as it is.
         """
-        live = [row for row in self._use_cases.lesson_review.approved(self._labels) if row.state == "live"]
-        return skills.write(Path(folder).expanduser(), live)
+        return self._use_cases.lesson_review.export(self._labels, Path(folder).expanduser())
 
     alessons = memory_pool.twin(lessons)
     aexport_lessons = memory_pool.twin(export_lessons)

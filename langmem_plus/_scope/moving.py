@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from .._core import checks
-from .._core.records import (
-    Imported,
-)
+from .._core.imported import Imported
 from .base import ScopeBase
 
 

@@ -15,9 +15,10 @@ from langchain_core.messages import BaseMessage
 
 from .._core import labels as names
 from .._core.errors import InputError
+from .._core.imported import Imported
 from .._core.labels import Labels
 from .._core.policy import Policy
-from .._core.records import Imported, Outcome
+from .._core.records import Outcome
 from .._core.redact import redact
 from .._core.rows import RecordRow, record_id
 from .._core.text import clean, digest

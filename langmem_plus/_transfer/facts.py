@@ -13,9 +13,9 @@ from .._core import checks
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
 from .._core.errors import InputError
+from .._core.imported import Imported
 from .._core.labels import Labels
 from .._core.policy import Policy
-from .._core.records import Imported
 from .._core.redact import redact, redact_field
 from .._core.rows import Citation, Claim
 from .._core.text import text_of

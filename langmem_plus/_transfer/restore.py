@@ -12,9 +12,9 @@ from typing import Any
 from .._core import checks
 from .._core.clock import AppClock
 from .._core.errors import InputError
+from .._core.imported import Imported
 from .._core.namespaces import namespace_of
 from .._core.policy import Policy
-from .._core.records import Imported
 from .._core.rows import RecordRow
 from .._core.times import micros, real_now
 from .._db import checkpoints, items, jobs, logs, places, records, scopes, thread_rows

@@ -1,6 +1,7 @@
 """What a person does with lessons: listing them, and approving one in other words or for a shared scope."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..._core.clock import AppClock
 from ..._core.errors import InputError
@@ -15,6 +16,7 @@ from ..._db.scopes import ScopeRow
 from ..consolidate.queue import JobQueue
 from ..indexing import rewrite, store
 from ..wakeup import Wakeup
+from . import skills
 from .lesson import APPROVED, Lesson, save
 
 
@@ -25,6 +27,9 @@ class LessonReview:
     clock: AppClock
     wakeup: Wakeup
     queue: JobQueue
+
+    def export(self, labels: Labels, folder: Path) -> list[Path]:
+        return skills.write(folder, [row for row in self.approved(labels) if row.state == "live"])
 
     def approved(self, labels: Labels) -> list[RecordRow]:
         scope = self.queue.consolidate_pending(labels)
