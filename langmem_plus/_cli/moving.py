@@ -65,13 +65,19 @@ def _write_whole(target: Path, lines: Iterable[str]) -> None:
 def import_(
     file: Annotated[
         Path | None,
-        typer.Argument(help="An export, a chat log, ChatGPT's export, or facts as CSV.", show_default=False),
+        typer.Argument(
+            help="An export; chats, as a file, zip or folder; or facts, as CSV, mem0's JSON or Markdown.",
+            show_default=False,
+        ),
     ] = None,
     *,
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
-    user: Annotated[str | None, typer.Option(help="Which speaker of a chat log is the user.")] = None,
+    user: Annotated[str | None, typer.Option(help="Which speaker of a chat, or user_id of facts, is the user.")] = None,
+    each_user: Annotated[
+        bool, typer.Option("--each-user", help="Give each user_id of the facts its own scope, under any --scope.")
+    ] = False,
     store: Annotated[str | None, typer.Option(help="module:name of a LangGraph store to import from instead.")] = None,
     namespace: Annotated[list[str] | None, typer.Option(help="A label of the namespace in --store. Repeat it.")] = None,
     day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")] = None,
@@ -80,21 +86,30 @@ def import_(
     json: Json = False,
 ) -> None:
     """Restore an export, or import chats or facts into --scope. A failed import changes nothing."""
+    from .._transfer.kinds import kind_of  # Imported here, so that --help need not wait for it.
+
     if (file is None) == (store is None):
         raise InputError("Give a FILE, or --store module:name with --namespace.")
-    is_export = file is not None and _is_export(file, scope)
-    if not is_export and not scope:
-        raise InputError("Say whose memory this is for, with --scope LABEL.")
+    kind = "store" if file is None else kind_of(file)
+    if each_user and (kind != "facts" or user):
+        raise InputError("--each-user is for facts as CSV or mem0's JSON, and doesn't go with --user.")
+    if file and kind == "export":
+        _check_scope_of_export(file, scope)
+    elif not scope and not each_user:
+        or_each = " Or give each user_id its own scope, with --each-user." if kind == "facts" else ""
+        raise InputError(f"Say whose memory this is for, with --scope LABEL.{or_each}")
 
     with _memory_to_fill(memory, app) as opened:
-        if is_export:
+        if kind == "export":
             run_import = partial(opened.restore, file)
+        elif file and each_user:
+            run_import = partial(opened.import_facts, file, *scope or (), day_first=day_first)
         else:
             target = scope_in(opened, scope, must_exist=False)
             if file is None:
                 run_import = partial(target.import_store, load(store or ""), namespace or ())
-            elif _is_table(file):
-                run_import = partial(target.import_facts, file, day_first=day_first)
+            elif kind == "facts":
+                run_import = partial(target.import_facts, file, day_first=day_first, user=user)
             else:
                 run_import = partial(target.import_chats, file, user=user, day_first=day_first, use_model=use_model)
                 if use_model:
@@ -105,23 +120,14 @@ def import_(
         opened.flush(progress=True)
 
 
-def _is_table(file: Path) -> bool:
-    """Any of its suffixes may tell, as in facts.csv.gz."""
-    return any(suffix.lower() in (".csv", ".tsv") for suffix in file.suffixes)
-
-
-def _is_export(file: Path, scope: list[str] | None) -> bool:
-    """Whether the file is an export. Raises if it is one of another scope than --scope."""
+def _check_scope_of_export(file: Path, scope: list[str] | None) -> None:
     from .._attached import Operator
 
-    header = None if _is_table(file) else Operator.export_header(file)
-    if header is None:
-        return False
+    header = Operator.export_header(file) or {}
     if scope and scope != header.get("scope"):
         raise InputError(
             f"This export is of the scope {header.get('scope')}, and is restored there. Leave out --scope."
         )
-    return True
 
 
 @contextmanager

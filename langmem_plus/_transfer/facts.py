@@ -1,15 +1,13 @@
-"""Facts from a CSV file, or from any LangGraph store."""
+"""Facts from a file, or from any LangGraph store."""
 
-import csv
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
-from unicodedata import normalize
+from typing import Any, NamedTuple
 
 from .._core import checks
+from .._core import labels as names
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
 from .._core.errors import InputError
@@ -28,21 +26,16 @@ from .._loop.consolidate.direct import DirectWrites
 from .._loop.consolidate.queue import JobQueue
 from .._loop.wakeup import Wakeup
 from .dates import Dates
-from .files import open_text
+from .files import open_only_member
+from .files import text_of as file_text
+from .formats.common import EMPTY, Skipped, errors_at
+from .kinds import fact_format
 
-# A heading, without case, spaces or punctuation, and the column that it stands for.
-_COLUMNS = {
-    **dict.fromkeys(("text", "fact", "memory", "content"), "text"),
-    **dict.fromkeys(("at", "date", "time", "timestamp", "createdat"), "at"),
-    **{name: name for name in ("attribute", "value", "entity", "category", "confidence", "importance", "pinned")},
-}
-_PROSE_COLUMNS = ("text", "value")
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
-_ABSENT = ("n/a", "#n/a", "na", "null", "none", "nan", "-")
-_DELIMITERS = ",;\t|"
-_PADDING = " \t\r\n\xa0\ufeff\u200b\x1a"
-_CODE_FENCE = ["```"]  # The last row of a table that was copied from a chat.
-_HEADER_WITHIN_LINES = 20
+_ANOTHER_USER = "another user's"
+_NO_USER = "no user_id"
+_EXPIRED = "expired"
+_USERS_NAMED = 12
 _EXTRACTOR = "import"
 _STORE_PAGE = 500
 
@@ -50,12 +43,7 @@ _STORE_PAGE = 500
 class _DatedClaim(NamedTuple):
     claim: Claim
     at: int | None
-
-
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    columns: list[str]  # An unknown column is named "".
+    user: str | None = None  # The user_id that the file gives it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,30 +57,72 @@ class FactImporter:
     queue: JobQueue
     direct_writes: DirectWrites
 
-    def import_csv(self, labels: Labels, path: Path, day_first: bool | None) -> Imported:
-        """Read the file twice: first to check all of it, and then to write it in one transaction."""
+    def import_file(self, labels: Labels, path: Path, *, user: str | None, day_first: bool | None) -> Imported:
+        """One user's facts. The file is read twice: to check all of it, and then to write it in one transaction."""
         dates = Dates(day_first)
-        count = sum(1 for _ in self._from_csv(path, dates))
-        if not count:
-            raise InputError(f"{path.name} has a header but no facts.")
-        dates.end_first_pass()
-        return self._write(labels, self._from_csv(path, dates))
+        users = self._users_in(path, dates) - {None}
+        if user is None and len(users) > 1:
+            raise InputError(
+                f"{path.name} holds the facts of several users: {_listed(users)}. Choose one with user= (--user), or "
+                "give each their own scope with memory.import_facts() (--each-user)."
+            )
+        if user is not None and user not in users:
+            raise InputError(f"{path.name} has no user_id {user!r}. It has: {_listed(users) or 'none'}.")
+        skipped = Skipped()
+
+        def chosen() -> Iterator[tuple[Labels, _DatedClaim]]:
+            for dated in self._from_file(path, dates, skipped):
+                if user in (None, dated.user):
+                    yield labels, dated
+                else:
+                    skipped[_NO_USER if dated.user is None else _ANOTHER_USER] += 1
+
+        return self._write(labels, [labels], chosen(), skipped)
+
+    def import_users(self, prefix: Labels, path: Path, *, day_first: bool | None) -> Imported:
+        """Each user's facts, into the scope that the prefix and their user_id name."""
+        dates = Dates(day_first)
+        targets = [(*prefix, user) for user in self._users_in(path, dates) if user is not None]
+        if not targets:
+            raise InputError(
+                f"{path.name} gives no user_id. Say whose facts these are: scope.import_facts() (--scope LABEL)."
+            )
+        skipped = Skipped()
+
+        def owned() -> Iterator[tuple[Labels, _DatedClaim]]:
+            for dated in self._from_file(path, dates, skipped):
+                if dated.user is None:
+                    skipped[_NO_USER] += 1
+                else:
+                    yield (*prefix, dated.user), dated
+
+        return self._write(prefix, targets, owned(), skipped)
 
     def import_store(self, labels: Labels, store: Any, namespace: Sequence[str]) -> Imported:
         if not hasattr(store, "search") or isinstance(namespace, str) or not namespace:
             raise InputError("Pass a LangGraph store and one user's namespace in it, such as ('memories', 'ada').")
         claims = []
+        skipped = Skipped()
         for item in sorted(_items_under(store, tuple(namespace)), key=lambda item: micros(item.updated_at)):
             text = redact(text_of(item.value), self.policy)
             if text.strip():
-                claims.append(_DatedClaim(self.direct_writes.describe(text), micros(item.updated_at)))
-        return self._write(labels, claims)
+                claims.append((labels, _DatedClaim(self.direct_writes.describe(text), micros(item.updated_at))))
+            else:
+                skipped[EMPTY] += 1
+        return self._write(labels, [labels], claims, skipped)
 
-    def _write(self, labels: Labels, claims: Iterable[_DatedClaim]) -> Imported:
-        self.queue.consolidate_pending(labels)
+    def _write(
+        self, reported: Labels, targets: list[Labels], claims: Iterable[tuple[Labels, _DatedClaim]], skipped: Skipped
+    ) -> Imported:
+        """`targets` are the scopes that the claims go to, and `reported` is the one that the result names."""
+        for labels in targets:
+            self.queue.consolidate_pending(labels)
         read = added = 0
         with self.db.write() as tx:
-            for claim, at in claims:
+            if len(targets) > 1:
+                for labels in sorted(targets):  # In one order, so that two imports can't wait for each other.
+                    scopes.lock(tx, labels)
+            for labels, (claim, at, _) in claims:
                 read += 1
                 scope = scopes.lock(tx, labels)
                 if _was_imported(tx, scope, claim, at):
@@ -101,22 +131,36 @@ class FactImporter:
                 self.direct_writes.write(tx, scope, claim, Citation.direct(claim.text, time, _EXTRACTOR))
                 added += 1
         self.wakeup.records_changed()
-        return Imported(scope=labels, read=read, added=added, model_calls=0)
+        return Imported(scope=reported, read=read, added=added, model_calls=0, skipped=dict(+skipped))
 
-    def _from_csv(self, path: Path, dates: Dates) -> Iterator[_DatedClaim]:
-        with open_text(path) as text:
-            header = _read_header(text)
-            rows = csv.reader(text, delimiter=header.delimiter, skipinitialspace=header.delimiter != "\t", strict=True)
-            line = header.line + 1  # Where the row begins: a quoted cell can span lines.
-            try:
-                for row in rows:
-                    if cells := _cells_of(row, header):
-                        yield _DatedClaim(self._claim(cells), dates.read(cells.get("at")))
-                    line = header.line + rows.line_num + 1
-            except (InputError, csv.Error) as error:
-                raise InputError(f"line {line}: {error}") from error
+    def _users_in(self, path: Path, dates: Dates) -> set[str | None]:
+        """The first pass. None is among the users if some fact names none."""
+        skipped = Skipped()
+        users = {dated.user for dated in self._from_file(path, dates, skipped)}
+        if not users and not skipped[_EXPIRED]:
+            raise InputError(f"{path.name} has no facts.")
+        dates.end_first_pass()
+        return users
+
+    def _from_file(self, path: Path, dates: Dates, skipped: Skipped) -> Iterator[_DatedClaim]:
+        with open_only_member(path) as member, file_text(member) as text:
+            for line, cells in fact_format(path, member)(text, skipped):
+                with errors_at(f"line {line}"):
+                    claim = self._claim(cells)
+                    claim.expires_at = dates.read(cells.get("expires"))
+                    user = names.name(cells["user"], "A user_id") if cells.get("user") else None
+                    dated = _DatedClaim(claim, dates.read(cells.get("at")), user)
+                if claim.expires_at is not None and claim.expires_at <= self.clock.now():
+                    skipped[_EXPIRED] += 1
+                else:
+                    yield dated
 
     def _claim(self, cells: dict[str, str]) -> Claim:
+        if max(map(len, cells.values())) > self.policy.max_message_chars:
+            raise InputError(
+                f"a fact is longer than the limit of {self.policy.max_message_chars:,} characters. "
+                "Split it, or raise Policy.max_message_chars."
+            )
         attribute = cells.get("attribute")
         value = redact_field(attribute, cells.get("value", ""), self.policy)
         text = redact_field(attribute, cells.get("text", ""), self.policy) or value
@@ -154,42 +198,8 @@ def _was_imported(tx: Tx, scope: ScopeRow, claim: Claim, at: int | None) -> bool
     return False
 
 
-def _read_header(text: TextIO) -> _Header:
-    """Read up to the header, past any title."""
-    for number, line in enumerate(itertools.islice(text, _HEADER_WITHIN_LINES), 1):
-        readings = [_Header(number, delimiter, _columns(line.split(delimiter))) for delimiter in _DELIMITERS]
-        header = max(readings, key=lambda reading: len(_known_columns(reading)))
-        known = _known_columns(header)
-        if "text" in known or {"attribute", "value"} <= set(known):
-            if repeated := [name for name in known if known.count(name) > 1]:
-                raise InputError(f"line {number}: two columns both give the {repeated[0]}. Remove or rename one.")
-            return header
-    raise InputError("line 1: no header was found. Name a column 'text', or two columns 'attribute' and 'value'.")
-
-
-def _known_columns(header: _Header) -> list[str]:
-    return [name for name in header.columns if name]
-
-
-def _columns(headings: Iterable[str]) -> list[str]:
-    bare = (re.sub(r"[\W_]", "", normalize("NFKC", heading).casefold()) for heading in headings)
-    return [_COLUMNS.get(heading, "") for heading in bare]
-
-
-def _cells_of(row: list[str], header: _Header) -> dict[str, str] | None:
-    """A row's cells by column. None for an empty row, the header once more, or a code fence."""
-    cells = [cell.strip(_PADDING).replace("\r\n", "\n").replace("\xa0", " ") for cell in row]
-    if any(cells[len(header.columns) :]):
-        raise InputError(f"there are more cells than columns. Put quotes round text that has a {header.delimiter!r}.")
-    if not any(cells) or _columns(cells) == header.columns or cells == _CODE_FENCE:
-        return None
-    by_column = {"text": ""}
-    for column, cell in zip(header.columns, cells, strict=False):
-        if column in _PROSE_COLUMNS:  # Kept as written: "None" can be a real value.
-            by_column[column] = cell
-        elif cell.lower() not in _ABSENT:
-            by_column[column] = normalize("NFKC", cell)
-    return by_column
+def _listed(users: Iterable[str | None]) -> str:
+    return ", ".join(sorted(map(repr, users))[:_USERS_NAMED])
 
 
 def _share(cells: dict[str, str], column: str, *, default: float) -> float:

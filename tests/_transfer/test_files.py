@@ -1,11 +1,15 @@
 """Encodings and forms of JSON, as people's files have them."""
 
+import gzip
 import json
+import random
+import zipfile
 
 import pytest
 from helpers import texts, user
 
 from langmem_plus import InputError
+from langmem_plus._transfer import decoding, files
 
 ONE, TWO = json.dumps(user("One.")), json.dumps(user("Two."))
 
@@ -97,3 +101,52 @@ def test_a_raw_tab_or_half_an_emoji_keeps_the_text_around_it(ada, saved, written
 def test_an_error_names_its_line(ada, saved, lines, line_end, problem):
     with pytest.raises(InputError, match=problem):
         ada.import_chats(saved(line_end.join(lines)))
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize(
+    ("method", "start", "filler"),
+    [
+        ("import_chats", '[{"role": "user", "content": "', "a"),
+        ("import_chats", "[[", "0,"),
+        ("import_chats", "", " "),
+        ("import_facts", "text\n", "a"),
+    ],
+)
+def test_one_huge_line_is_refused_before_its_end_is_read(ada, tmp_path, monkeypatch, method, start, filler, zipped):
+    monkeypatch.setattr(files, "MAX_ITEM_CHARS", 200_000)
+    content = (start + filler * 2_000_000).encode() + b"\x81"  # Reading this far would be another error.
+    path = tmp_path / "packed"
+    if zipped:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("file", content)
+    else:
+        path.write_bytes(gzip.compress(content))
+    with pytest.raises(InputError, match="limit of 200,000 characters"):
+        getattr(ada, method)(path)
+
+
+def test_an_export_on_one_line_may_be_far_longer_than_the_limit(ada, saved, monkeypatch):
+    monkeypatch.setattr(files, "MAX_ITEM_CHARS", 200_000)
+    export = [{"id": n, "messages": [user("Hi.")], "title": "x" * 50_000} for n in range(40)]
+    assert ada.import_chats(saved(gzip.compress(json.dumps(export).encode()))).added == 40
+
+
+def test_a_damaged_gzip_is_refused(ada, saved):
+    with pytest.raises(InputError, match="Can't read"):
+        ada.import_chats(saved(gzip.compress(ONE.encode())[:10] + b"\xff" * 40))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_where_the_pieces_end_makes_no_difference(saved, monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(decoding, "_CHUNK_BYTES", chance.randint(4, 40))
+    monkeypatch.setattr(files, "_LOOKAHEAD_CHARS", 1)
+    samples = [True, None, -12345.678e-30, float("-inf"), 'é東😀"\\', {"a": [1, {"b": "😀" * 30}]}]
+    values = chance.choices(samples, k=30)
+    lines = [json.dumps(value, ensure_ascii=chance.random() < 0.5) + ",\r\n" for value in values]
+    path = saved("".join(["[\r\n", *lines, "]"]).encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+    with files.open_text(path) as text:
+        assert list(files.json_values(text)) == list(enumerate(values, 2))
+    with files.open_text(path) as text:
+        assert list(files.lines(text)) == ["[\r\n", *lines, "]"]
