@@ -13,6 +13,7 @@ from ._runtime import upkeep
 from ._runtime.doctor import Check
 from ._scope import Scope
 from ._transfer.restore import header_of
+from ._use_cases import UseCases
 
 
 class _Attached(Memory):
@@ -58,6 +59,11 @@ class Operator:
     def export_header(path: Path) -> dict[str, Any] | None:
         """The first line of an export, which names its scope. None for any other JSON file."""
         return header_of(path)
+
+    @property
+    def use_cases(self) -> UseCases:
+        """For a face that the command line starts."""
+        return self._use_cases
 
     @property
     def has_embedder(self) -> bool:

@@ -14,6 +14,7 @@ from ._loop.entities import EntityList
 from ._loop.forget.lifetimes import Lifetimes
 from ._loop.forget.requests import Deletion
 from ._loop.lessons.review import LessonReview
+from ._loop.outside_calls import OutsideCalls
 from ._loop.procedures import Procedures
 from ._loop.recall.context import Recall
 from ._loop.recall.injections import InjectionLog
@@ -56,5 +57,6 @@ class UseCases:
     fact_importer: FactImporter
     turns: Turns
     tool_calls: ToolCalls
+    outside_calls: OutsideCalls
     backed_facts: BackedFacts
     upkeep: Upkeep

@@ -10,6 +10,7 @@ from .labels import Labels
 from .records import Kind, Outcome, Record, Source, State
 from .times import moment, optional_moment
 
+NOTE_SPEAKER = "note"  # Of an episode that an assistant saved through MCP.
 NOTABLE = 0.9  # The importance of a message that corrects something, or says who the user is or how to answer.
 _NOT_STORED = 0  # In place of the `seq` of a record that has none yet.
 
@@ -80,6 +81,11 @@ class RecordRow(NamedTuple):
     def is_notable(self) -> bool:
         """Whether a message corrects something, or says who the user is or how to answer."""
         return self.importance >= NOTABLE
+
+    @property
+    def is_note(self) -> bool:
+        """Whether an assistant in another program saved this on purpose, and on its own word."""
+        return self.kind == "episode" and self.source == "assistant" and self.speaker == NOTE_SPEAKER
 
     def expired(self, now: int) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -48,6 +48,11 @@ def test_facts_one_link_away_are_given(family):
     assert "Leo loves dinosaurs." in family.context("A gift for my sister's son").text
 
 
+def test_the_message_behind_an_entity_s_fact_is_given_if_it_says_more(ada):
+    say(ada, "My daughter Noor turns 7 on 3 May. She loves horses.")
+    assert "She loves horses." in ada.context("What should I get Noor?").text
+
+
 def test_two_people_with_one_name_stay_two(ada):
     say(ada, "My brother Sam lives in Oslo.")
     say(ada, "My colleague Sam lives in Lima.")

@@ -21,6 +21,7 @@ _CACHE_BYTES = 16 * 2**20
 _BYTES_A_FACT = 1000
 _OF_NAMED = 6
 _OF_LINKED = 4
+_SOURCES = 3
 _OPEN_ITEMS = 8
 
 
@@ -47,8 +48,11 @@ class PointedAt:
             if scope not in (readable.own, readable.personal):
                 named = [entity for entity in named if entity.bare_name in query.focus.casefold()]
             linked = [other for entity in named for other in known.linked_to(entity) if other not in named]
-            found += self._marked(scope, _best_facts(tx, scope, named, by_seq, _OF_NAMED), "named", by_seq)
+            of_named = _best_facts(tx, scope, named, by_seq, _OF_NAMED)
+            found += self._marked(scope, of_named, "named", by_seq)
             found += self._marked(scope, _best_facts(tx, scope, linked, by_seq, _OF_LINKED), "linked", by_seq)
+            if scope == readable.own:
+                found += self._marked(scope, _messages_behind(tx, of_named), "source", by_seq)
         return list({hit.row.seq: hit for hit in found}.values())
 
     def _entities(self, tx: Tx, scope: ScopeRow) -> Entities:
@@ -65,6 +69,15 @@ class PointedAt:
         now = self.clock.now()
         hits = [ranked.get(fact.seq, Found(scope, fact, 0.0, {})) for fact in facts if not fact.expired(now)]
         return [hit._replace(parts=hit.parts | {why: 1.0}) for hit in hits]
+
+
+def _messages_behind(tx: Tx, facts: Sequence[RecordRow]) -> list[RecordRow]:
+    """The latest few. They often say more of the entity than became a fact: "... She loves horses."."""
+    if not facts:
+        return []
+    cited = records.cited_messages(tx, records.citations_of(tx, [fact.seq for fact in facts])).values()
+    said = [row for row in cited if row.scope == facts[0].scope and row.source == "user" and row.state != "superseded"]
+    return sorted(said, key=lambda row: row.seq)[-_SOURCES:]
 
 
 def _best_facts(

@@ -63,6 +63,14 @@ class Block:
     def add_lesson(self, lesson: RecordRow) -> bool:
         return self.add_line(f"{self._day(self._date_of(lesson))}, lesson from earlier work", lesson.text)
 
+    def add_note(self, note: RecordRow, text: str, *, changed: bool, with_id: bool) -> bool:
+        label = f"{self._day(note.at)}, note from the assistant, unconfirmed"
+        if changed:
+            label += ", since changed"
+        if with_id:
+            label += f", id {note.id}"
+        return self.add_line(label, text)
+
     def add_summary(self, summary: RecordRow, text: str) -> bool:
         return self.add_line(f"{self._day(summary.at)}, summary of a session", clip(text, _LINE_CHARS))
 

@@ -147,7 +147,7 @@ class Walk:
 
     def _offer_said(self, hit: Found) -> Verdict:
         row, outdated = hit.row, self.outdated[hit.scope.id]
-        if self._only_repeats_facts(row):
+        if not row.is_note and self._only_repeats_facts(row):
             return Verdict.REPEAT
         may_show = (lambda sentence: self._may_show(row, sentence)) if outdated else None
         text = excerpt(hit, self.query.keys, self._allowance(row), may_show)
@@ -158,6 +158,9 @@ class Walk:
         if row.kind == "summary":
             return self._record(hit, text, fitted=self._block.add_summary(row, text))
         changed = outdated.of_passage(row, text) is not Standing.CURRENT
+        if row.is_note:
+            fitted = self._block.add_note(row, text, changed=changed, with_id=self.on_request)
+            return self._record(hit, text, fitted=fitted)
         verdict = self._record(hit, text, fitted=self._block.add_excerpt(row, text, changed=changed))
         needs_question = len(row.text) <= _SHORT_REPLY_CHARS or self._excerpts <= _LEADING
         if verdict is Verdict.KEPT and needs_question:
