@@ -24,6 +24,7 @@ from ._core.records import Maintenance, Receipt
 from ._core.trouble import Trouble
 from ._db.location import open_location
 from ._faces import Faces
+from ._importing import Importing
 from ._loop.procedures import Procedures
 from ._loop.procedures import load as load_procedures
 from ._runtime.progress import embedding_bar
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     from ._loop.forget.threads import Threads
 
 
-class Memory(Faces):
+class Memory(Faces, Importing):
     """An application's memory. Make one and share it: it is safe across threads, event loops and processes.
 
     Args:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._core.errors import InputError
 from .archives import Member, open_contents
-from .decoding import count_lines, decoded
+from .decoding import as_text, count_lines, pieces_of
 
 Text = Iterator[str]  # A file's text in pieces, with its line ends as they are.
 
@@ -47,8 +47,8 @@ def open_only_member(path: Path) -> Iterator[Member]:
 
 @contextmanager
 def text_of(member: Member) -> Iterator[Text]:
-    with member.open() as raw:
-        yield decoded(raw)
+    with member.open() as raw, as_text(raw) as text:
+        yield pieces_of(text)
 
 
 def lines(text: Text) -> Iterator[str]:

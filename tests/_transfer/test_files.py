@@ -140,7 +140,7 @@ def test_a_damaged_gzip_is_refused(ada, saved):
 @pytest.mark.parametrize("seed", range(20))
 def test_where_the_pieces_end_makes_no_difference(saved, monkeypatch, seed):
     chance = random.Random(seed)
-    monkeypatch.setattr(decoding, "_CHUNK_BYTES", chance.randint(4, 40))
+    monkeypatch.setattr(decoding, "_CHUNK_CHARS", chance.randint(4, 40))
     monkeypatch.setattr(files, "_LOOKAHEAD_CHARS", 1)
     samples = [True, None, -12345.678e-30, float("-inf"), 'é東😀"\\', {"a": [1, {"b": "😀" * 30}]}]
     values = chance.choices(samples, k=30)
