@@ -12,6 +12,7 @@ from .formats.common import FactRow, Skipped
 
 FactFormat = Callable[[Text, Skipped], Iterator[FactRow]]
 
+_JSON_SUFFIXES = (".json", ".jsonl")
 _BY_SUFFIX: dict[str, FactFormat] = {
     **dict.fromkeys((".csv", ".tsv"), table.rows),
     **dict.fromkeys((".md", ".markdown", ".mdc"), markdown.rows),
@@ -35,13 +36,15 @@ def kind_of(path: Path) -> Literal["export", "facts", "chats"]:
 def fact_format(path: Path, member: Member) -> FactFormat:
     if named := _format_by_name(path, member):
         return named
-    is_json = ".json" in member.name.lower() or isinstance(_first_value(member), dict)
+    is_json = member.name.lower().endswith(_JSON_SUFFIXES) or isinstance(_first_value(member), dict)
     return mem0.rows if is_json else table.rows
 
 
 def _format_by_name(path: Path, member: Member) -> FactFormat | None:
     """Any of the suffixes may tell, as in facts.csv.gz, and so may those of the zip that the file is in."""
     for suffix in (*reversed(PurePosixPath(member.name).suffixes), *path.suffixes):
+        if suffix.lower() in _JSON_SUFFIXES:  # As in notes.md.json.
+            return None
         if suffix.lower() in _BY_SUFFIX:
             return _BY_SUFFIX[suffix.lower()]
     return None

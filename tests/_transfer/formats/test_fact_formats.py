@@ -16,7 +16,7 @@ MEMORIES = [
 ]
 SEVERAL = {
     "get_all.json": json.dumps({"results": MEMORIES}, indent=2),
-    "list.json": json.dumps(MEMORIES),
+    "notes.md.json": json.dumps(MEMORIES),
     "lines": "\r\n".join(map(json.dumps, MEMORIES)),
     "table.csv": "User ID,text\nada,Likes tea\n7,Plays the oboe\n,Answers briefly\n",
 }
