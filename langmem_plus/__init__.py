@@ -28,6 +28,7 @@ from ._core.records import (
     Maintenance,
     Receipt,
     Record,
+    Session,
     Stats,
     Why,
 )
@@ -67,6 +68,7 @@ __all__ = [
     "Record",
     "Scope",
     "ScopeError",
+    "Session",
     "Stats",
     "StorageError",
     "Why",

@@ -7,7 +7,7 @@ from typing import Any
 from ._core.errors import InputError, StorageError
 from ._core.records import Receipt
 from ._db.location import is_postgres
-from ._loop.audit import AnsweredInjection, SessionSize
+from ._loop.audit import AnsweredInjection
 from ._memory import Memory
 from ._runtime import upkeep
 from ._runtime.doctor import Check
@@ -97,12 +97,7 @@ class Operator:
 
     def export_lines(self, scope: Scope, format: str) -> Iterator[dict[str, Any]]:
         """`Scope.export`, a line at a time."""
-        exporter = self._use_cases.exporter
-        return exporter.export(scope.labels) if format == "memory" else exporter.training_chats(scope.labels)
-
-    def session_sizes(self, scope: Scope) -> list[SessionSize]:
-        """The sessions that have messages, the latest first."""
-        return self._use_cases.audit.session_sizes(scope.labels)
+        return scope._export_lines(format)
 
     def answered_injections(self, scope: Scope) -> list[AnsweredInjection]:
         """The logged injections, each with its last answer, the latest first."""

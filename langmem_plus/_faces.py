@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ._core import checks
 from ._core.errors import InputError
+from ._core.metadata import checked_filter
 from ._core.records import Kind
 from ._scope import Scope, labels_of
 from ._use_cases import UseCases
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
     from langchain_core.tools import BaseTool
 
+    from ._langgraph.choices import MetadataFrom, ModeFrom
     from ._langgraph.nodes import Node
     from ._langgraph.run import ScopeFrom
     from ._langgraph.window.tokens import Counter
@@ -39,6 +41,9 @@ class Faces:
         capture: bool = True,
         recall: RecallMode = None,
         personal: "ScopeFrom | None" = None,
+        mode: "ModeFrom" = "on",
+        where: "MetadataFrom" = None,
+        metadata: "MetadataFrom" = None,
     ) -> "AgentMiddleware[Any, Any, Any]":
         """The whole loop, for `create_agent(..., middleware=[memory.middleware()])`.
 
@@ -53,6 +58,9 @@ class Faces:
             capture: False gives recall alone, as a subagent may want.
             recall: Look up once per user "message" or once per "session". The default is the policy's.
             personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
+            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
+            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
+            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
         """
         from ._langgraph.middleware import LangMemPlusMiddleware
         from ._langgraph.turns import GraphMemory
@@ -66,6 +74,9 @@ class Faces:
             capture=capture,
             recall=recall,
             personal=personal,
+            mode=mode,
+            where=where,
+            metadata=metadata,
         )
         return LangMemPlusMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
 
@@ -102,6 +113,9 @@ class Faces:
         messages_key: str = "messages",
         recalled_key: str = "recalled",
         personal: "ScopeFrom | None" = None,
+        mode: "ModeFrom" = "on",
+        where: "MetadataFrom" = None,
+        metadata: "MetadataFrom" = None,
     ) -> "Node":
         """A node for before the model. It captures the user's message and writes what is recalled to the state.
 
@@ -114,6 +128,9 @@ class Faces:
             messages_key: The state's key for the messages.
             recalled_key: The state's key for what is recalled.
             personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
+            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
+            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
+            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
         """
         from ._langgraph.nodes import recall_node
         from ._langgraph.turns import GraphMemory
@@ -126,6 +143,9 @@ class Faces:
             capture=capture,
             recall=recall,
             personal=personal,
+            mode=mode,
+            where=where,
+            metadata=metadata,
         )
         return recall_node(memory, messages_key=messages_key, recalled_key=recalled_key)
 
@@ -144,6 +164,9 @@ class Faces:
         recalled_key: str = "recalled",
         summary_key: str = "summary",
         personal: "ScopeFrom | None" = None,
+        mode: "ModeFrom" = "on",
+        where: "MetadataFrom" = None,
+        metadata: "MetadataFrom" = None,
     ) -> "Node":
         """A node for between recall and the model. It moves old messages from the state into a running summary.
 
@@ -160,6 +183,9 @@ class Faces:
             recalled_key: The state's key for what is recalled.
             summary_key: The state's key for the running summary.
             personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
+            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
+            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
+            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
         """
         from ._langgraph.nodes import trim_node
         from ._langgraph.turns import GraphMemory
@@ -168,7 +194,16 @@ class Faces:
         budget = Budget(max_tokens, max_turns, token_counter)
         if not budget.is_set:
             raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
-        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, capture=capture, personal=personal)
+        memory = GraphMemory(
+            self._use_cases,
+            scope_from=scope_from,
+            scope=scope,
+            capture=capture,
+            personal=personal,
+            mode=mode,
+            where=where,
+            metadata=metadata,
+        )
         return trim_node(
             memory,
             budget,
@@ -188,6 +223,8 @@ class Faces:
         wait: bool = False,
         messages_key: str = "messages",
         personal: "ScopeFrom | None" = None,
+        mode: "ModeFrom" = "on",
+        metadata: "MetadataFrom" = None,
     ) -> "Node":
         """A node for the end of the graph. It captures the run and queues the session for when it goes idle.
 
@@ -198,11 +235,15 @@ class Faces:
             wait: Also wait for that consolidation.
             messages_key: The state's key for the messages.
             personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
+            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
+            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
         """
         from ._langgraph.nodes import consolidate_node
         from ._langgraph.turns import GraphMemory
 
-        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, personal=personal)
+        memory = GraphMemory(
+            self._use_cases, scope_from=scope_from, scope=scope, personal=personal, mode=mode, metadata=metadata
+        )
         return consolidate_node(memory, messages_key=messages_key, session_over=session_over, wait=wait)
 
     def tools(
@@ -213,6 +254,9 @@ class Faces:
         shared: Sequence[object] = (),
         permanent: bool = False,
         personal: "ScopeFrom | None" = None,
+        mode: "ModeFrom" = "on",
+        where: "MetadataFrom" = None,
+        metadata: "MetadataFrom" = None,
     ) -> "list[BaseTool]":
         """The tools `search_memory`, `remember` and `forget_memory`.
 
@@ -223,7 +267,11 @@ class Faces:
             permanent: Let `forget_memory` delete. A model can be talked into anything, so by default it only retracts,
                 which `rollback` undoes.
             personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
+            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
+            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
+            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
         """
+        from ._langgraph.choices import Choices
         from ._langgraph.run import Resolver, personal_resolver, resolvers
         from ._langgraph.tools import make_tools
 
@@ -233,6 +281,7 @@ class Faces:
             resolvers(shared),
             personal=personal_resolver(personal),
             permanent=permanent,
+            choices=Choices(self._use_cases, self._use_cases.policy, mode=mode, where=where, metadata=metadata),
         )
 
     def retriever(
@@ -243,6 +292,7 @@ class Faces:
         kinds: Sequence[Kind] | None = None,
         scope_from: "ScopeFrom" = "user_id",
         min_score: float = 0,
+        where: "MetadataFrom" = None,
     ) -> "BaseRetriever":
         """`Scope.recall` as a LangChain retriever.
 
@@ -252,10 +302,13 @@ class Faces:
             kinds: Any of "fact", "episode", "summary" and "lesson". The default is all but lessons.
             scope_from: With no `scope`, a name, names, or a function of the runtime, that gives each run's.
             min_score: Leave out hits that score less. Scores run from 0 to about 1.
+            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
         """
         from ._langgraph.retriever import MemoryRetriever
         from ._langgraph.run import Resolver
 
+        if not callable(where):
+            checked_filter(where, self._use_cases.policy)
         resolver = Resolver(scope_from, scope)
         return MemoryRetriever(
             scope=None if scope is None else Scope(self._use_cases, labels_of(scope)),
@@ -263,4 +316,5 @@ class Faces:
             k=checks.count(k, "k"),
             kinds=list(checks.kinds(kinds)),
             min_score=checks.share(min_score, "min_score"),
+            where=where,
         )

@@ -20,7 +20,7 @@ from ._core.errors import InputError
 from ._core.imported import Imported
 from ._core.policy import Policy
 from ._core.process import memory_pool
-from ._core.records import Maintenance, Receipt
+from ._core.records import Maintenance, Receipt, Stats
 from ._core.trouble import Trouble
 from ._db.location import open_location
 from ._faces import Faces
@@ -110,6 +110,7 @@ class Memory(Faces, Importing):
             db=self._location.records,
             threads_db=self._location.threads,
             threads=self._upkeep,
+            thread_serde=lambda: self.checkpointer.serde,
             policy=policy,
             clock=app_clock,
             trouble=Trouble(strict),
@@ -203,6 +204,23 @@ class Memory(Faces, Importing):
         beginning = names.labels(prefix) if prefix else ()
         return [Scope(self._use_cases, labels) for labels in self._use_cases.audit.scopes_under(beginning)]
 
+    def owner(self, thread_id: object) -> Scope | None:
+        """The scope that a thread belongs to, or None if no run has used it. Check it before showing a thread.
+
+        Args:
+            thread_id: As in the run's config.
+        """
+        labels = self._use_cases.audit.owner(names.name(thread_id, "thread_id"))
+        return None if labels is None else Scope(self._use_cases, labels)
+
+    def stats(self, *prefix: object) -> Stats:
+        """`Scope.stats`, summed over many scopes, such as a tenant's.
+
+        Args:
+            prefix: The labels that theirs begin with. With none, all scopes count.
+        """
+        return self._use_cases.reports.stats_under(names.labels(prefix) if prefix else ())
+
     def flush(self, *, progress: bool = False) -> None:
         """Consolidate and index all that has been captured, now. Raises `JobError` if any of that fails.
 
@@ -280,6 +298,13 @@ class Memory(Faces, Importing):
         self._location.close()
         self._remove()
 
+    ascopes = memory_pool.twin(scopes)
+    aowner = memory_pool.twin(owner)
+    astats = memory_pool.twin(stats)
+    areembed = memory_pool.twin(reembed)
+    aforget_source = memory_pool.twin(forget_source)
+    arestore = memory_pool.twin(restore)
+    abackup = memory_pool.twin(backup)
     aflush = memory_pool.twin(flush)
     amaintain = memory_pool.twin(maintain)
     aerase = memory_pool.twin(erase)

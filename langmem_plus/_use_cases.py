@@ -7,6 +7,7 @@ from ._core.policy import Policy
 from ._core.trouble import Trouble
 from ._loop.audit import Audit
 from ._loop.backed_facts import BackedFacts
+from ._loop.capture.direct import Recorder
 from ._loop.capture.write import Capture
 from ._loop.consolidate.curate import Curation
 from ._loop.consolidate.direct import DirectWrites
@@ -26,6 +27,7 @@ from ._loop.wakeup import Wakeup
 from ._runtime.upkeep import Upkeep
 from ._transfer.chats import ChatImporter
 from ._transfer.export import Exporter
+from ._transfer.export_readable import ReadableExporter
 from ._transfer.facts import FactImporter
 from ._transfer.restore import Restorer
 
@@ -40,6 +42,7 @@ class UseCases:
     wakeup: Wakeup
     procedures: Procedures | None
     capture: Capture
+    recorder: Recorder
     direct_writes: DirectWrites
     curation: Curation
     lesson_review: LessonReview
@@ -52,6 +55,7 @@ class UseCases:
     deletion: Deletion
     lifetimes: Lifetimes
     exporter: Exporter
+    readable_exporter: ReadableExporter
     restorer: Restorer
     chat_importer: ChatImporter
     fact_importer: FactImporter

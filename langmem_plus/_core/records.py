@@ -53,6 +53,7 @@ class Record(Shown):
     confirmed_at: datetime | None
     outcome: Outcome | None
     data: Mapping[str, Any] = field(hash=False)
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def _rows(self) -> list[dict[str, Any]]:
         row: dict[str, Any] = {"id": self.id, "text": self.text}
@@ -148,6 +149,19 @@ class Entity(Shown):
     def _rows(self) -> list[dict[str, Any]]:
         names = {"name": self.name, "other names": ", ".join(self.other_names)}
         return [{"id": self.id, **names, "facts": len(self.facts), "links": ", ".join(self.links)}]
+
+
+@dataclass(frozen=True, slots=True)
+class Session(Shown):
+    """A conversation: how many of its `messages` are held, and when the first and the last were said."""
+
+    name: str
+    messages: int
+    first_at: datetime
+    last_at: datetime
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [{"name": self.name, "messages": self.messages, "first": self.first_at, "last": self.last_at}]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,8 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from . import metadata as metadata_column
+from .filters import Filter
 from .labels import Labels
 from .records import Kind, Outcome, Record, Source, State
 from .times import moment, optional_moment
@@ -66,6 +68,7 @@ class RecordRow(NamedTuple):
     ends_at: int | None = None  # When a fact ends by itself.
     resumes: str | None = None  # The id of the fact that holds again then.
     due: int | None = None  # When a plan's date has passed.
+    metadata: str | None = None  # See `_core.metadata`. What has sources takes it from them.
     seq: int = _NOT_STORED
 
     @property
@@ -89,6 +92,9 @@ class RecordRow(NamedTuple):
 
     def expired(self, now: int) -> bool:
         return self.expires_at is not None and self.expires_at <= now
+
+    def passes(self, where: Filter | None) -> bool:
+        return metadata_column.passes(where, self.kind, self.metadata)
 
     def is_current(self, now: int) -> bool:
         """Whether a message has been neither edited away nor outlived."""
@@ -119,6 +125,7 @@ class RecordRow(NamedTuple):
             confirmed_at=optional_moment(self.confirmed_at),
             outcome=self.outcome,
             data=self.details,
+            metadata=metadata_column.shown(self.kind, self.metadata),
         )
 
 
@@ -134,6 +141,7 @@ class Citation(NamedTuple):
     message_id: str | None
     at: int
     extractor: str
+    metadata: str | None = None
 
     @classmethod
     def direct(cls, text: str, at: int, how: str) -> "Citation":
@@ -162,6 +170,7 @@ class Citation(NamedTuple):
             message_id=message.message_id,
             at=message.at,
             extractor=extractor,
+            metadata=message.metadata,
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from .._core.filters import Filter
 from .._core.times import real_now
 from .base import Tx
 
@@ -37,6 +38,15 @@ class Hint(NamedTuple):
     key: str
     operator: str
     operand: Any
+
+
+def hints_of(wanted: Filter) -> list[Hint]:
+    """A filter's conditions in a form with which the database can skip rows. `matches` still has the last word."""
+    hints = []
+    for key, condition in wanted.conditions.items():
+        comparisons = condition if isinstance(condition, dict) else {"$eq": condition}
+        hints += [Hint(key=key, operator=name, operand=operand) for name, operand in comparisons.items()]
+    return hints
 
 
 class Scanned(NamedTuple):

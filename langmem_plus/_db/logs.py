@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .._core import labels as names
 from .._core.labels import Labels
+from .._core.page import EVERYTHING, Page
 from .._core.records import Considered, Event, Injection
 from .._core.seal import Seal
 from .._core.times import moment
@@ -168,10 +169,10 @@ def add_injection(tx: Tx, entry: InjectionRow) -> InjectionRow:
     return entry._replace(seq=seq)
 
 
-def injections(tx: Tx, scope_id: int, session: str | None = None) -> list[InjectionRow]:
+def injections(tx: Tx, scope_id: int, session: str | None = None, page: Page = EVERYTHING) -> list[InjectionRow]:
     if session is None:
-        return _entries(tx, "scope = ? ORDER BY seq", scope_id)
-    return _entries(tx, "scope = ? AND session = ? ORDER BY seq", scope_id, session)
+        return _entries(tx, "scope = ? ORDER BY seq LIMIT ? OFFSET ?", scope_id, *page.bounds)
+    return _entries(tx, "scope = ? AND session = ? ORDER BY seq LIMIT ? OFFSET ?", scope_id, session, *page.bounds)
 
 
 def latest_seq(tx: Tx, scope_id: int, session: str, message_id: str | None) -> int | None:
@@ -265,11 +266,12 @@ def add_event(
     tx.run(_insert_sql("events", values), *values.values())
 
 
-def events(tx: Tx, scope_id: int) -> list[Event]:
+def events(tx: Tx, scope_id: int, page: Page = EVERYTHING) -> list[Event]:
     sql = "SELECT at, action, reason, session, record_id, text FROM events WHERE scope = ? ORDER BY seq"
+    rows = tx.all(f"{sql} LIMIT ? OFFSET ?", scope_id, *page.bounds)
     return [
         Event(at=moment(at), action=action, reason=reason, session=session, record_id=record_id, text=text)
-        for at, action, reason, session, record_id, text in tx.all(sql, scope_id)
+        for at, action, reason, session, record_id, text in rows
     ]
 
 

@@ -119,7 +119,8 @@ def changed_since(tx: Tx, scope_id: int, version: int, *, vectors: bool) -> list
     rows = tx.all(
         "SELECT p.id, p.record, p.start, p.stop, p.traits, r.kind, r.state, r.source, r.at, r.importance, "
         "r.expires_at, r.valid_from, r.valid_to, r.confirmed_at, r.used_at, r.turn, r.session, r.speaker, r.entity, "
-        f"p.terms, length(p.vector), {'p.vector' if vectors else 'NULL'} {_JOINED} WHERE r.scope = ? AND r.changed > ?",
+        f"r.metadata, p.terms, length(p.vector), {'p.vector' if vectors else 'NULL'} {_JOINED} "
+        "WHERE r.scope = ? AND r.changed > ?",
         scope_id,
         version,
     )

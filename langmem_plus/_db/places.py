@@ -59,7 +59,7 @@ PLACES = (
     ),
     Place(
         table="records",
-        text="text value data matters entity attribute session speaker",
+        text="text value data matters entity attribute session speaker metadata",
         plain=(
             "seq id scope changed kind state source at message_id digest importance expires_at outcome category "
             "confidence single pinned lineage replaces valid_from valid_to confirmed_at faded_at turn used_at "
@@ -68,7 +68,7 @@ PLACES = (
     ),
     Place(
         table="sources",
-        text="quote speaker session",
+        text="quote speaker session metadata",
         plain="record episode source message_id at extractor",
         why_not_forgotten="They go with their record. `Removal` cuts the quotes of a fact that stays.",
     ),
@@ -80,7 +80,12 @@ PLACES = (
         why_not_exported="They are made again from the record's text.",
     ),
     Place(table="outbox", plain="id scope piece"),
-    Place(table="sessions", text="name open_calls brief", plain="id scope thread watermark brief_version personal"),
+    Place(
+        table="sessions",
+        text="name open_calls brief",
+        plain="id scope thread watermark brief_version personal was_incognito",
+    ),
+    Place(table="unrecorded", plain="session mark"),
     Place(
         table="windows",
         text="summary",

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from .._core import metadata
 from .._core.errors import NotFoundError
+from .._core.filters import Filter
 from .._core.labels import Labels
 from .._core.records import Record
 from .._core.rows import Citation, RecordRow
@@ -17,9 +19,10 @@ from .scopes import ScopeRow
 _WRITTEN = (
     "id, scope, kind, text, source, at, state, session, speaker, message_id, digest, importance, expires_at, outcome, "
     "data, entity, attribute, value, category, confidence, single, pinned, lineage, replaces, valid_from, valid_to, "
-    "confirmed_at, faded_at, turn, used_at, matters, ends_at, resumes, due"
+    "confirmed_at, faded_at, turn, used_at, matters, ends_at, resumes, due, metadata"
 )
-_CITATION = "record, episode, quote, source, speaker, session, message_id, at, extractor"  # `Citation`'s, in order.
+# `Citation`'s, in order.
+_CITATION = "record, episode, quote, source, speaker, session, message_id, at, extractor, metadata"
 _SELECT = f"SELECT {_WRITTEN}, seq FROM records WHERE scope = ?"
 _written_values = attrgetter(*_WRITTEN.split(", "))
 _citation_values = attrgetter(*_CITATION.split(", "))
@@ -40,12 +43,12 @@ class Captured(NamedTuple):
     digest: str
 
 
-def _rows(tx: Tx, scope_id: int, condition: str, *params: object) -> list[RecordRow]:
+def select(tx: Tx, scope_id: int, condition: str, *params: object) -> list[RecordRow]:
     return [RecordRow._make(row) for row in tx.all(f"{_SELECT} AND {condition}", scope_id, *params)]
 
 
 def _first(tx: Tx, scope_id: int, condition: str, *params: object) -> RecordRow | None:
-    rows = _rows(tx, scope_id, condition, *params)
+    rows = select(tx, scope_id, condition, *params)
     return rows[0] if rows else None
 
 
@@ -83,11 +86,11 @@ def _not_found(record_id: object) -> NotFoundError:
 
 
 def by_ids(tx: Tx, scope_id: int, ids: Iterable[str]) -> list[RecordRow]:
-    return _rows(tx, scope_id, "id IN ??", list(ids))
+    return select(tx, scope_id, "id IN ??", list(ids))
 
 
 def by_seqs(tx: Tx, scope_id: int, seqs: Iterable[int]) -> dict[int, RecordRow]:
-    return {row.seq: row for row in _rows(tx, scope_id, "seq IN ??", list(seqs))}
+    return {row.seq: row for row in select(tx, scope_id, "seq IN ??", list(seqs))}
 
 
 def cited_messages(tx: Tx, citations: Iterable[Citation]) -> dict[int, RecordRow]:
@@ -99,7 +102,7 @@ def cited_messages(tx: Tx, citations: Iterable[Citation]) -> dict[int, RecordRow
 
 def by_message_ids(tx: Tx, scope_id: int, session: str, ids: Iterable[str]) -> list[RecordRow]:
     """All versions of these messages, oldest first."""
-    return sorted(_rows(tx, scope_id, _MESSAGES, list(ids), session), key=_in_capture_order)
+    return sorted(select(tx, scope_id, _MESSAGES, list(ids), session), key=_in_capture_order)
 
 
 def captured(tx: Tx, scope_id: int, session: str, ids: Iterable[str]) -> list[Captured]:
@@ -118,19 +121,19 @@ def episodes(tx: Tx, scope_id: int, session: str | None = None) -> list[RecordRo
     """The current version of each message, in the order said."""
     current = "kind = 'episode' AND state <> 'superseded' ORDER BY at, seq"
     if session is None:
-        return _rows(tx, scope_id, current)
-    return _rows(tx, scope_id, f"session = ? AND {current}", session)
+        return select(tx, scope_id, current)
+    return select(tx, scope_id, f"session = ? AND {current}", session)
 
 
 def episodes_after(tx: Tx, scope_id: int, session: str, seq: int, limit: int) -> list[RecordRow]:
     params = (session, seq, limit)
-    return _rows(tx, scope_id, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", *params)
+    return select(tx, scope_id, "session = ? AND seq > ? AND kind = 'episode' ORDER BY seq LIMIT ?", *params)
 
 
 def episodes_before(tx: Tx, scope_id: int, session: str, seq: int, limit: int) -> list[RecordRow]:
     """The last messages below a `seq`, in order of capture."""
     params = (session, seq, limit)
-    return _rows(tx, scope_id, "session = ? AND seq < ? AND kind = 'episode' ORDER BY seq DESC LIMIT ?", *params)[::-1]
+    return select(tx, scope_id, "session = ? AND seq < ? AND kind = 'episode' ORDER BY seq DESC LIMIT ?", *params)[::-1]
 
 
 def last_said(tx: Tx, scope_id: int, session: str | None, before: int = _AFTER_EVERY_RECORD) -> RecordRow | None:
@@ -142,20 +145,20 @@ def last_said(tx: Tx, scope_id: int, session: str | None, before: int = _AFTER_E
 def last_messages(tx: Tx, scope_id: int, session: str, limit: int) -> list[RecordRow]:
     """What the user and the assistant last said in a session, the latest first."""
     spoken = "kind = 'episode' AND source <> 'tool' AND state <> 'superseded'"
-    return _rows(tx, scope_id, f"session = ? AND {spoken} ORDER BY seq DESC LIMIT ?", session, limit)
+    return select(tx, scope_id, f"session = ? AND {spoken} ORDER BY seq DESC LIMIT ?", session, limit)
 
 
 def everything(tx: Tx, scope_id: int) -> list[RecordRow]:
-    return _rows(tx, scope_id, "1 = 1 ORDER BY seq")
+    return select(tx, scope_id, "1 = 1 ORDER BY seq")
 
 
 def of_session(tx: Tx, scope_id: int, session: str) -> list[RecordRow]:
     """A session's messages, in all their versions, and its summary."""
-    return _rows(tx, scope_id, "session = ? AND kind <> 'fact' ORDER BY seq", session)
+    return select(tx, scope_id, "session = ? AND kind <> 'fact' ORDER BY seq", session)
 
 
 def from_speaker(tx: Tx, scope_id: int, speaker: str) -> list[RecordRow]:
-    return _rows(tx, scope_id, "speaker = ? AND kind = 'episode'", speaker)
+    return select(tx, scope_id, "speaker = ? AND kind = 'episode'", speaker)
 
 
 def exchange(tx: Tx, message: RecordRow) -> list[RecordRow]:
@@ -174,7 +177,7 @@ def exchange(tx: Tx, message: RecordRow) -> list[RecordRow]:
 
 def ageing(tx: Tx, scope_id: int, now: int, said_before: int) -> list[RecordRow]:
     """The records that a lifetime may apply to: every fact, and whatever else is old or has expired."""
-    return _rows(tx, scope_id, "(kind = 'fact' OR at <= ? OR expires_at <= ?) ORDER BY seq", said_before, now)
+    return select(tx, scope_id, "(kind = 'fact' OR at <= ? OR expires_at <= ?) ORDER BY seq", said_before, now)
 
 
 def unconsolidated(tx: Tx, scope_id: int, limit: int) -> list[RecordRow]:
@@ -188,27 +191,27 @@ def unconsolidated(tx: Tx, scope_id: int, limit: int) -> list[RecordRow]:
         if len(rows) >= limit:
             break
         params = (session, watermark, limit - len(rows))
-        rows += _rows(tx, scope_id, unread, *params)
+        rows += select(tx, scope_id, unread, *params)
     return rows
 
 
 def facts(tx: Tx, scope_id: int) -> list[RecordRow]:
     """Every version of every fact, oldest first."""
-    return sorted(_rows(tx, scope_id, _DERIVED, "fact"), key=_in_capture_order)
+    return sorted(select(tx, scope_id, _DERIVED, "fact"), key=_in_capture_order)
 
 
 def facts_in(tx: Tx, scope_id: int, states: Sequence[str]) -> list[RecordRow]:
-    return sorted(_rows(tx, scope_id, f"{_DERIVED} AND state IN ??", "fact", list(states)), key=_in_capture_order)
+    return sorted(select(tx, scope_id, f"{_DERIVED} AND state IN ??", "fact", list(states)), key=_in_capture_order)
 
 
 def lessons(tx: Tx, scope_id: int) -> list[RecordRow]:
     """In any state, oldest first."""
-    return sorted(_rows(tx, scope_id, _DERIVED, "lesson"), key=_in_capture_order)
+    return sorted(select(tx, scope_id, _DERIVED, "lesson"), key=_in_capture_order)
 
 
 def unapproved(tx: Tx, scope_id: int) -> list[RecordRow]:
     """The pending and rejected records of any kind, oldest first."""
-    return sorted(_rows(tx, scope_id, scopes.UNAPPROVED), key=_in_capture_order)
+    return sorted(select(tx, scope_id, scopes.UNAPPROVED), key=_in_capture_order)
 
 
 def next_to_change(tx: Tx, scope_id: int, now: int) -> RecordRow | None:
@@ -220,31 +223,31 @@ def next_to_change(tx: Tx, scope_id: int, now: int) -> RecordRow | None:
 def standing_facts(tx: Tx, scope_id: int, categories: Sequence[str]) -> list[RecordRow]:
     """Live facts that are pinned, or are in one of these categories."""
     wanted = "state = 'live' AND (pinned = 1 OR category IN ??)"
-    return _rows(tx, scope_id, f"{_DERIVED} AND {wanted}", "fact", list(categories))
+    return select(tx, scope_id, f"{_DERIVED} AND {wanted}", "fact", list(categories))
 
 
 def facts_on(tx: Tx, scope_id: int, entities: list[str], attributes: Sequence[str]) -> list[RecordRow]:
     wanted = "attribute IN ?? AND attribute IS NOT NULL AND entity IN ??"
-    return _rows(tx, scope_id, wanted, list(attributes), entities)
+    return select(tx, scope_id, wanted, list(attributes), entities)
 
 
 def naming_facts(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[RecordRow]:
     """The held facts that have data or one of these attributes, oldest first."""
-    with_data = _rows(tx, scope_id, f"kind = 'fact' AND data IS NOT NULL AND {_HELD}")
-    with_attribute = _rows(tx, scope_id, f"attribute IN ?? AND attribute IS NOT NULL AND {_HELD}", list(attributes))
+    with_data = select(tx, scope_id, f"kind = 'fact' AND data IS NOT NULL AND {_HELD}")
+    with_attribute = select(tx, scope_id, f"attribute IN ?? AND attribute IS NOT NULL AND {_HELD}", list(attributes))
     return sorted({*with_data, *with_attribute}, key=_in_capture_order)
 
 
 def facts_about_others(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[RecordRow]:
     """The held facts that are not about the user, or have one of these attributes, oldest first."""
     wanted = f"{_DERIVED} AND {_HELD} AND (entity <> 'user' OR attribute IN ??)"
-    return sorted(_rows(tx, scope_id, wanted, "fact", list(attributes)), key=_in_capture_order)
+    return sorted(select(tx, scope_id, wanted, "fact", list(attributes)), key=_in_capture_order)
 
 
-def open_items(tx: Tx, scope_id: int, limit: int) -> list[RecordRow]:
-    """The latest facts on what is left to do."""
-    wanted = f"{_DERIVED} AND state = 'live' AND category = 'open' ORDER BY confirmed_at DESC LIMIT ?"
-    return _rows(tx, scope_id, wanted, "fact", limit)
+def open_items(tx: Tx, scope_id: int) -> list[RecordRow]:
+    """The facts on what is left to do, the latest first."""
+    wanted = f"{_DERIVED} AND state = 'live' AND category = 'open' ORDER BY confirmed_at DESC"
+    return select(tx, scope_id, wanted, "fact")
 
 
 def last_message_time(tx: Tx, scope_id: int) -> int:
@@ -257,26 +260,27 @@ def has_entity(tx: Tx, scope_id: int, entity: str) -> bool:
 
 
 def facts_worded(tx: Tx, scope_id: int, entity: str, digest: str) -> list[RecordRow]:
-    return _rows(tx, scope_id, "digest = ? AND lineage IS NOT NULL AND entity = ?", digest, entity)
+    return select(tx, scope_id, "digest = ? AND lineage IS NOT NULL AND entity = ?", digest, entity)
 
 
 def versions(tx: Tx, fact: RecordRow) -> list[RecordRow]:
     """A fact's versions, in the order in which they held."""
-    return sorted(_rows(tx, fact.scope, "lineage = ?", fact.lineage), key=lambda row: (row.valid_from, row.seq))
+    return sorted(select(tx, fact.scope, "lineage = ?", fact.lineage), key=lambda row: (row.valid_from, row.seq))
 
 
 def summaries(tx: Tx, scope_id: int) -> list[RecordRow]:
-    return sorted(_rows(tx, scope_id, _DERIVED, "summary"), key=lambda row: (row.at, row.seq))
+    return sorted(select(tx, scope_id, _DERIVED, "summary"), key=lambda row: (row.at, row.seq))
 
 
 def summary_of(tx: Tx, scope_id: int, session: str) -> RecordRow | None:
     return _first(tx, scope_id, f"{_DERIVED} AND session = ?", "summary", session)
 
 
-def last_summary(tx: Tx, scope_id: int, but_not: str) -> RecordRow | None:
-    """The latest live summary of any session but the one named."""
-    condition = f"{_DERIVED} AND state = 'live' AND session <> ? ORDER BY at DESC, turn DESC LIMIT 1"
-    return _first(tx, scope_id, condition, "summary", but_not)
+def last_summary(tx: Tx, scope_id: int, but_not: str, where: Filter | None = None) -> RecordRow | None:
+    """The latest live summary that passes the filter, of any session but the one named."""
+    condition = f"{_DERIVED} AND state = 'live' AND session <> ? ORDER BY at DESC, turn DESC"
+    latest = select(tx, scope_id, condition if where else f"{condition} LIMIT 1", "summary", but_not)
+    return next((summary for summary in latest if summary.passes(where)), None)
 
 
 def last_seq(tx: Tx) -> int:
@@ -293,7 +297,21 @@ def delete(tx: Tx, scope: ScopeRow, seqs: Sequence[int]) -> int:
 
 
 def add_citations(tx: Tx, citations: Iterable[Citation]) -> None:
-    tx.many(f"INSERT INTO sources ({_CITATION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_citation_values, citations))
+    """Add sources to records, which inherit their metadata."""
+    added = list(citations)
+    values = marks(len(Citation._fields))
+    tx.many(f"INSERT INTO sources ({_CITATION}) VALUES ({values})", map(_citation_values, added))
+    for record in {citation.record for citation in added}:
+        _inherit_metadata(tx, record)
+
+
+def _inherit_metadata(tx: Tx, record: int) -> None:
+    """It is worked out anew from all sources, so that a forgotten message takes its metadata along."""
+    sql = "SELECT metadata FROM sources WHERE record = ? GROUP BY metadata ORDER BY max(at), max(coalesce(episode, 0))"
+    inherited = metadata.combined(tx.column(sql, record))
+    version = "(SELECT version FROM scopes WHERE scopes.id = records.scope)"
+    sql = f"UPDATE records SET metadata = ?, changed = {version} WHERE seq = ? AND coalesce(metadata, '') <> ?"
+    tx.run(sql, inherited, record, inherited or "")
 
 
 def citations_of(tx: Tx, seqs: Iterable[int]) -> list[Citation]:
@@ -359,10 +377,3 @@ def ids_beginning(tx: Tx, scope_id: int, start: str) -> list[str]:
     """Up to two ids that begin so, which is enough to tell whether an abbreviation is ambiguous."""
     end = start + "~"  # It sorts after every character of an id.
     return tx.column("SELECT id FROM records WHERE scope = ? AND id >= ? AND id < ? LIMIT 2", scope_id, start, end)
-
-
-def session_sizes(tx: Tx, scope_id: int) -> list[tuple[str, int, int]]:
-    """Each session's name, number of messages and last time, the latest first."""
-    current = "scope = ? AND kind = 'episode' AND state <> 'superseded'"
-    sql = f"SELECT session, count(*), max(at) FROM records WHERE {current} GROUP BY session"
-    return tx.all(f"{sql} ORDER BY max(at) DESC, max(seq) DESC", scope_id)

@@ -1,5 +1,6 @@
 """Scopes and their sessions."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._core import labels as names
@@ -9,7 +10,7 @@ from .._core.rows import new_id
 from .base import Tx
 
 _SCOPE = "id, token, version, epoch, brief"
-_SESSION = "id, name, thread, watermark, open_calls, brief_version, brief, personal"
+_SESSION = "id, name, thread, watermark, open_calls, brief_version, brief, personal, was_incognito"
 # The facts that will begin or end by themselves, in the very words of the index `records_timed`, and when they will.
 TIMED = "(state = 'scheduled' OR (state IN ('live', 'dormant') AND coalesce(ends_at, due) IS NOT NULL))"
 CHANGES_AT = "(CASE WHEN state = 'scheduled' THEN valid_from ELSE coalesce(ends_at, due) END)"
@@ -44,6 +45,7 @@ class SessionRow(NamedTuple):
     brief_version: int | None  # The scope's `brief` when this session's was made.
     brief: str | None  # See codecs.stored_brief.
     personal: int | None  # The id of the scope that takes its facts about the user.
+    was_incognito: int  # Whether any of its runs was.
 
 
 def find(tx: Tx, labels: Labels) -> ScopeRow | None:
@@ -214,3 +216,13 @@ def add_window(tx: Tx, session_id: int, marker: str, summary: str, keep: int) ->
     )
     edge = "SELECT id FROM windows WHERE session = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
     tx.run(f"DELETE FROM windows WHERE session = ? AND id <= ({edge})", session_id, session_id, keep)
+
+
+def add_unrecorded(tx: Tx, session_id: int, marks: Iterable[str]) -> None:
+    """Note that the session has had an incognito run, and the marks of its messages."""
+    tx.run("UPDATE sessions SET was_incognito = 1 WHERE id = ? AND was_incognito = 0", session_id)
+    tx.many("INSERT INTO unrecorded VALUES (?, ?) ON CONFLICT DO NOTHING", [(session_id, mark) for mark in marks])
+
+
+def unrecorded(tx: Tx, session_id: int) -> set[str]:
+    return set(tx.column("SELECT mark FROM unrecorded WHERE session = ?", session_id))

@@ -1,4 +1,4 @@
-"""A scope's records and pieces as columns of numbers. It holds no text."""
+"""A scope's records and pieces as columns of numbers. It holds none of the records' text."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core.records import KINDS, SOURCES, STATES
 from .keywords import Keywords
+from .metadata import MetadataIndex
 from .pieces import Floats, Ints, unpack
 
 NEVER = 2**62
@@ -20,7 +21,7 @@ _CODES: dict[str, int] = {name: code for names in (KINDS, STATES, SOURCES) for c
 
 _RECORD_COLUMNS = {
     **dict.fromkeys(("record", "at", "expires", "valid_from", "valid_to", "confirmed", "used"), np.int64),
-    **dict.fromkeys(("session", "speaker", "entity", "before", "after"), np.int32),
+    **dict.fromkeys(("session", "speaker", "entity", "metadata", "before", "after"), np.int32),
     **dict.fromkeys(("first_piece", "piece_count", "chars", "traits"), np.int32),
     **dict.fromkeys(("kind", "state", "source"), np.int8),
     "turn": np.float64,
@@ -62,6 +63,7 @@ class _Changed(NamedTuple):
     session: Sequence[str | None]
     speaker: Sequence[str | None]
     entity: Sequence[str | None]
+    metadata: Sequence[str | None]
     terms: Sequence[bytes]
     vector_size: Sequence[int | None]
     vector: Sequence[bytes | None]
@@ -116,6 +118,7 @@ class Table:
         self.retired = 0
         self.pieces = Columns(_PIECE_COLUMNS)
         self.keywords = Keywords()
+        self.metadata = MetadataIndex()
         self.sessions: dict[str | None, int] = {None: 0}
         self.names: dict[str | None, int] = {None: 0}
         self.speakers: dict[str, str] = {}  # The source of each named person's or assistant's messages.
@@ -132,7 +135,7 @@ class Table:
     @property
     def nbytes(self) -> int:
         vectors = 0 if self._vectors is None else self._vectors.nbytes
-        names = 200 * (len(self.sessions) + len(self.names))
+        names = 200 * (len(self.sessions) + len(self.names)) + self.metadata.nbytes
         return 8000 + names + vectors + self.keywords.nbytes + self.pieces.nbytes + self._records.nbytes
 
     def cosines(self, query: Floats) -> Floats:
@@ -212,6 +215,7 @@ class Table:
             "session": _numbered(changed.session, self.sessions),
             "speaker": _numbered(changed.speaker, self.names),
             "entity": _numbered(changed.entity, self.names),
+            "metadata": list(map(self.metadata.number, changed.metadata)),
         }
 
     def _retire_replaced(self, new_rows: Ints) -> None:

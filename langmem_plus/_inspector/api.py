@@ -59,7 +59,7 @@ class _ScopeCalls:
         summaries = {summary.session: summary.text for summary in self.scope.summaries()}
         rows = [
             {"name": size.name, "messages": size.messages, "at": size.last_at, "summary": summaries.get(size.name)}
-            for size in self.operator.session_sizes(self.scope)
+            for size in self.scope.sessions()
         ]
         return _page(rows, self.request, text_of=lambda row: f"{row['name']} {row['summary'] or ''}")
 

@@ -77,6 +77,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
         return await memory_pool.run(self.after, prepared, await handler(prepared.request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]) -> ToolResult:
+        self._choose_for_tools()
         try:
             outcome = handler(request)
         except Exception as error:
@@ -88,6 +89,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
+        self._choose_for_tools()
         try:
             outcome = await handler(request)
         except Exception as error:
@@ -95,6 +97,10 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
             raise
         await memory_pool.run(self._capture_if_last, request, outcome)
         return outcome
+
+    def _choose_for_tools(self) -> None:
+        """A run that resumes after an approval begins with a tool, which must know the run's mode and filter."""
+        self._memory.choices.of(get_config())
 
     def _capture_if_last(self, request: ToolCallRequest, outcome: ToolResult | Exception) -> None:
         """Note which call ran. Capture an outcome that ends the run, since no model call will come to see it."""
@@ -144,7 +150,7 @@ class LangMemPlusMiddleware(AgentMiddleware[Any, Any, Any]):
     def _move_bookmark(self, turn: TurnState, fitted: Fitted) -> bool:
         """Returns whether a summary of all that is out of the window is stored."""
         if not fitted.cut:
-            return bool(turn.bookmark.cut)
+            return bool(turn.bookmark.cut) and not turn.summaries.unrecorded_key
         return self._memory.running_summaries.save(turn.summaries, turn.call.markers[fitted.cut], fitted.summary)
 
     def after(self, prepared: Prepared, response: Response) -> Result:

@@ -140,6 +140,7 @@ class _Trimmer:
         _require(config, self.messages_key, self.summary_key)
         messages = _messages(state, self.messages_key)
         call = None
+        self.memory.choices.mode(config)  # Later steps of the run go by it.
         if self.memory.captures:
             call = self.memory.model_call(self.memory.run(config, messages), thread=messages, window=messages)
             call = replace(call, shared=None)  # Only the recall node is told of shared scopes.

@@ -11,6 +11,8 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from .._core.process import memory_pool
 from .._core.records import Hit, Kind
 from .._scope import Scope
+from .choices import MetadataFrom
+from .private import runtime_of
 
 
 class MemoryRetriever(BaseRetriever):
@@ -21,6 +23,7 @@ class MemoryRetriever(BaseRetriever):
     min_score: float = 0
     k: int = 4
     kinds: list[Kind] | None = None
+    where: MetadataFrom = None
 
     def invoke(self, input: str, config: RunnableConfig | None = None, **options: Any) -> list[Document]:
         return super().invoke(input, config, **options | self._scope_for(config))
@@ -29,8 +32,10 @@ class MemoryRetriever(BaseRetriever):
         return await super().ainvoke(input, config, **options | self._scope_for(config))
 
     def _scope_for(self, config: RunnableConfig | None) -> dict[str, Any]:
-        """LangChain does not hand a retriever its config, so the scope goes along as a keyword."""
-        return {"scope": self.scope or self.scope_of_run(ensure_config(config))}
+        """LangChain does not hand a retriever its config, so the scope and the filter go along as keywords."""
+        config = ensure_config(config)
+        where = self.where(runtime_of(config)) if callable(self.where) else self.where
+        return {"scope": self.scope or self.scope_of_run(config), "usual_where": where}
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any
@@ -45,13 +50,14 @@ class MemoryRetriever(BaseRetriever):
     def _documents(self, query: str, options: dict[str, Any]) -> list[Document]:
         options.pop("verbose", None)  # LangChain's own keyword, which it passes on.
         scope: Scope = options.pop("scope")
-        options = {"k": self.k, "kinds": self.kinds, **options}
+        where = options.pop("usual_where")
+        options = {"k": self.k, "kinds": self.kinds, "where": where, **options}
         return [_document(hit) for hit in scope.recall(query, **options) if hit.score >= self.min_score]
 
 
 def _document(hit: Hit) -> Document:
     record = hit.record
-    metadata = {
+    metadata: dict[str, Any] = {
         "id": record.id,
         "kind": record.kind,
         "source": record.source,
@@ -62,4 +68,6 @@ def _document(hit: Hit) -> Document:
         "message_ids": list(record.message_ids),
         "score": hit.score,
     }
+    if record.metadata:
+        metadata["metadata"] = dict(record.metadata)
     return Document(record.text, id=record.id, metadata=metadata)

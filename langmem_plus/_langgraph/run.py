@@ -129,14 +129,21 @@ def _look_up(key: str, context: object, configurable: Mapping[str, Any]) -> obje
 class Run:
     """One call of a graph, or of a node by itself, as memory sees it."""
 
-    scope: Labels
+    scope: Labels  # Empty if the run needs none, and names none.
     session: str
     config: RunnableConfig
     opening: frozenset[str] | None  # The human-role messages that the run began with, if that is known.
 
     @classmethod
-    def of(cls, resolver: Resolver, config: RunnableConfig, messages: Sequence[BaseMessage]) -> "Run":
-        scope = resolver.labels(config)
+    def of(
+        cls, resolver: Resolver, config: RunnableConfig, messages: Sequence[BaseMessage], *, needs_scope: bool = True
+    ) -> "Run":
+        try:
+            scope = resolver.labels(config)
+        except ScopeError:
+            if needs_scope:
+                raise
+            scope = ()
         thread_id = config.get("configurable", {}).get("thread_id")
         if thread_id is None:  # With no thread, a conversation is known by how it begins.
             first_text = next((message.text for message in messages if message.type == "human"), "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any
 
 from langchain_core.runnables import RunnableConfig
@@ -10,32 +10,42 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from .._core.errors import InputError, LangMemError, NotFoundError, ScopeError
 from .._core.labels import Labels
+from .._core.modes import Mode
 from .._core.process import memory_pool
 from .._core.trouble import Trouble
 from .._extraction.guards import Refusal
 from .._use_cases import UseCases
 from .checkpoint.held_messages import blank_when_saved
 from .checkpoint.saver import Checkpointer
+from .choices import Choices
 from .on_trust import conversation_of, thread_messages
 from .run import Resolver, checkpointer_of, personal_labels
 
 
 def make_tools(
-    use_cases: UseCases, resolver: Resolver, shared: Sequence[Resolver], *, personal: Resolver | None, permanent: bool
+    use_cases: UseCases,
+    resolver: Resolver,
+    shared: Sequence[Resolver],
+    *,
+    personal: Resolver | None,
+    permanent: bool,
+    choices: Choices,
 ) -> list[BaseTool]:
     """The three tools. The model reads the name, the docstring and the annotations of each function below."""
 
-    def personal_of(config: RunnableConfig) -> Labels | None:
-        return personal_labels(personal, config, resolver.labels(config))
+    personal_of = partial(_personal_of, personal, resolver)
 
     def search_memory(
         query: Annotated[str, "What to look for, in plain words. It may name a time, as in 'last week'."],
         config: RunnableConfig,
     ) -> str:
         """Search what is remembered of this user: facts, and what was said in past sessions, with dates."""
+        chosen = choices.of(config)
+        if chosen.mode is Mode.OFF:
+            return "Memory is off in this chat."
         all_labels = [readable.labels(config) for readable in (resolver, *shared)]
         recalled = use_cases.tool_calls.search(
-            all_labels, query, session=_thread_id(config), personal=personal_of(config)
+            all_labels, query, session=_thread_id(config), personal=personal_of(config), where=chosen.where
         )
         return recalled or "Nothing was found."
 
@@ -43,8 +53,11 @@ def make_tools(
         fact: Annotated[str, "One short sentence, as close to the user's own words as you can."], config: RunnableConfig
     ) -> str:
         """Save a lasting fact that the user has stated in this conversation. It is refused if they have not."""
+        chosen = choices.of(config)
+        if chosen.mode.is_incognito:
+            return "Not saved: this chat is incognito, and nothing from it is remembered."
         conversation = conversation_of(config, resolver.labels(config), use_cases.policy)
-        conversation = replace(conversation, personal=personal_of(config))
+        conversation = replace(conversation, personal=personal_of(config), metadata=chosen.metadata)
         saved = use_cases.tool_calls.remember(conversation, fact, thread_id=_thread_id(config))
         if saved.state == "pending":
             return "Not in effect: it is held until a person approves it."
@@ -54,6 +67,8 @@ def make_tools(
 
     def forget_memory(id: Annotated[str, "The fact's id, as search_memory shows it."], config: RunnableConfig) -> str:
         """Withdraw one remembered fact, when the user asks for that or says that it is wrong."""
+        if choices.mode(config).is_incognito:
+            return "Not withdrawn: an incognito chat can't change memory. The user can ask in an ordinary chat."
         labels = use_cases.tool_calls.withdraw(resolver.labels(config), id, personal_of(config))
         if not permanent:
             return f"Withdrew fact {id}."
@@ -62,6 +77,10 @@ def make_tools(
         return f"Deleted fact {id}."
 
     return [_as_tool(function, use_cases.trouble) for function in (search_memory, remember, forget_memory)]
+
+
+def _personal_of(personal: Resolver | None, own: Resolver, config: RunnableConfig) -> Labels | None:
+    return personal_labels(personal, config, own.labels(config))
 
 
 def _as_tool(function: Callable[..., str], trouble: Trouble) -> BaseTool:

@@ -7,12 +7,15 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from .._core import checks
+from .._core.errors import InputError
+from .._core.modes import Mode
 from .._core.text import tokens
 from .._loop.bookmark import markers_of
 from .._loop.conversation import Conversation, RecallMode
 from .._loop.recall.call import ModelCall
 from .._loop.recall.injector import Recalled, RecallState, Room
 from .._use_cases import UseCases
+from .choices import Choices, MetadataFrom, ModeFrom
 from .run import Resolver, Run, ScopeFrom, personal_labels, personal_resolver, resolvers
 from .window.fit import RequestFitter
 
@@ -32,7 +35,16 @@ class GraphMemory:
         capture: bool = True,
         recall: Literal["message", "session"] | None = None,
         personal: ScopeFrom | None = None,
+        mode: ModeFrom = "on",
+        where: MetadataFrom = None,
+        metadata: MetadataFrom = None,
     ) -> None:
+        if callable(capture):
+            raise InputError(
+                "capture= takes True or False, not a function. To choose for each run, pass mode=, such as "
+                "mode=lambda runtime: 'read' if runtime.context.incognito else 'on'."
+            )
+        self.choices = Choices(use_cases, use_cases.policy, mode=mode, where=where, metadata=metadata)
         self.turns = use_cases.turns
         self.running_summaries = use_cases.running_summaries
         self.procedures = use_cases.procedures
@@ -44,31 +56,38 @@ class GraphMemory:
         self._personal = personal_resolver(personal)
 
     def run(self, config: RunnableConfig, thread: Sequence[BaseMessage]) -> Run:
-        return Run.of(self._resolver, config, thread)
+        return Run.of(self._resolver, config, thread, needs_scope=self.choices.mode(config) is not Mode.OFF)
 
     def conversation(self, run: Run, messages: Sequence[BaseMessage]) -> Conversation:
+        chosen = self.choices.of(run.config)
+        personal = None if chosen.mode is Mode.OFF else self._personal
         return Conversation(
             labels=run.scope,
             session=run.session,
             messages=messages,
             recall_mode=self._recall_mode,
-            captures=self.captures,
+            captures=self.captures and not chosen.mode.is_incognito,
             checkpointed=run.checkpointed,
             nested=run.nested,
             is_users=run.is_users,
-            personal=personal_labels(self._personal, run.config, run.scope),
+            personal=personal_labels(personal, run.config, run.scope),
+            mode=chosen.mode,
+            metadata=chosen.metadata,
         )
 
     def model_call(
         self, run: Run, thread: Sequence[BaseMessage], window: Sequence[BaseMessage], *, bookmarked: bool = False
     ) -> ModelCall:
         """`thread` is captured, and `window` is what the model will see. Other middleware may have changed it."""
+        chosen = self.choices.of(run.config)
+        shared = [] if chosen.mode is Mode.OFF else self._shared
         return ModelCall(
             conversation=self.conversation(run, thread),
             window=window,
             markers=markers_of(window, stable_ids=run.checkpointed),
             bookmarked=bookmarked,
-            shared=[resolver.labels(run.config) for resolver in self._shared],
+            shared=[resolver.labels(run.config) for resolver in shared],
+            where=chosen.where,
             run_id=run.id,
             procedures_version=self.procedures.version if self.procedures else None,
         )

@@ -2,34 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
 from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
+from .._core.filters import Filter
 from .._core.labels import Labels
-from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, State, Why
+from .._core.page import EVERYTHING, Page
+from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, Session, State, Why
 from .._core.rows import Citation, RecordRow
 from .._core.text import tokens
 from .._core.times import moment
-from .._db import logs, records, scopes
+from .._db import listings, logs, records, scopes
 from .._db.base import Database, Tx
+from .._db.listings import Wanted
 from .._db.scopes import ScopeRow
 from .consolidate import timeline
 from .consolidate.ledger import HELD
 from .consolidate.queue import JobQueue
+from .lessons.lesson import APPROVED
 from .recall import render
 from .recall.query import Filters
 from .recall.ranked import Found
 from .recall.search import Searcher
 from .recall.unapproved import Unapproved
-
-
-class SessionSize(NamedTuple):
-    name: str
-    messages: int
-    last_at: datetime
 
 
 class AnsweredInjection(NamedTuple):
@@ -56,7 +53,14 @@ class Audit:
             scope = scopes.find(tx, labels)
             if scope is None:  # It has been erased since.
                 return row.public(labels, ())
-            return records.publish(tx, scope, [row])[0]
+            stored = records.by_seqs(tx, scope.id, [row.seq]).get(row.seq, row)  # It has inherited from its sources.
+            return records.publish(tx, scope, [row._replace(metadata=stored.metadata)])[0]
+
+    def owner(self, thread_id: str) -> Labels | None:
+        with self.db.read() as tx:
+            scope_id = scopes.thread_owner(tx, thread_id)
+            scope = None if scope_id is None else scopes.by_id(tx, scope_id)
+        return scope.labels if scope else None
 
     def search(
         self,
@@ -70,6 +74,7 @@ class Audit:
         until: int | None,
         as_of: int | None,
         entity: str | None,
+        where: Filter | None = None,
     ) -> list[Hit]:
         """The best `k` hits, less those that don't fit in `max_tokens`."""
         self.searcher.check_query(text)
@@ -78,7 +83,9 @@ class Audit:
         scope = self.queue.consolidate_pending(labels, hurry=True)
         if scope is None:
             return []
-        filters = Filters(kinds=kinds, since=since, until=until, as_of=as_of, entities=self._spellings(entity, scope))
+        filters = Filters(
+            kinds=kinds, since=since, until=until, as_of=as_of, entities=self._spellings(entity, scope), where=where
+        )
         found = self._best(scope, text, filters, k)
         if as_of is not None and as_of > self.clock.now() and scope.is_behind(as_of):
             foreseen = {fact.id for fact in self.facts(labels, as_of)}
@@ -96,36 +103,38 @@ class Audit:
         attribute: str | None = None,
         category: str | None = None,
         state: State | None = None,
+        page: Page = EVERYTHING,
     ) -> list[Record]:
         """The facts that hold now, or held at a time, and whose fields have the values given."""
         scope = self.queue.consolidate_pending(labels)
         if scope is None:
             return []
-        wanted = {"attribute": attribute, "category": category}
-        spellings = self._spellings(entity, scope)
+        wanted = Wanted(
+            kinds=["fact"],
+            states=[state or "live"],
+            entities=self._spellings(entity, scope),
+            attribute=attribute,
+            category=category,
+        )
+        if as_of is None:
+            return self._listed(scope, wanted, page)
         with self.db.read() as tx:
-            if as_of is not None and not state:  # What held then may be in any state now.
-                rows = records.facts(tx, scope.id)
-            else:
-                rows = records.facts_in(tx, scope.id, [state or "live"])
-            if as_of is not None:
-                rows = timeline.held_at(rows, as_of, self.clock.now())
-            rows = [row for row in rows if not spellings or row.entity in spellings]
-            return self._publish(tx, scope, [row for row in rows if _has_values(row, wanted)])
+            # What held then may be in any state now, and it takes all versions to tell.
+            rows = records.facts_in(tx, scope.id, [state]) if state else records.facts(tx, scope.id)
+            held = self._unexpired(timeline.held_at(rows, as_of, self.clock.now()))
+            held = [fact for fact in held if _has_values(fact, wanted) and fact.passes(page.where)]
+            return records.publish(tx, scope, page.of(held))
 
-    def episodes(self, labels: Labels, session: str | None) -> list[Record]:
+    def episodes(self, labels: Labels, wanted: Wanted, page: Page) -> list[Record]:
         with self.db.read() as tx:
             scope = scopes.find(tx, labels)
-            if scope is None:
-                return []
-            return self._publish(tx, scope, records.episodes(tx, scope.id, session))
+        return self._listed(scope, wanted, page)
 
-    def summaries(self, labels: Labels) -> list[Record]:
-        scope = self.queue.consolidate_pending(labels)
-        if scope is None:
-            return []
-        with self.db.read() as tx:
-            return self._publish(tx, scope, records.summaries(tx, scope.id))
+    def summaries(self, labels: Labels, page: Page) -> list[Record]:
+        return self._listed(self.queue.consolidate_pending(labels), Wanted(kinds=["summary"]), page)
+
+    def lessons(self, labels: Labels, page: Page) -> list[Record]:
+        return self._listed(self.queue.consolidate_pending(labels), Wanted(kinds=["lesson"], states=APPROVED), page)
 
     def history(self, labels: Labels, record_id: str) -> list[Record]:
         self.queue.consolidate_pending(labels)
@@ -167,20 +176,16 @@ class Audit:
                         conflicts.append(Conflict(current, disputed, render.question(version, challenger)))
         return conflicts
 
-    def pending(self, labels: Labels) -> list[Record]:
-        scope = self.queue.consolidate_pending(labels)
-        if scope is None:
-            return []
-        with self.db.read() as tx:
-            waiting = [row for row in records.unapproved(tx, scope.id) if row.state == "pending"]
-            return self._publish(tx, scope, waiting)
+    def pending(self, labels: Labels, page: Page) -> list[Record]:
+        wanted = Wanted(kinds=["fact", "lesson"], states=["pending"])
+        return self._listed(self.queue.consolidate_pending(labels), wanted, page)
 
-    def events(self, labels: Labels) -> list[Event]:
+    def events(self, labels: Labels, page: Page) -> list[Event]:
         scope = self.queue.consolidate_pending(labels)
         if scope is None:
             return []
         with self.db.read(snapshot=False) as tx:
-            return logs.events(tx, scope.id)
+            return logs.events(tx, scope.id, page)
 
     def ids_beginning(self, labels: Labels, start: str) -> list[str]:
         """Enough of the ids that begin so to tell whether there are none, one or several."""
@@ -188,12 +193,12 @@ class Audit:
             scope = scopes.find(tx, labels)
             return records.ids_beginning(tx, scope.id, start) if scope else []
 
-    def session_sizes(self, labels: Labels) -> list[SessionSize]:
+    def sessions(self, labels: Labels, page: Page) -> list[Session]:
         """The sessions that have messages, the latest first."""
         with self.db.read() as tx:
             scope = scopes.find(tx, labels)
-            sizes = records.session_sizes(tx, scope.id) if scope else []
-        return [SessionSize(name, messages, moment(last_at)) for name, messages, last_at in sizes]
+            sizes = listings.page_of_sessions(tx, scope.id, page, self.clock.now()) if scope else []
+        return [Session(size.name, size.messages, moment(size.first_at), moment(size.last_at)) for size in sizes]
 
     def answered_injections(self, labels: Labels) -> list[AnsweredInjection]:
         """The logged injections, the latest first."""
@@ -206,6 +211,12 @@ class Audit:
                 answers = records.by_message_ids(tx, scope.id, entry.session, logs.answers(tx, entry.seq))
                 answered.append(AnsweredInjection(entry.public(), answers[-1].text if answers else ""))
         return answered
+
+    def _listed(self, scope: ScopeRow | None, wanted: Wanted, page: Page) -> list[Record]:
+        if scope is None:
+            return []
+        with self.db.read() as tx:
+            return records.publish(tx, scope, listings.page_of_records(tx, scope.id, wanted, page, self.clock.now()))
 
     def _best(self, scope: ScopeRow, text: str, filters: Filters, k: int) -> list[Found]:
         """Hits end up in prompts, as through the retriever, so none may restate an order that is not approved."""
@@ -247,8 +258,10 @@ def _fitting(found: Iterable[Found], max_tokens: int) -> list[Found]:
     return kept
 
 
-def _has_values(fact: RecordRow, wanted: dict[str, str | None]) -> bool:
-    return all(getattr(fact, field) == value for field, value in wanted.items() if value is not None)
+def _has_values(fact: RecordRow, wanted: Wanted) -> bool:
+    if wanted.entities and fact.entity not in wanted.entities:
+        return False
+    return wanted.attribute in (None, fact.attribute) and wanted.category in (None, fact.category)
 
 
 def _evidence(citation: Citation, message: Record | None) -> Evidence:

@@ -1,7 +1,7 @@
 """Facts that a model asks for, in a tool call or a store write. They stand only on the user's own words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._core.clock import AppClock
 from .._core.labels import Labels
@@ -28,6 +28,7 @@ class Conversation:
     session: str
     user_messages: Sequence[IncomingMessage]
     personal: Labels | None = None  # The scope that takes the facts about the user, if that is another.
+    metadata: str | None = None  # For a message that is not yet captured, as it is stored.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,7 @@ class BackedFacts:
         drafted: dict[str, IncomingMessage] = {}
         for message in _not_among(captured, conversation.user_messages):
             draft = RecordRow(id=record_id(), scope=0, kind="episode", text=message.text, source="user", at=now)
-            drafted[draft.id] = message
+            drafted[draft.id] = replace(message, metadata=conversation.metadata)
             candidates.append(draft)
 
         known = [replaces] if replaces else []

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from .._core.blocks import ORIGIN
 from .._core.labels import Labels
+from .._core.modes import Mode
 
 # How many messages at one end of a thread are looked up, so that a turn costs the same however long the thread is.
 LOOK_BACK = 32
@@ -22,7 +23,7 @@ class RecallMode(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Conversation:
-    labels: Labels
+    labels: Labels  # Empty for a run that has memory off and names nobody.
     session: str
     messages: Sequence[BaseMessage]
     recall_mode: RecallMode
@@ -35,6 +36,8 @@ class Conversation:
     is_users: Callable[[BaseMessage], bool]
     # The scope that takes the facts about the user, if that is another.
     personal: Labels | None = None
+    mode: Mode = Mode.ON  # Unless it is on, `captures` is false.
+    metadata: str | None = None  # For the messages that are captured, as it is stored.
 
     @property
     def binds_thread(self) -> bool:

@@ -10,10 +10,11 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import RunnableConfig
 
 from .._core.errors import LangMemError, ModelError
+from .._core.lru import Lru
 from .._core.policy import Policy
-from .._core.process import memory_pool
+from .._core.process import PerProcess, memory_pool
 from .._core.redact import redact
-from .._core.text import CHARS_PER_TOKEN, clip, tokens
+from .._core.text import CHARS_PER_TOKEN, clip, digest, tokens
 from .._core.times import DAY, real_now
 from .._core.trouble import Trouble, log
 from .._db import jobs, scopes
@@ -38,6 +39,8 @@ _CHARS_PER_WORD = 7
 _SUMMARY_SHARE = 1 / 3  # Of the room in a small context. The summary is in every later prompt, and in the reply.
 _LEAST_ROOM = 100  # With fewer tokens than this for new messages, a call is not worth making.
 _KEPT_PER_SESSION = 8  # Forks and subagents of one thread each have a place of their own.
+_UNRECORDED_BYTES = 16 * 2**20
+_ENTRY_BYTES = 1000
 _UNCOUNTED = "The summary's model calls are not counted"
 
 
@@ -154,12 +157,8 @@ class StoredSummaries:
     scope: ScopeRow | None = None
     session: SessionRow | None = None
     by_marker: Mapping[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def read(cls, tx: Tx, scope: ScopeRow | None, session: SessionRow | None) -> "StoredSummaries":
-        if session is None:
-            return cls()
-        return cls(scope=scope, session=session, by_marker=scopes.windows(tx, session.id))
+    # For a thread that is or was incognito, the key under which this process keeps them. The database never does.
+    unrecorded_key: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,18 +169,37 @@ class RunningSummaries:
     policy: Policy
     trouble: Trouble
     chat: Chat | None
+    _unrecorded: PerProcess[Lru[Mapping[str, str]]] = field(
+        default_factory=lambda: PerProcess(lambda: Lru(_UNRECORDED_BYTES)), init=False
+    )
+
+    def read(
+        self, tx: Tx, conversation: Conversation, scope: ScopeRow | None, session: SessionRow | None
+    ) -> StoredSummaries:
+        by_marker = scopes.windows(tx, session.id) if session else {}
+        was_incognito = session is not None and session.was_incognito
+        if not (conversation.mode.is_incognito or was_incognito):
+            return StoredSummaries(scope=scope, session=session, by_marker=by_marker)
+        # A deletion raises the epoch, and so puts these out of reach.
+        key = digest((scope.token, scope.epoch) if scope else None, conversation.session)
+        by_marker.update(self._unrecorded.get().get(key) or {})
+        return StoredSummaries(scope=scope, session=session, by_marker=by_marker, unrecorded_key=key)
 
     def load(self, conversation: Conversation) -> StoredSummaries:
         try:
             with self.db.read() as tx:
                 scope, session = scopes.find_with_session(tx, conversation.labels, conversation.session)
-                return StoredSummaries.read(tx, scope, session)
+                return self.read(tx, conversation, scope, session)
         except LangMemError as error:
             self.trouble.degrade("The running summary is made anew", error)
             return StoredSummaries()
 
     def save(self, stored: StoredSummaries, marker: str, summary: str) -> bool:
         """Add a summary to those that were read. Returns whether it is safely stored."""
+        if stored.unrecorded_key:
+            latest = dict([*stored.by_marker.items(), (marker, summary)][-_KEPT_PER_SESSION:])
+            self._unrecorded.get().put(stored.unrecorded_key, latest, sum(map(len, latest.values())) + _ENTRY_BYTES)
+            return False
         if stored.scope is None or stored.session is None:
             return False
         try:

@@ -18,7 +18,6 @@ from .._db.base import Database, Tx
 from .consolidate import outage as outages
 from .consolidate.queue import JobQueue
 
-_NO_SCOPE = 0  # An id that no scope has, so that every count comes to zero.
 _REVIEW = ""  # In place of an injection's id, this marks a verdict on the fact itself.
 
 _COUNTED = ("live", "archived", "dormant", "disputed")
@@ -41,26 +40,39 @@ class Reports:
 
     def stats(self, labels: Labels) -> Stats:
         scope = self.queue.consolidate_pending(labels)
-        scope_id = scope.id if scope else _NO_SCOPE
+        return self._stats_of([scope.id] if scope else [])
+
+    def stats_under(self, prefix: Labels) -> Stats:
+        """Summed over the scopes whose labels begin so. A rate is over all their facts or verdicts together."""
         with self.db.read() as tx:
-            counts = _count_records(tx, scope_id, self.clock.now())
-            queued = jobs.of_scope(tx, scope_id)
-            usage = jobs.usage(tx, scope_id)
-            live = self._live_facts(tx, scope_id)
-            verdicts = logs.feedback(tx, scope_id)
+            under = scopes.under(tx, prefix)
+        found = map(self.queue.consolidate_pending, under)
+        return self._stats_of([scope.id for scope in found if scope])
+
+    def _stats_of(self, ids: Sequence[int]) -> Stats:
+        with self.db.read() as tx:
+            counts = _count_records(tx, ids, self.clock.now())
+            queued = [job for scope_id in ids for job in jobs.of_scope(tx, scope_id)]
+            usages = [jobs.usage(tx, scope_id) for scope_id in ids]
+            verdicts = [verdict for scope_id in ids for verdict in logs.feedback(tx, scope_id)]
+            stale, contradicted = [], []
+            for scope_id in ids:
+                live = self._live_facts(tx, scope_id)
+                stale += self._which_are_stale(tx, scope_id, live)
+                contradicted += _which_are_contradicted(tx, scope_id, live)
             return Stats(
                 kinds=counts.kinds,
                 states=counts.states,
                 outcomes=counts.outcomes,
-                sessions=len(scopes.sessions(tx, scope_id)),
+                sessions=sum(len(scopes.sessions(tx, scope_id)) for scope_id in ids),
                 pending_jobs=len(queued),
                 failed_jobs=self._failed(tx, queued),
-                unembedded=pieces.count_unembedded(tx, scope_id),
-                model_calls=usage.calls,
-                input_tokens=usage.input_tokens,
-                output_tokens=usage.output_tokens,
-                stale_rate=self._stale_rate(tx, scope_id, live),
-                contradiction_rate=_contradiction_rate(tx, scope_id, live),
+                unembedded=sum(pieces.count_unembedded(tx, scope_id) for scope_id in ids),
+                model_calls=sum(usage.calls for usage in usages),
+                input_tokens=sum(usage.input_tokens for usage in usages),
+                output_tokens=sum(usage.output_tokens for usage in usages),
+                stale_rate=_share(stale),
+                contradiction_rate=_share(contradicted),
                 retrieval_precision=_share([verdict.good for verdict in verdicts if verdict.injection != _REVIEW]),
                 fact_accuracy=_share([verdict.good for verdict in verdicts if verdict.injection == _REVIEW]),
             )
@@ -116,19 +128,20 @@ class Reports:
             )
         return failed
 
-    def _stale_rate(self, tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> float | None:
-        """Of the live facts that a model has been given, the share that nobody has confirmed for long."""
+    def _which_are_stale(self, tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> list[bool]:
+        """For each live fact that a model has been given, whether nobody has confirmed it for long."""
         # The worker sets `used_at` some time after an injection, so the log is read too.
         logged = {item.id for entry in logs.injections(tx, scope_id) for item in entry.public().kept}
         injected = [fact for fact in live if fact.used_at or fact.id in logged]
         fresh_from = self.clock.now() - span(self.policy.stale_after)
-        return _share([(fact.confirmed_at or fact.at) < fresh_from for fact in injected])
+        return [(fact.confirmed_at or fact.at) < fresh_from for fact in injected]
 
 
-def _count_records(tx: Tx, scope_id: int, now: int) -> _Counts:
+def _count_records(tx: Tx, scope_ids: Sequence[int], now: int) -> _Counts:
     states: dict[str, Counter[str]] = {kind: Counter() for kind in USUAL_KINDS}
     outcomes = Counter[str]()
-    for kind, state, outcome, count in records.counts(tx, scope_id, now):
+    rows = (row for scope_id in scope_ids for row in records.counts(tx, scope_id, now))
+    for kind, state, outcome, count in rows:
         states.setdefault(kind, Counter())[state] += count
         if outcome:
             outcomes[outcome] += count
@@ -139,9 +152,9 @@ def _count_records(tx: Tx, scope_id: int, now: int) -> _Counts:
     )
 
 
-def _contradiction_rate(tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> float | None:
+def _which_are_contradicted(tx: Tx, scope_id: int, live: Sequence[RecordRow]) -> list[bool]:
     disputed = {fact.lineage for fact in records.facts_in(tx, scope_id, ["disputed"])}
-    return _share([fact.lineage in disputed for fact in live])
+    return [fact.lineage in disputed for fact in live]
 
 
 def _ids_to_rate(injection: Injection, record_id: str | None) -> list[str]:

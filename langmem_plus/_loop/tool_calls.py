@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .._core.clock import AppClock
 from .._core.errors import NotFoundError
+from .._core.filters import Filter
 from .._core.labels import Labels
 from .._core.policy import Policy
 from .._core.redact import redact
@@ -42,7 +43,13 @@ class ToolCalls:
     backed_facts: BackedFacts
 
     def search(
-        self, all_labels: Sequence[Labels], text: str, *, session: str | None, personal: Labels | None = None
+        self,
+        all_labels: Sequence[Labels],
+        text: str,
+        *,
+        session: str | None,
+        personal: Labels | None = None,
+        where: Filter | None = None,
     ) -> str:
         """The best records of these scopes as one recalled block, which is empty if there are none."""
         self.searcher.check_query(text)
@@ -51,7 +58,7 @@ class ToolCalls:
         own, *others = found.values()
         look_up = LookUp(
             text=text,
-            readable=Readable(own, [scope for scope in others if scope], found[personal] if personal else None),
+            readable=Readable(own, [scope for scope in others if scope], found[personal] if personal else None, where),
             # This names the current session, so that "last session" is not this one, but it hides no message.
             visible=Visible(session, _AFTER_EVERY_RECORD) if session else None,
             max_tokens=_RESULT_TOKENS,

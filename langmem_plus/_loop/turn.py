@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._core.errors import JobError, LangMemError, ScopeError
+from .._core.modes import Mode
 from .._core.policy import Policy
 from .._core.rows import RecordRow
 from .._core.seal import Seal
@@ -74,6 +75,8 @@ class Turns:
 
     def begin(self, call: ModelCall) -> TurnState:
         """Bind the thread, capture what is new in it, and read what the model call needs."""
+        if not call.conversation.labels:
+            return self._uncaptured(call)
         try:
             state, written = self._begin(call)
         except ScopeError:
@@ -81,9 +84,7 @@ class Turns:
             raise
         except LangMemError as error:
             self._note_uncaptured(call.conversation, error)
-            summaries = self.running_summaries.load(call.conversation) if call.bookmarked else StoredSummaries()
-            call, bookmark = _from_bookmark(call, summaries)
-            return TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=False, recall=None)
+            return self._uncaptured(call)
         self.wakeup.in_use()
         if written is not None:
             self.episodes.wake_worker(written)
@@ -91,6 +92,8 @@ class Turns:
 
     def recall(self, call: ModelCall, room: Room, state: RecallState | None, *, anew: bool = False) -> Recalled:
         """The blocks for a model call, logged. Without the `state` that `begin` has just read, it is read here."""
+        if call.conversation.mode is Mode.OFF:
+            return Recalled()
         try:
             return self._traced_recall(call, room, state, anew=anew)
         except LangMemError as error:
@@ -99,6 +102,8 @@ class Turns:
 
     def blocks_may_stay(self, call: ModelCall) -> bool:
         """Whether the blocks that a face kept from the turn's last call are free of anything forgotten since."""
+        if call.conversation.mode is Mode.OFF:
+            return False
         try:
             with self.db.read() as tx:
                 scope = scopes.find(tx, call.conversation.labels)
@@ -117,6 +122,8 @@ class Turns:
 
     def end_session(self, conversation: Conversation, *, wait: bool) -> None:
         """Start consolidating the session now, and perhaps wait for that."""
+        if not conversation.labels:
+            return
         try:
             self.queue.end_session(conversation.labels, conversation.session, wait=wait)
         except JobError as error:
@@ -134,6 +141,11 @@ class Turns:
             span.count(blocks=len(own), carried_blocks=len(recalled.blocks) - len(own), tokens=sum(map(tokens, own)))
             span.quote(recalled="\n\n".join(own))
             return recalled
+
+    def _uncaptured(self, call: ModelCall) -> TurnState:
+        summaries = self.running_summaries.load(call.conversation) if call.bookmarked else StoredSummaries()
+        call, bookmark = _from_bookmark(call, summaries)
+        return TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=False, recall=None)
 
     def _begin(self, call: ModelCall) -> _Begun:
         conversation = call.conversation
@@ -161,7 +173,9 @@ class Turns:
         scope, session = thread.scope, thread.session
         if written is not None:  # That may have made the two rows, and has changed them.
             scope, session = scopes.find_with_session(tx, conversation.labels, conversation.session)
-        summaries = StoredSummaries.read(tx, scope, session) if call.bookmarked else StoredSummaries()
+        summaries = StoredSummaries()
+        if call.bookmarked:
+            summaries = self.running_summaries.read(tx, conversation, scope, session)
         call, bookmark = _from_bookmark(call, summaries)
         recall = self.injector.read_state(tx, call, scope, session)
         if recall and self.queue.catch_up(tx, recall.readable.scopes):
@@ -173,6 +187,8 @@ class Turns:
         return _Begun(state, written)
 
     def _capture(self, conversation: Conversation, *, answered: bool, seen: Seen | None = None) -> bool:
+        if not conversation.labels:
+            return True
         try:
             read_ahead = self.thread_capture.read_ahead(conversation)
             with self.db.write() as tx:

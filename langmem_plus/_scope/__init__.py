@@ -5,6 +5,7 @@ from .._core.namespaces import namespace_of
 from .auditing import Auditing
 from .base import labels_of, listed
 from .curating import Curating
+from .exporting import Exporting
 from .forgetting import Forgetting
 from .learning import Learning
 from .moving import Moving
@@ -14,7 +15,7 @@ from .writing import Writing
 __all__ = ["Scope", "labels_of", "listed"]
 
 
-class Scope(Writing, Reading, Curating, Learning, Auditing, Forgetting, Moving):
+class Scope(Writing, Reading, Curating, Learning, Auditing, Forgetting, Exporting, Moving):
     """One user's, team's or project's memory. Get it from `Memory.scope()`. Nothing it does reaches another scope."""
 
     @property

@@ -16,9 +16,14 @@ from .base import ScopeBase, optional_session
 class Auditing(ScopeBase):
     """Why something is held, what agents were given, and how good it was."""
 
-    def events(self) -> list[Event]:
-        """The log of refused facts with their reasons, of merges, and of lifetimes applied. Oldest first."""
-        return Listing(self._use_cases.audit.events(self._labels))
+    def events(self, *, limit: int | None = None, offset: int = 0) -> list[Event]:
+        """The log of refused facts with their reasons, of merges, and of lifetimes applied. Oldest first.
+
+        Args:
+            limit: The most to return.
+            offset: How many to skip first.
+        """
+        return Listing(self._use_cases.audit.events(self._labels, self._page(limit, offset)))
 
     def stats(self) -> Stats:
         """Counts, queued and failed jobs, model calls, and the quality report."""
@@ -60,13 +65,16 @@ class Auditing(ScopeBase):
         """
         return self._use_cases.audit.why(self._labels, id)
 
-    def injections(self, session: object = None) -> list[Injection]:
+    def injections(self, session: object = None, *, limit: int | None = None, offset: int = 0) -> list[Injection]:
         """The log of what agents were given, oldest first, with what was kept and what was dropped.
 
         Args:
             session: Only this session's.
+            limit: The most to return.
+            offset: How many to skip first.
         """
-        return Listing(self._use_cases.injection_log.listed(self._labels, optional_session(session)))
+        page = self._page(limit, offset)
+        return Listing(self._use_cases.injection_log.listed(self._labels, optional_session(session), page))
 
     def replay(self, answer: object) -> Injection:
         """The injection that a past answer saw. Its `text` is the exact block.
@@ -79,3 +87,10 @@ class Auditing(ScopeBase):
         return self._use_cases.injection_log.replay(self._labels, names.name(key, "The id"))
 
     awhy = memory_pool.twin(why)
+    aevents = memory_pool.twin(events)
+    astats = memory_pool.twin(stats)
+    arate = memory_pool.twin(rate)
+    asample = memory_pool.twin(sample)
+    areview = memory_pool.twin(review)
+    ainjections = memory_pool.twin(injections)
+    areplay = memory_pool.twin(replay)

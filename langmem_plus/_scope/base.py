@@ -5,7 +5,10 @@ from datetime import date, timedelta
 
 from .._core import checks
 from .._core import labels as names
+from .._core.filters import Filter
 from .._core.labels import Labels
+from .._core.metadata import checked_filter
+from .._core.page import Page
 from .._core.records import (
     Record,
 )
@@ -26,6 +29,16 @@ class ScopeBase:
 
     def _checked_text(self, text: str, name: str) -> str:
         return checks.text(text, name, self._use_cases.policy.max_message_chars)
+
+    def _filter(self, where: object) -> Filter | None:
+        return checked_filter(where, self._use_cases.policy)
+
+    def _page(self, limit: int | None, offset: int, where: object = None) -> Page:
+        return Page(
+            where=self._filter(where),
+            limit=None if limit is None else checks.count(limit, "limit"),
+            offset=checks.count(offset, "offset"),
+        )
 
     def _published(self, row: RecordRow) -> Record:
         return self._use_cases.audit.published(self._labels, row)

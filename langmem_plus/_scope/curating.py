@@ -1,6 +1,7 @@
 """A person's decisions on facts, and on what waits for approval."""
 
 from .._core.display import Listing
+from .._core.metadata import Metadata
 from .._core.process import memory_pool
 from .._core.records import (
     Conflict,
@@ -29,9 +30,15 @@ class Curating(ScopeBase):
         """
         return self._published(self._use_cases.curation.update(self._labels, id, self._checked_text(text, "text")))
 
-    def pending(self) -> list[Record]:
-        """What waits for approval, oldest first. No model is given it. `data["hold_reason"]` says why it waits."""
-        return Listing(self._use_cases.audit.pending(self._labels))
+    def pending(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Record]:
+        """What waits for approval, oldest first. No model is given it. `data["hold_reason"]` says why it waits.
+
+        Args:
+            where: Only those whose metadata passes this filter, such as {"ticket": "T-1"}.
+            limit: The most to return.
+            offset: How many to skip first.
+        """
+        return Listing(self._use_cases.audit.pending(self._labels, self._page(limit, offset, where)))
 
     def approve(self, id: str, *, into: object = None, text: str | None = None) -> Record:
         """Let a pending record take effect, and return what came of it.
@@ -89,3 +96,8 @@ class Curating(ScopeBase):
     apending = memory_pool.twin(pending)
     aapprove = memory_pool.twin(approve)
     areject = memory_pool.twin(reject)
+    ahistory = memory_pool.twin(history)
+    arollback = memory_pool.twin(rollback)
+    aconflicts = memory_pool.twin(conflicts)
+    aresolve = memory_pool.twin(resolve)
+    apin = memory_pool.twin(pin)

@@ -55,3 +55,4 @@ class Forgetting(ScopeBase):
     aforget = memory_pool.twin(forget)
     aforget_session = memory_pool.twin(forget_session)
     aerase = memory_pool.twin(erase)
+    aforget_source = memory_pool.twin(forget_source)

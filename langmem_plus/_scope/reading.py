@@ -6,6 +6,7 @@ from typing import Any
 from .._core import checks
 from .._core.attributes import canonical
 from .._core.display import Listing
+from .._core.metadata import Metadata
 from .._core.process import memory_pool
 from .._core.records import (
     STATES,
@@ -15,9 +16,11 @@ from .._core.records import (
     Kind,
     Outcome,
     Record,
+    Session,
     State,
 )
-from .._core.times import micros, optional_micros
+from .._core.times import optional_micros
+from .._db.listings import Wanted
 from .base import ScopeBase, Time, checked_name, labels_of, listed, optional_name, optional_session
 
 _OUTCOMES: tuple[Outcome, ...] = ("success", "failure")
@@ -37,6 +40,7 @@ class Reading(ScopeBase):
         until: Time = None,
         as_of: Time = None,
         entity: str | None = None,
+        where: Metadata | None = None,
     ) -> list[Hit]:
         """Search the scope, its archive included, and return the hits, best first.
 
@@ -49,6 +53,7 @@ class Reading(ScopeBase):
             until: Only what was said up to this time.
             as_of: Search what held at this time.
             entity: Only what is about this person or thing.
+            where: Only those whose metadata passes this filter, such as {"ticket": "T-1"}.
         """
         hits = self._use_cases.audit.search(
             self._labels,
@@ -60,11 +65,18 @@ class Reading(ScopeBase):
             until=optional_micros(until, "until"),
             as_of=optional_micros(as_of, "as_of"),
             entity=optional_name(entity, "entity"),
+            where=self._filter(where),
         )
         return Listing(hits)
 
     def context(
-        self, query: str, *, session: object = None, shared: Sequence[object] = (), personal: object = None
+        self,
+        query: str,
+        *,
+        session: object = None,
+        shared: Sequence[object] = (),
+        personal: object = None,
+        where: Metadata | None = None,
     ) -> Context:
         """What an agent would be given for this query.
 
@@ -73,11 +85,17 @@ class Reading(ScopeBase):
             session: The current session, whose own messages are then left out.
             shared: A list of further scopes to recall from.
             personal: The scope that holds the facts about the user, if this one is a project's.
+            where: Only records whose metadata passes this filter, such as {"ticket": "T-1"}.
         """
         shared_labels = [labels_of(scope) for scope in listed(shared)]
         user_labels = None if personal is None else labels_of(personal)
         return self._use_cases.recall.context(
-            self._labels, query, optional_session(session), shared_labels, user_labels
+            self._labels,
+            query,
+            optional_session(session),
+            shared_labels,
+            personal=user_labels,
+            where=self._filter(where),
         )
 
     def facts(
@@ -88,6 +106,9 @@ class Reading(ScopeBase):
         attribute: str | None = None,
         category: str | None = None,
         state: State | None = None,
+        where: Metadata | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[Record]:
         """All live facts, oldest first.
 
@@ -97,6 +118,9 @@ class Reading(ScopeBase):
             attribute: Only those with this attribute.
             category: Only those in this category.
             state: List those in this state instead, such as "superseded".
+            where: Only those whose metadata passes this filter, such as {"ticket": "T-1"}.
+            limit: The most to return.
+            offset: How many to skip first.
         """
         if attribute:
             attribute = canonical(checked_name(attribute, "attribute"))
@@ -109,6 +133,7 @@ class Reading(ScopeBase):
             attribute=attribute,
             category=category,
             state=state,
+            page=self._page(limit, offset, where),
         )
         return Listing(facts)
 
@@ -116,20 +141,50 @@ class Reading(ScopeBase):
         """The people, projects and companies that are known, with their other names and their facts."""
         return Listing(self._use_cases.entities.of(self._labels))
 
-    def episodes(self, session: object = None) -> list[Record]:
+    def sessions(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Session]:
+        """The sessions that have messages, the latest first, with their times and sizes.
+
+        Args:
+            where: Count only the messages whose metadata passes this filter.
+            limit: The most to return.
+            offset: How many to skip first.
+        """
+        return Listing(self._use_cases.audit.sessions(self._labels, self._page(limit, offset, where)))
+
+    def episodes(
+        self, session: object = None, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Record]:
         """All captured messages, in the order said.
 
         Args:
             session: Only this session's.
+            where: Only those whose metadata passes this filter, such as {"ticket": "T-1"}.
+            limit: The most to return.
+            offset: How many to skip first.
         """
-        return Listing(self._use_cases.audit.episodes(self._labels, optional_session(session)))
+        wanted = Wanted(kinds=["episode"], session=optional_session(session))
+        return Listing(self._use_cases.audit.episodes(self._labels, wanted, self._page(limit, offset, where)))
 
-    def summaries(self) -> list[Record]:
-        """Each session's summary, oldest first."""
-        return Listing(self._use_cases.audit.summaries(self._labels))
+    def summaries(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Record]:
+        """Each session's summary, oldest first.
+
+        Args:
+            where: Only those whose metadata passes this filter, such as {"ticket": "T-1"}.
+            limit: The most to return.
+            offset: How many to skip first.
+        """
+        return Listing(self._use_cases.audit.summaries(self._labels, self._page(limit, offset, where)))
 
     def actions(
-        self, session: object = None, *, outcome: Outcome | None = None, since: Time = None, until: Time = None
+        self,
+        session: object = None,
+        *,
+        outcome: Outcome | None = None,
+        since: Time = None,
+        until: Time = None,
+        where: Metadata | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[Record]:
         """The episodes that are results of actions. `data` has each one's "action" and "arguments".
 
@@ -138,12 +193,18 @@ class Reading(ScopeBase):
             outcome: Only those that ended in "success", or in "failure".
             since: Only those done at this time or later.
             until: Only those done up to this time.
+            where: Only those whose metadata passes this filter, such as {"ticket": "T-1"}.
+            limit: The most to return.
+            offset: How many to skip first.
         """
-        wanted = _OUTCOMES if outcome is None else [checks.choice(outcome, "outcome", _OUTCOMES)]
-        first = optional_micros(since, "since")
-        last = optional_micros(until, "until")
-        actions = [episode for episode in self.episodes(session) if episode.outcome in wanted]
-        return Listing(action for action in actions if _is_between(micros(action.at), first, last))
+        wanted = Wanted(
+            kinds=["episode"],
+            session=optional_session(session),
+            outcomes=_OUTCOMES if outcome is None else [checks.choice(outcome, "outcome", _OUTCOMES)],
+            since=optional_micros(since, "since"),
+            until=optional_micros(until, "until"),
+        )
+        return Listing(self._use_cases.audit.episodes(self._labels, wanted, self._page(limit, offset, where)))
 
     def profile(self) -> dict[str, Any]:
         """The fields of `Memory(profile=...)` that are known, from their live facts."""
@@ -163,9 +224,7 @@ class Reading(ScopeBase):
     afacts = memory_pool.twin(facts)
     aentities = memory_pool.twin(entities)
     aepisodes = memory_pool.twin(episodes)
-
-
-def _is_between(time: int, first: int | None, last: int | None) -> bool:
-    if first is not None and time < first:
-        return False
-    return last is None or time <= last
+    asessions = memory_pool.twin(sessions)
+    asummaries = memory_pool.twin(summaries)
+    aactions = memory_pool.twin(actions)
+    aprofile = memory_pool.twin(profile)

@@ -5,7 +5,9 @@ from typing import Any
 
 from .._core import checks
 from .._core import labels as names
+from .._core import metadata as metadata_column
 from .._core.display import Listing
+from .._core.metadata import Metadata
 from .._core.process import memory_pool
 from .._core.records import (
     Record,
@@ -19,7 +21,15 @@ from .base import ScopeBase, Time, checked_name
 class Writing(ScopeBase):
     """Putting messages, actions and facts in."""
 
-    def record(self, messages: Any, *, session: object, at: Time = None, ttl: timedelta | None = None) -> list[Record]:
+    def record(
+        self,
+        messages: Any,
+        *,
+        session: object,
+        at: Time = None,
+        ttl: timedelta | None = None,
+        metadata: Metadata | None = None,
+    ) -> list[Record]:
         """Capture messages, and return the episodes that were new.
 
         Recording a message again changes nothing, and the same id with new text is a new version.
@@ -29,18 +39,29 @@ class Writing(ScopeBase):
             session: The name of the conversation that they belong to.
             at: When they were said, if not now. A message can carry its own time under the key "at".
             ttl: Delete them after this long.
+            metadata: Labels of your own, as JSON values, which `where=` filters on. Facts and summaries inherit them.
+                A message can add its own under the key "metadata".
         """
-        rows = self._use_cases.chat_importer.record(
+        rows = self._use_cases.recorder.record(
             self._labels,
             messages,
             session=names.name(session, "session"),
             at=optional_micros(at, "at"),
             expires_at=self._expiry(ttl),
+            metadata=metadata,
         )
         return Listing(row.public(self._labels, (row.message_id or "",)) for row in rows)
 
     def record_action(
-        self, name: str, *, session: object, success: bool, result: str = "", arguments: object = None, at: Time = None
+        self,
+        name: str,
+        *,
+        session: object,
+        success: bool,
+        result: str = "",
+        arguments: object = None,
+        at: Time = None,
+        metadata: Metadata | None = None,
     ) -> Record:
         """Note something that was done outside a tool call, and how it went. Tool calls are noted by themselves.
 
@@ -51,8 +72,9 @@ class Writing(ScopeBase):
             result: Its output, or the error.
             arguments: What it was given, as JSON values.
             at: When it was done, if not now.
+            metadata: Labels of your own, as JSON values, which `where=` filters on.
         """
-        row = self._use_cases.chat_importer.record_action(
+        row = self._use_cases.recorder.record_action(
             self._labels,
             checked_name(name, "name"),
             session=names.name(session, "session"),
@@ -60,6 +82,7 @@ class Writing(ScopeBase):
             result=self._checked_text(result or "(no output)", "result"),
             arguments=arguments,
             at=optional_micros(at, "at"),
+            metadata=metadata,
         )
         return self._published(row)
 
@@ -77,6 +100,7 @@ class Writing(ScopeBase):
         pinned: bool = False,
         at: Time = None,
         ttl: timedelta | None = None,
+        metadata: Metadata | None = None,
     ) -> Record:
         """Write a fact on the application's authority. It is visible at once.
 
@@ -92,6 +116,7 @@ class Writing(ScopeBase):
             pinned: Put it in every brief, and never let it fade.
             at: When it was said, if not now.
             ttl: Delete it after this long.
+            metadata: Labels of your own, as JSON values, which `where=` filters on.
         """
         use_cases = self._use_cases
         if attribute:
@@ -114,6 +139,7 @@ class Writing(ScopeBase):
         if said_at is None:
             said_at = use_cases.clock.time_of_write(self._labels)
         citation = Citation.direct(text, said_at, "remember")
+        citation = citation._replace(metadata=metadata_column.stored(metadata, use_cases.policy))
         return self._published(use_cases.direct_writes.remember(self._labels, claim, citation))
 
     arecord = memory_pool.twin(record)

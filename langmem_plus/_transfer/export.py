@@ -106,6 +106,7 @@ class _Snapshot:
                 open_calls=session.open_calls,
                 needs_model=needs_model.get(session.id),
                 running_summaries=scopes.windows(self._tx, session.id),
+                unrecorded=sorted(scopes.unrecorded(self._tx, session.id)),
             ).write()
 
     def injection_lines(self) -> Iterator[Line]:

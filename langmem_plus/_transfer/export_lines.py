@@ -126,6 +126,7 @@ RECORD = RowCodec(
         "ends_at": "ends_at",
         "resumes": "resumes",
         "due": "due",
+        "metadata": "metadata",
         "seq": "seq",
     },
     times=("at", "expires_at", "valid_from", "valid_to", "confirmed_at", "faded_at", "used_at", "ends_at", "due"),
@@ -143,6 +144,7 @@ SOURCE = RowCodec(
         "message_id": "message_id",
         "at": "at",
         "extractor": "extractor",
+        "metadata": "metadata",
     },
     times=("at",),
 )
@@ -225,9 +227,10 @@ class SessionLine:
     open_calls: str | None
     needs_model: int | None  # None if no job was queued.
     running_summaries: Mapping[str, str]
+    unrecorded: Sequence[str] = ()  # The marks of the messages that were said incognito.
 
     def write(self) -> Line:
-        return {
+        line: Line = {
             "type": "session",
             "name": self.name,
             "thread": self.thread,
@@ -236,6 +239,7 @@ class SessionLine:
             "needs_model": self.needs_model,
             "windows": self.running_summaries,
         }
+        return line | {"unrecorded": list(self.unrecorded)} if self.unrecorded else line
 
     @classmethod
     def read(cls, line: Line) -> "SessionLine":
@@ -246,6 +250,7 @@ class SessionLine:
             open_calls=line["open_calls"],
             needs_model=line["needs_model"],
             running_summaries={marker: str(summary) for marker, summary in line["windows"].items()},
+            unrecorded=tuple(map(str, line.get("unrecorded", ()))),
         )
 
 

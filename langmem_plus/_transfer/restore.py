@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._core import checks
+from .._core import checks, metadata
 from .._core.clock import AppClock
 from .._core.errors import InputError
 from .._core.imported import Imported
@@ -122,11 +122,14 @@ class _Restoring:
         row = export_lines.RECORD.read(line, scope=self._scope.id)
         if row.data is not None and not isinstance(json.loads(row.data), dict):
             raise InputError("data must hold a JSON object.")
+        metadata.check_column(row.metadata)
         twin = self._twin_of(row)
         self.seqs[row.seq] = twin.seq if twin else self._add_record(row)
 
     def source(self, line: Line) -> None:
         citation = export_lines.SOURCE.read(line)
+        if citation.metadata != metadata.NO_SAY:
+            metadata.check_column(citation.metadata)
         record = self.seqs[citation.record]
         if record in self.added:
             episode = None if citation.episode is None else self.seqs[citation.episode]
@@ -139,6 +142,8 @@ class _Restoring:
         session = scopes.open_session(tx, scope, exported.name, thread=bool(exported.thread))
         if exported.thread:
             self._bound_threads.add(exported.name)
+        if exported.unrecorded:
+            scopes.add_unrecorded(tx, session.id, exported.unrecorded)
         watermark = self._fill_session(session.id, exported) if is_new else session.watermark
         has_unread = records.episodes_after(tx, scope.id, exported.name, watermark, 1)
         if has_unread:

@@ -39,3 +39,15 @@ CREATE INDEX sessions_personal ON sessions (personal) WHERE personal IS NOT NULL
 
 -- The few facts that may give an entity further names.
 CREATE INDEX records_with_data ON records (scope) WHERE kind = 'fact' AND data IS NOT NULL;
+
+-- The application's labels, as a JSON list with an object for each distinct source. A source repeats its message's.
+ALTER TABLE records ADD COLUMN metadata {text};
+ALTER TABLE sources ADD COLUMN metadata {text};
+
+-- `was_incognito` is 1 once any run of the thread has been. `mark` is a hash by which a message of such a run is known.
+ALTER TABLE sessions ADD COLUMN was_incognito {int} NOT NULL DEFAULT 0;
+CREATE TABLE unrecorded (
+    session {int} NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    mark {text} NOT NULL,
+    PRIMARY KEY (session, mark)
+) {clustered};

@@ -45,6 +45,7 @@ class IncomingMessage:
     data: dict[str, Any] | None = None
     output: str = ""  # Of a tool's result, the part that the tool wrote.
     executed: dict[str, Any] | None = None  # The `action` that ran, if a reviewer changed the call.
+    metadata: str | None = None  # As it is stored, if it has its own.
 
     @property
     def digest(self) -> str:
@@ -52,12 +53,16 @@ class IncomingMessage:
 
 
 def read(messages: object, policy: Policy) -> list[IncomingMessage]:
+    found = (read_one(message, policy) for message in as_messages(messages))
+    return [message for message in found if message is not None]
+
+
+def as_messages(messages: object) -> list[BaseMessage]:
     if isinstance(messages, str | Mapping | BaseMessage):
         messages = [messages]
     if not isinstance(messages, Iterable) or isinstance(messages, bytes):
         raise InputError(f"messages must be a list of LangChain messages or dicts, not {type(messages).__name__}.")
-    found = (read_one(as_message(item, index), policy) for index, item in enumerate(messages))
-    return [message for message in found if message is not None]
+    return [as_message(item, index) for index, item in enumerate(messages)]
 
 
 def as_message(item: Any, index: int = 0) -> BaseMessage:

@@ -17,7 +17,7 @@ from .. import personal
 from ..consolidate import edits
 from ..consolidate.versions import Versions
 from ..conversation import LOOK_BACK, Conversation, is_user_message, last_user_index, last_user_message, message_ids
-from . import tombstones
+from . import incognito, tombstones
 from .messages import IncomingMessage, read_leniently
 from .write import MADE_ID, Batch, Capture
 
@@ -105,11 +105,21 @@ class ThreadCapture:
     ) -> list[RecordRow] | None:
         """Open the session and store its new messages. Returns them, or None if there was nothing to do."""
         written = self._write_messages(tx, conversation, state, read_ahead)
+        if conversation.mode.is_incognito:
+            self._mark_unrecorded(tx, conversation, state)
         if conversation.personal and conversation.binds_thread:
             session = state.session or scopes.find_with_session(tx, conversation.labels, conversation.session)[1]
             if session:
                 personal.link(tx, session, conversation.personal)
         return written
+
+    def _mark_unrecorded(self, tx: Tx, conversation: Conversation, state: ThreadState) -> None:
+        session = state.session or scopes.find_with_session(tx, conversation.labels, conversation.session)[1]
+        new = [conversation.messages[index] for index in _possibly_new(conversation, state.captured)]
+        read = filter(None, (read_leniently(message, self.policy) for message in new))
+        if session:
+            unrecorded = [message for message in read if not state.has(message)]
+            incognito.mark(tx, session, unrecorded, stable_ids=conversation.checkpointed)
 
     def _write_messages(
         self, tx: Tx, conversation: Conversation, state: ThreadState, read_ahead: list[IncomingMessage] | None
@@ -195,6 +205,7 @@ def batch_of(conversation: Conversation, messages: Sequence[IncomingMessage]) ->
         messages=messages,
         thread=conversation.binds_thread,
         stable_ids=conversation.checkpointed,
+        metadata=conversation.metadata,
     )
 
 

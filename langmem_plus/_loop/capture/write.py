@@ -19,7 +19,7 @@ from ..consolidate.edits import message_edited
 from ..consolidate.versions import Versions
 from ..indexing import store
 from ..wakeup import Wakeup
-from . import importance, tombstones
+from . import importance, incognito, tombstones
 from .importance import Weight
 from .messages import MEMORY_TOOLS, IncomingMessage
 from .repeats import Fingerprint, count_repeated
@@ -40,6 +40,7 @@ class Batch:
     thread: bool = False  # Whether the session is a graph's thread, which can belong to only one scope.
     stable_ids: bool = True  # If not, a history that is sent again is known by its text.
     use_model: bool = True
+    metadata: str | None = None  # Of those messages that have none of their own.
 
     def time_of(self, message: IncomingMessage) -> int | None:
         return self.at if message.at is None else message.at
@@ -79,6 +80,8 @@ class Capture:
         if tx.postgres:  # There an erasure can end while this waits for the lock.
             messages = unburied(tx, batch)
         session = scopes.open_session(tx, scope, batch.session, thread=batch.thread)
+        if session.was_incognito:
+            messages = incognito.unmarked(tx, session, messages)
         _pair_results_with_calls(tx, session, messages)
         messages = _without_repeats(tx, scope, batch, list(filter(_is_worth_storing, messages)))
         written, urgent = self._store_new(tx, scope, batch, messages)
@@ -236,4 +239,5 @@ def _episode(
         outcome=message.outcome,
         data=json.dumps(message.data, ensure_ascii=False) if message.data else None,
         replaces=replaces.id if replaces else None,
+        metadata=message.metadata or batch.metadata,
     )

@@ -71,7 +71,8 @@ class Curation:
                 matters=fact.matters,
             )
             ledger = self._ledger(tx, scope)
-            return ledger.reword(fact, claim, Citation.direct(text, ledger.now, "correction"))
+            citation = Citation.direct(text, ledger.now, "correction")
+            return ledger.reword(fact, claim, citation._replace(metadata=fact.metadata))
 
     def approve(self, labels: Labels, record_id: str) -> RecordRow:
         """Let a pending record take effect from now on."""

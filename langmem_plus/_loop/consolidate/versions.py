@@ -2,6 +2,7 @@
 
 import json
 
+from ..._core.metadata import NO_SAY
 from ..._core.policy import Policy
 from ..._core.records import State
 from ..._core.rows import Citation, Claim, RecordRow, record_id, turn_after
@@ -97,7 +98,8 @@ class Versions:
             turn=self.present_turn(),
             faded_at=None,
         )
-        records.add_citations(self.tx, [Citation.direct(fact.text, self.now, reason)._replace(record=fact.seq)])
+        decision = Citation.direct(fact.text, self.now, reason)
+        records.add_citations(self.tx, [decision._replace(record=fact.seq, metadata=NO_SAY)])
         return fact
 
     def reword(self, fact: RecordRow, claim: Claim, citation: Citation) -> RecordRow:
@@ -162,6 +164,7 @@ class Versions:
             turn=statement.turn,
             ends_at=claim.valid_until,
             due=claim.due,
+            metadata=citation.metadata,
         )
 
     def insert(self, statement: Statement, draft: RecordRow) -> RecordRow:

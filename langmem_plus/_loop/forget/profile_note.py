@@ -56,6 +56,7 @@ def _line(summary: RecordRow) -> Citation:
         message_id=None,
         at=summary.at,
         extractor="folded",
+        metadata=summary.metadata,
     )
 
 

@@ -52,6 +52,7 @@ class Reminders:
         with self.db.read() as tx:
             block = Block(max_tokens, self.policy, local_now(tx, readable.own, self.clock.today()))
             known = [row for scope in readable.scopes for row in records.lessons(tx, scope.id)]
+        known = [row for row in known if row.passes(readable.where)]
         skills = self.procedures.skills if self.procedures else ()
         shown: dict[str, RecordRow] = {}  # By text, since a shared copy may be in reach beside its original.
         for failure in failures:

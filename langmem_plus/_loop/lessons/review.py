@@ -7,7 +7,6 @@ from ..._core.clock import AppClock
 from ..._core.errors import InputError
 from ..._core.labels import Labels
 from ..._core.policy import Policy
-from ..._core.records import Record
 from ..._core.redact import redact
 from ..._core.rows import Citation, RecordRow, record_id
 from ..._db import logs, records, scopes
@@ -38,12 +37,6 @@ class LessonReview:
         now = self.clock.now()
         with self.db.read() as tx:
             return [row for row in records.lessons(tx, scope.id) if row.state in APPROVED and not row.expired(now)]
-
-    def listed(self, labels: Labels) -> list[Record]:
-        rows = self.approved(labels)
-        with self.db.read() as tx:
-            scope = scopes.find(tx, labels)
-            return records.publish(tx, scope, rows) if scope else []
 
     def approve(self, labels: Labels, lesson_id: str, *, into: Labels | None, text: str | None) -> RecordRow:
         """Approve a lesson, which may have been approved before. Returns it, or its copy in the scope `into`."""

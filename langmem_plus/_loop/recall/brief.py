@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..._core.attributes import STANDING
 from ..._core.blocks import RECALLED, block, block_lines
+from ..._core.filters import Filter
 from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.rows import RecordRow
@@ -32,6 +33,7 @@ class Readable(NamedTuple):
     own: ScopeRow | None
     shared: Sequence[ScopeRow]
     personal: ScopeRow | None = None  # The one among `shared` that holds the facts about the user.
+    where: Filter | None = None  # Only the records whose metadata passes this are read.
 
     @property
     def users(self) -> ScopeRow | None:
@@ -107,8 +109,9 @@ class _Builder:
         challengers = [fact for fact in outdated.disputed if not fact.expired(self._now)]
         doubted = {fact.lineage for fact in challengers}
         self.add_facts([fact for fact in self.standing_facts(readable) if fact.lineage not in doubted])
-        self.add_conflicts(challengers[-_CONFLICTS:])
-        if last := records.last_summary(self._tx, own.id, session):
+        passing = [fact for fact in challengers if fact.passes(readable.where)]
+        self.add_conflicts(passing[-_CONFLICTS:], readable.where)
+        if last := records.last_summary(self._tx, own.id, session, readable.where):
             self.add_summary(last, outdated)
 
     def lines(self) -> list[tuple[str, list[str]]]:
@@ -123,7 +126,7 @@ class _Builder:
                 facts += _about_the_user(records.standing_facts(self._tx, scope.id, STANDING))
             else:
                 facts += records.standing_facts(self._tx, scope.id, ())
-        return [fact for fact in facts if not fact.expired(self._now)]
+        return [fact for fact in facts if fact.passes(readable.where) and not fact.expired(self._now)]
 
     def add_facts(self, facts: Sequence[RecordRow]) -> None:
         by_priority = sorted(facts, key=lambda fact: (fact.pinned, fact.importance, fact.seq), reverse=True)
@@ -133,10 +136,10 @@ class _Builder:
             else:
                 self._considered.append(Considered(fact.id, "cap", None, {}))
 
-    def add_conflicts(self, challengers: Sequence[RecordRow]) -> None:
+    def add_conflicts(self, challengers: Sequence[RecordRow], where: Filter | None) -> None:
         for challenger in challengers:
             for current in records.versions(self._tx, challenger):
-                if current.state == "live":
+                if current.state == "live" and current.passes(where):
                     question = render.question(current, challenger)
                     self._note(self._block.add_line("unresolved; ask the user", question), current, challenger)
 

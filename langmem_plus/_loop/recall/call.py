@@ -7,6 +7,7 @@ from functools import cached_property
 from langchain_core.messages import BaseMessage
 
 from ..._core.blocks import strip_blocks
+from ..._core.filters import Filter
 from ..._core.labels import Labels
 from ..._core.text import clean
 from ..capture.messages import spoken
@@ -23,6 +24,7 @@ class ModelCall:
     markers: Sequence[str]  # One for each of them.
     bookmarked: bool = False  # Whether the window is to start where a stored running summary ends.
     shared: Sequence[Labels] | None = ()  # None is those that the latest look-up for the same message read.
+    where: Filter | None = None
     run_id: str | None = None
     procedures_version: str | None = None
 

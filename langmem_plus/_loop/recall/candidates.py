@@ -31,6 +31,7 @@ _FACT_KEYS, _KEY_SHARE = 3, 0.9
 _HINT_SHARE = 0.7  # A hint lists several things, and so resembles more requests than a statement does.
 _FOREIGN_SHARE = 0.2  # In a language that the embedder doesn't know, its vectors only break ties.
 _SCAN_BATCH = 4000
+_READS_PER_HIT = 4  # About how many records' vectors can be read for what one hit from Chroma costs.
 _LOOSE_TERMS = 30
 _FULL_WORD_CHARS = 5
 
@@ -79,6 +80,9 @@ def allowed(table: Table, search: Search, now: int) -> Mask:
         mask &= table["at"] <= filters.until
     if filters.entities:
         mask &= np.isin(table["entity"], [table.names.get(entity, -1) for entity in filters.entities])
+    if filters.where and table.size:
+        verdicts, numbers = table.metadata.verdicts(filters.where), table["metadata"]
+        mask &= np.where(kind == code("summary"), verdicts.every[numbers], verdicts.some[numbers])
     if filters.for_model:
         mask &= (table["source"] != code("tool")) | (kind != code("episode"))
         # The profile note only repeats old sessions' summaries, which can be given themselves.
@@ -172,8 +176,13 @@ class Candidates:
         """The rows that Chroma points at, or else all that are allowed."""
         assert search.vector is not None
         size, everywhere = _pool_size(search), np.flatnonzero(mask)
+        count = 4 * size
+        if search.filters.where:  # Chroma holds no metadata, so it is asked for enough to leave a pool that passes.
+            count = max(count, 2 * size * table.size // len(everywhere))
+            if len(everywhere) <= _READS_PER_HIT * count:
+                return everywhere
         try:
-            ids = self.chroma_sync.query(scope.id, scope.token, search.filters.kinds, search.vector.values, 4 * size)
+            ids = self.chroma_sync.query(scope.id, scope.token, search.filters.kinds, search.vector.values, count)
         except StorageError as error:
             self.wakeup.records_changed()
             self.trouble.degrade("Searching exactly instead of through Chroma", error)

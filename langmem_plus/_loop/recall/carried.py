@@ -85,5 +85,5 @@ def read_chain(tx: Tx, readable: Sequence[ScopeRow], call: ModelCall, tip: Link 
         return Chain()
     ids = {record_id for link in links for record_id in (*link.given.current, *link.given.ended)}
     found = [row for scope in readable for row in records.by_ids(tx, scope.id, ids)] if ids else []
-    rows = {row.id: row for row in found if not row.expired(now)}
+    rows = {row.id: row for row in found if row.passes(call.where) and not row.expired(now)}
     return Chain(links=links, rows=rows) if rows.keys() == ids else Chain()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._core.clock import AppClock
+from ..._core.filters import Filter
 from ..._core.labels import Labels
 from ..._core.policy import Policy
 from ..._core.records import Context, Record
@@ -34,7 +35,14 @@ class Recall:
     selection: Selection
 
     def context(
-        self, labels: Labels, text: str, session: str | None, shared: Sequence[Labels], personal: Labels | None = None
+        self,
+        labels: Labels,
+        text: str,
+        session: str | None,
+        shared: Sequence[Labels],
+        *,
+        personal: Labels | None = None,
+        where: Filter | None = None,
     ) -> Context:
         """With a `session`, its messages are left out: the caller's model sees them anyway."""
         self.searcher.check_query(text)
@@ -45,7 +53,7 @@ class Recall:
         for other in shared:
             self.queue.up_to_date(other)
         with self.db.read() as tx:
-            readable = readable_scopes(tx, own, shared, personal)
+            readable = readable_scopes(tx, own, shared, personal, where)
             brief = briefs.build(tx, readable, session or "", self.policy, now=self.clock.today(), tokens=max_tokens)
             standing = _records_in(tx, brief, readable)
             earlier = _earlier_turns(tx, own, session, text)
@@ -62,12 +70,14 @@ class Recall:
         return Context("\n\n".join(filter(None, (brief.text, relevant.text))), standing, hits)
 
 
-def readable_scopes(tx: Tx, own: ScopeRow | None, shared: Sequence[Labels], personal: Labels | None) -> Readable:
+def readable_scopes(
+    tx: Tx, own: ScopeRow | None, shared: Sequence[Labels], personal: Labels | None, where: Filter | None
+) -> Readable:
     """Each scope counts once, and only if it exists."""
     wanted = dict.fromkeys([personal, *shared] if personal else shared)
     found = {labels: scopes.find(tx, labels) for labels in wanted if own is None or labels != own.labels}
     others = [scope for scope in found.values() if scope is not None]
-    return Readable(own, others, found.get(personal) if personal else None)
+    return Readable(own, others, found.get(personal) if personal else None, where)
 
 
 def _earlier_turns(tx: Tx, own: ScopeRow | None, session: str | None, text: str) -> list[Exchange]:

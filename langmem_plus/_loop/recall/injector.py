@@ -7,6 +7,7 @@ from typing import NamedTuple
 from langchain_core.messages import BaseMessage
 
 from ..._core.clock import AppClock
+from ..._core.filters import Filter
 from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.redact import redact
@@ -74,6 +75,7 @@ class RecallState:
     scope: ScopeRow
     shared: Sequence[ScopeRow]
     personal: ScopeRow | None
+    where: Filter | None
     session: SessionRow
     last_shown: Link | None
     carried: Chain  # It ends in `last_shown`, or is empty.
@@ -83,7 +85,7 @@ class RecallState:
 
     @property
     def readable(self) -> Readable:
-        return Readable(self.scope, self.shared, self.personal)
+        return Readable(self.scope, self.shared, self.personal, self.where)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +107,7 @@ class Injector:
             return None
         now = self.clock.now()
         shared = logs.shared_scopes(tx, scope.id, session.name, call.anchor) if call.shared is None else call.shared
-        readable = readable_scopes(tx, scope, shared, call.conversation.personal)
+        readable = readable_scopes(tx, scope, shared, call.conversation.personal, call.where)
         shown = last_shown(tx, scope.id, call)
         tried = None if call.is_in_tool_loop else logs.latest_link(tx, scope.id, session.name, [call.anchor])
         by_session = call.conversation.recall_mode is RecallMode.SESSION
@@ -115,6 +117,7 @@ class Injector:
             scope=scope,
             shared=readable.shared,
             personal=readable.personal,
+            where=call.where,
             session=session,
             last_shown=shown,
             carried=read_chain(tx, readable.scopes, call, shown, now),
@@ -189,7 +192,7 @@ class Injector:
         if self._is_retry(call, state.tried, stamp):
             return state.tried.links
         carried = state.carried
-        if carried.tip is None:
+        if carried.tip is None or STAMP.decode(carried.tip.stamp).where != stamp.where:
             return ()
         if call.is_in_tool_loop and carried.tip.anchor == call.anchor:
             return carried.links
@@ -205,10 +208,14 @@ class Injector:
         tip = tried.tip
         if tip is None or tried.outdated:
             return False
+        if call.conversation.mode.is_incognito:  # With no query in the log, the message may have been edited since.
+            return False
         same_question = (tip.message_id, tip.query) == (call.question_id, self._logged_query(call))
         return same_question and STAMP.decode(tip.stamp) == stamp
 
     def _logged_query(self, call: ModelCall) -> str:
+        if call.conversation.mode.is_incognito:
+            return ""
         return clip(redact(call.query[: 2 * _LOGGED_QUERY_CHARS], self.policy), _LOGGED_QUERY_CHARS)
 
     def _shares_the_session_s_look_up(self, call: ModelCall) -> bool:
@@ -347,7 +354,8 @@ def _stamp(call: ModelCall, state: RecallState, max_tokens: int) -> Stamp:
     if call.window and not call.conversation.checkpointed:
         history = call.window[0].id
     shared = tuple(SharedBrief(token=scope.token, version=scope.brief) for scope in state.shared)
-    return Stamp(max_tokens=max_tokens, shared=shared, history=history)
+    where = call.where.fingerprint if call.where else None
+    return Stamp(max_tokens=max_tokens, shared=shared, history=history, where=where)
 
 
 def _stored_brief(state: RecallState, stamp: Stamp) -> Brief | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..._core.clock import AppClock
 from ..._core.entities import Entities, KnownEntity
+from ..._core.filters import Filter
 from ..._core.lru import Lru
 from ..._core.process import PerProcess
 from ..._core.rows import RecordRow
@@ -39,8 +40,8 @@ class PointedAt:
         by_seq = {hit.row.seq: hit for hit in ranked}
         found: list[Found] = []
         if query.asks_open and readable.own:
-            open_items = records.open_items(tx, readable.own.id, _OPEN_ITEMS)
-            found += self._marked(readable.own, open_items, "open", by_seq)
+            open_items = [fact for fact in records.open_items(tx, readable.own.id) if fact.passes(readable.where)]
+            found += self._marked(readable.own, open_items[:_OPEN_ITEMS], "open", by_seq)
         for scope in readable.scopes:
             known = self._entities(tx, scope)
             named = known.named_in(query.focus)
@@ -48,11 +49,13 @@ class PointedAt:
             if scope not in (readable.own, readable.personal):
                 named = [entity for entity in named if entity.bare_name in query.focus.casefold()]
             linked = [other for entity in named for other in known.linked_to(entity) if other not in named]
-            of_named = _best_facts(tx, scope, named, by_seq, _OF_NAMED)
+            of_named = _best_facts(tx, scope, named, by_seq, limit=_OF_NAMED, where=readable.where)
+            of_linked = _best_facts(tx, scope, linked, by_seq, limit=_OF_LINKED, where=readable.where)
             found += self._marked(scope, of_named, "named", by_seq)
-            found += self._marked(scope, _best_facts(tx, scope, linked, by_seq, _OF_LINKED), "linked", by_seq)
+            found += self._marked(scope, of_linked, "linked", by_seq)
             if scope == readable.own:
-                found += self._marked(scope, _messages_behind(tx, of_named), "source", by_seq)
+                sources = [message for message in _messages_behind(tx, of_named) if message.passes(readable.where)]
+                found += self._marked(scope, sources, "source", by_seq)
         return list({hit.row.seq: hit for hit in found}.values())
 
     def _entities(self, tx: Tx, scope: ScopeRow) -> Entities:
@@ -81,13 +84,16 @@ def _messages_behind(tx: Tx, facts: Sequence[RecordRow]) -> list[RecordRow]:
 
 
 def _best_facts(
-    tx: Tx, scope: ScopeRow, about: Sequence[KnownEntity], ranked: dict[int, Found], limit: int
+    tx: Tx, scope: ScopeRow, about: Sequence[KnownEntity], ranked: dict[int, Found], *, limit: int, where: Filter | None
 ) -> list[RecordRow]:
     """For each entity, those that rank best and then those that matter most, as the database has them now."""
 
     def worth(fact: RecordRow) -> tuple[float, float, int]:
         return ranked[fact.seq].score if fact.seq in ranked else 0.0, fact.importance, fact.seq
 
-    seqs = [fact.seq for entity in about[:limit] for fact in sorted(entity.facts, key=worth, reverse=True)[:limit]]
+    seqs = []
+    for entity in about[:limit]:
+        passing = [fact for fact in entity.facts if fact.passes(where)]
+        seqs += [fact.seq for fact in sorted(passing, key=worth, reverse=True)[:limit]]
     stored = records.by_seqs(tx, scope.id, seqs) if seqs else {}
     return [stored[seq] for seq in seqs if seq in stored and stored[seq].state in HELD][: 2 * limit]

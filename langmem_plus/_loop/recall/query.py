@@ -8,6 +8,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from ..._core.dates import Period, find_period
+from ..._core.filters import Filter
 from ..._core.records import KINDS, Kind
 from ..._core.search_terms import query_keys
 from ..._core.terms import STOP_WORDS, looks_english, terms
@@ -84,6 +85,7 @@ class Filters:
     entities: Sequence[str] = ()  # If there are any, only the facts about these.
     for_model: bool = False  # Tool output is left out, and earlier values are let in if the query asks for them.
     visible: Visible | None = None
+    where: Filter | None = None  # On metadata.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -179,6 +179,8 @@ def _unembedded(table: Table, mask: Mask) -> list[int]:
 def _holds(row: RecordRow, search: Search, now: int) -> bool:
     if row.expired(now) or row.state in ("pending", "rejected"):
         return False
+    if not row.passes(search.filters.where):
+        return False
     if row.state == "scheduled" and search.filters.for_model:
         return True
     wants_ended = search.filters.for_model and search.query.asks_earlier and row.kind == "fact"

@@ -84,7 +84,9 @@ class Selection:
         searched = request.readable.scopes
         if not searched or not (self.policy.max_hits or request.on_request):
             return Relevant(query.text)
-        filters = Filters(kinds=self._kinds(request), for_model=True, visible=request.visible)
+        filters = Filters(
+            kinds=self._kinds(request), for_model=True, visible=request.visible, where=request.readable.where
+        )
         if query.need is Need.NOTHING and not request.on_request:
             search, ranked = Search(query, None, filters, 0), list[Ranked]()
         else:
@@ -123,7 +125,7 @@ class Selection:
         """Work that recurs leaves many messages that match a request better than the lesson drawn from them does."""
         if len(ranked) < _DEPTH or "lesson" not in search.filters.kinds:
             return []
-        only_lessons = search._replace(filters=Filters(kinds=("lesson",), for_model=True))
+        only_lessons = search._replace(filters=Filters(kinds=("lesson",), for_model=True, where=search.filters.where))
         known = {record.seq for record in ranked}
         best = self.searcher.rank(request.readable.scopes, only_lessons)[:_LESSON_DEPTH]
         return [record for record in best if record.seq not in known]
@@ -140,7 +142,7 @@ class Selection:
             now=local_now(tx, request.readable.users, self.clock.today()),
             found=found,
             pointed_at=self.pointed_at.facts(tx, query, request.readable, found),
-            fresh={row.seq: row for row in waiting},
+            fresh={row.seq: row for row in waiting if row.passes(request.readable.where)},
         )
         found = [*found, *read.pointed_at]
         for scope_id in {hit.scope.id for hit in found} | {row.scope for row in waiting}:
