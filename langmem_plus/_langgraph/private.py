@@ -34,6 +34,7 @@ DELTA_COUNTERS_KEY = "counters_since_delta_snapshot"
 # A checkpoint namespace reads "node:task|node:task", with one level for each graph that it lies within.
 LEVEL_SEPARATOR = "|"
 TASK_SEPARATOR = ":"
+TOOL_NODE = "tools"  # In `create_agent`, and a ToolNode's default name.
 
 PREVIOUS_CHANNEL = "__previous__"  # Only an entrypoint has it.
 
@@ -134,7 +135,13 @@ def saves_only_at_exit(config: RunnableConfig) -> bool:
 
 
 def in_tool_call(config: RunnableConfig) -> bool:
-    return TOOL_CALL_KEY in config.get("metadata", {})
+    """Whether a tool runs this graph. Older releases don't name the call, so there the node's usual name must tell."""
+    metadata = config.get("metadata", {})
+    if TOOL_CALL_KEY in metadata:
+        return True
+    *outer_levels, _ = (config.get("configurable", {}).get("checkpoint_ns") or "").split(LEVEL_SEPARATOR)
+    outer_levels += (metadata.get(OUTER_NAMESPACE_KEY) or "").split(LEVEL_SEPARATOR)
+    return any(level.startswith(TOOL_NODE + TASK_SEPARATOR) for level in outer_levels)
 
 
 def is_nested(config: RunnableConfig) -> bool:
@@ -244,8 +251,7 @@ def validate_op_namespace(op: Op) -> None:
     if VALIDATE_OP_NAMESPACE is not None:
         VALIDATE_OP_NAMESPACE(op)
         return
-    warn_once("validate_op_namespace", "namespaces are checked by this package's own rule")
-    for label in _labels_in(op):
+    for label in _labels_in(op):  # Older releases lack the function. The rule is the same, so there is no warning.
         if not isinstance(label, str) or not label or "." in label:
             raise InvalidNamespaceError(f"Invalid namespace label {label!r}. Use a non-empty string with no period.")
 

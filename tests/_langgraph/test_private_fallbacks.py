@@ -3,8 +3,10 @@
 from typing import Annotated, TypedDict
 
 import pytest
-from helpers import config, python, texts, values
+from helpers import calls, config, python, texts, values
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.tools import tool
 from langgraph.channels import DeltaChannel
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
@@ -14,6 +16,7 @@ from langgraph.types import Command, interrupt
 from langmem_plus import MemoryState, StorageError
 from langmem_plus._langgraph import private
 from langmem_plus._langgraph.run import Resolver, Run
+from langmem_plus.testing import ScriptedModel
 
 GONE = "renamed"
 
@@ -125,19 +128,35 @@ def test_with_no_validator_a_bad_namespace_is_still_refused(monkeypatch, warning
     private.validate_op_namespace(GetOp(("a", "b"), "key"))
     with pytest.raises(InvalidNamespaceError):
         private.validate_op_namespace(op)
-    assert len(warnings()) == 1
+    assert warnings() == []
 
 
 @pytest.mark.parametrize(
     "name", ["DELTA_SNAPSHOT", "TRANSCRIPT_REF", "WRITES_IDX_MAP", "GET_CHECKPOINT_METADATA", "MODEL_SETTERS"]
 )
 def test_an_ordinary_thread_is_saved_and_resumed_without_the_name(make, monkeypatch, warnings, name):
+    if name == "TRANSCRIPT_REF":
+        pytest.importorskip("langgraph.channels.transcript", reason="older releases lack the channel")
     monkeypatch.setattr(private, name, None)
     graph = chain(lambda _: {"messages": [AIMessage(interrupt("a?") + interrupt("b?"))]}, saver=make().checkpointer)
     for given in ({"messages": "hi"}, Command(resume="o"), Command(resume="k")):
         graph.invoke(given, config("t"))
     assert texts(graph.get_state(config("t")).values["messages"]) == ["hi", "ok"]
     assert len(warnings()) == 1
+
+
+def test_where_calls_are_not_named_an_agent_s_words_to_its_sub_agent_are_not_the_user_s(memory, ada, monkeypatch):
+    monkeypatch.setattr(private, "TOOL_CALL_KEY", GONE)
+    inner = chain(memory.consolidate_node(wait=True))
+
+    @tool
+    def delegate() -> str:
+        """Ask another graph."""
+        inner.invoke({"messages": "I live in Oslo."})
+        return "done"
+
+    create_agent(ScriptedModel([calls("delegate"), "ok"]), [delegate]).invoke({"messages": "hi"}, config("t"))
+    assert values(ada) == []
 
 
 def test_a_class_without_pydantic_s_slots_has_no_setters():
@@ -149,7 +168,8 @@ def test_the_package_imports_and_checkpoints_without_the_names(location):
         import sys
         import langchain.agents, langgraph.checkpoint.serde.types as types, langgraph.checkpoint.base as base
         from langgraph.graph import START, MessagesState, StateGraph
-        del types._DeltaSnapshot, types._TranscriptRef, types._TranscriptWrite
+        for name in ("_DeltaSnapshot", "_TranscriptRef", "_TranscriptWrite"):
+            vars(types).pop(name, None)
         del base.WRITES_IDX_MAP, base.get_checkpoint_metadata
         from langmem_plus import Memory
         memory = Memory(sys.argv[1], embeddings=None, chroma=None)

@@ -1,5 +1,6 @@
 """Each private name is still in the installed packages. A failure here names what a new release took away."""
 
+from importlib.metadata import version
 from typing import Annotated, TypedDict
 
 import pytest
@@ -13,12 +14,18 @@ from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
+from packaging.version import Version
 from pydantic import BaseModel, ConfigDict
 
 from langmem_plus._core.blocks import ORIGIN
 from langmem_plus._langgraph import private
 from langmem_plus.testing import ScriptedModel
+
+
+def since(package, release):
+    return pytest.mark.skipif(Version(version(package)) < Version(release), reason=f"needs {package} {release}")
 
 
 class State(MessagesState):
@@ -135,11 +142,31 @@ def test_a_delta_channel_has_counters_and_snapshots():
     assert {channel for saved in history for channel in private.replayed_channels(saved.metadata, ["any"])} == {"log"}
 
 
-@pytest.mark.parametrize(
-    "name", ["TRANSCRIPT_WRITE", "TRANSCRIPT_REF", "GET_CHECKPOINT_METADATA", "VALIDATE_OP_NAMESPACE", "MODEL_SETTERS"]
-)
+@pytest.mark.parametrize("name", ["GET_CHECKPOINT_METADATA", "MODEL_SETTERS"])
 def test_the_name_was_found(name):
     assert getattr(private, name) is not None
+
+
+@since("langgraph-checkpoint", "4.4.2")
+@pytest.mark.parametrize("name", ["TRANSCRIPT_WRITE", "TRANSCRIPT_REF", "VALIDATE_OP_NAMESPACE"])
+def test_the_newer_name_was_found(name):
+    assert getattr(private, name) is not None
+
+
+@since("langchain", "1.3.15")
+def test_the_trace_policy_was_found():
+    assert private.trace_without_inputs() is not None
+
+
+@since("langgraph-prebuilt", "1.2")
+def test_a_tool_node_of_any_name_names_its_call(watch, configs):
+    @tool
+    def delegate() -> str:
+        """Ask another graph."""
+        return graph_of(watch).invoke({"note": "done"})["note"]
+
+    graph_of(ToolNode([delegate])).invoke({"messages": [calls("delegate")]})
+    assert private.in_tool_call(configs[0])
 
 
 def test_the_special_writes_are_those_that_we_know():

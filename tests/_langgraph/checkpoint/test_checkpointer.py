@@ -9,7 +9,6 @@ from typing import Annotated, TypedDict
 import pytest
 from helpers import config, eventually, files, python, texts
 from langchain_core.messages import AIMessage, HumanMessage
-from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.checkpoint.memory import InMemorySaver
@@ -178,8 +177,10 @@ def test_a_value_that_cannot_be_stored_changes_nothing(memory):
 
 
 def test_transcript_channel_is_refused_clearly(memory):
+    transcript = pytest.importorskip("langgraph.channels.transcript", reason="older releases lack the channel")
+
     class State(TypedDict):
-        messages: Annotated[list, TranscriptChannel]
+        messages: Annotated[list, transcript.TranscriptChannel]
 
     with pytest.raises(InputError, match="add_messages"):
         echo(memory.checkpointer, state=State).invoke({"messages": [HumanMessage("hi")]}, config("t"))

@@ -8,6 +8,7 @@ from typing import Annotated, TypedDict
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.channels import DeltaChannel
+from langgraph.checkpoint import base
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -17,6 +18,25 @@ from langgraph.types import Command, Send, interrupt
 from langmem_plus import InputError
 
 THREAD = {"configurable": {"thread_id": "t"}}
+
+
+class ReplayingInOrder(InMemorySaver):
+    """Older releases replay parallel writes in the order of their random task ids, not that in which they applied."""
+
+    get_delta_channel_history = base.BaseCheckpointSaver.get_delta_channel_history
+
+    def get_tuple(self, config):
+        saved = super().get_tuple(config)
+        if saved:
+            where = saved.config["configurable"]
+            stored = self.writes[where["thread_id"], where.get("checkpoint_ns", ""), where["checkpoint_id"]]
+            paths = {task_id: path for task_id, _, _, path in stored.values()}
+            saved.pending_writes.sort(key=lambda write: (paths[write[0]], write[0]))
+        return saved
+
+
+ORDERS_WRITES = hasattr(base, "writes_sort_key")
+Reference = InMemorySaver if ORDERS_WRITES else ReplayingInOrder
 
 
 def extend(state, writes):
@@ -69,6 +89,8 @@ def play(graph, seed, durability, prune=False):
     chance, seen = random.Random(seed), []
     # An edit in place races with a save in the background, in any checkpointer.
     verbs = ["say", "remove", "ask", "fan", "sub", *(["edit"] if durability != "async" else [])]
+    if durability == "exit" and not ORDERS_WRITES:  # There no checkpointer is told the order of parallel writes.
+        verbs.remove("fan")
     for step in range(10):
         roll, where = chance.random(), THREAD
         history = list(graph.get_state_history(THREAD))
@@ -108,7 +130,7 @@ SERDES = {
 @pytest.mark.parametrize("durability", ["sync", "async", "exit"])
 @pytest.mark.parametrize(("seed", "serde"), list(enumerate([*SERDES, "default", "default"])))
 def test_it_matches_in_memory_saver(make, seed, serde, durability):
-    ours, theirs = make(serde=SERDES[serde]).checkpointer, InMemorySaver(serde=SERDES[serde])
+    ours, theirs = make(serde=SERDES[serde]).checkpointer, Reference(serde=SERDES[serde])
     assert play(build(ours), seed, durability) == play(build(theirs), seed, durability)
 
 
@@ -116,7 +138,7 @@ def test_it_matches_in_memory_saver(make, seed, serde, durability):
 @pytest.mark.parametrize("seed", range(3))
 def test_pruning_after_every_turn_changes_no_state(memory, seed, durability):
     pruned = play(build(memory.checkpointer), seed, durability, prune=True)
-    unpruned = build(InMemorySaver())
+    unpruned = build(Reference())
     assert pruned == play(unpruned, seed, durability, prune=None)
     assert len(list(memory.checkpointer.list(THREAD))) < len(list(unpruned.checkpointer.list(THREAD)))
 
