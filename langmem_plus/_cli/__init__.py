@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from .._core.errors import InputError, LangMemError
-from . import changing, moving, reading, trying, upkeep
+from . import changing, moving, reading, serving, trying, upkeep
 from .output import FAILURE, MISUSE, say
 
 app = typer.Typer(
@@ -37,7 +37,8 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _panel, _module in {"Look": reading, "Fix": changing, "Move": moving, "Keep": upkeep, "Try": trying}.items():
+_PANELS = {"Look": reading, "Fix": changing, "Move": moving, "Keep": upkeep, "Serve": serving, "Try": trying}
+for _panel, _module in _PANELS.items():
     for _command in _module.COMMANDS:
         app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_reporting_errors(_command))
 
