@@ -1,4 +1,9 @@
-"""With LANGMEM_PLUS_SERVERS=1, every test of behaviour also runs on Postgres, and a skipped test is a failure."""
+"""Which tests run, and the fixtures that all share.
+
+A plain `pytest` leaves out the slow tests. Name a path or give `-m` to have them: `pytest tests` runs everything.
+With LANGMEM_PLUS_SERVERS=1, every test of behaviour also runs on Postgres, and `-m server` picks what that adds.
+With that or LANGMEM_PLUS_NO_SKIPS=1, a test that is skipped for any reason but the lack of a server is a failure.
+"""
 
 import os
 import uuid
@@ -10,6 +15,46 @@ from langmem_plus import LocalEmbeddings, Memory
 from langmem_plus.testing import Clock, HashEmbeddings
 
 WITH_SERVERS = bool(os.environ.get("LANGMEM_PLUS_SERVERS"))
+NO_SKIPS = WITH_SERVERS or bool(os.environ.get("LANGMEM_PLUS_NO_SKIPS"))
+
+# Files, and the beginnings of tests' names. Most start processes or wait for something.
+SLOW = (
+    "test_a_year.py",
+    "test_a_notebook_runs",
+    "test_faults.py",
+    "test_download.py",
+    "test_a_damaged_chroma_is_rebuilt",
+    "test_chroma_holds_two_collections",
+    "test_without_the_hub_the_default_embedder",
+    "test_every_request_is_valid_and_within_its_budget",
+    "test_four_processes_start_and_write_at_once",
+    "test_strict_msgpack_keeps",
+    "test_the_package_imports_and_checkpoints_without_the_names",
+    "test_a_second_process_erases",
+    "test_a_fork_straight_after_opening",
+    "test_the_command_line_applies_the_stored_policy",
+    "test_reading_starts_without_chroma_or_agents",
+    "test_doctor_finds_and_repairs",
+    "test_the_flag_makes_facts",
+    "test_it_ends_with_its_input",
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # The marks must be on before `-m` reads them.
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.path.name in SLOW or item.name.startswith(SLOW):
+            item.add_marker("slow")
+        if needs_a_server(item):
+            item.add_marker("server")
+    if not (config.option.file_or_dir or config.option.markexpr or config.option.keyword):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def needs_a_server(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("database") == "postgres" or not {"postgres", "chroma_server"}.isdisjoint(item.fixturenames)
 
 
 def pytest_generate_tests(metafunc):
@@ -19,10 +64,11 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if WITH_SERVERS and report.skipped:
-        report.outcome, report.longrepr = "failed", f"Skipped, though the servers were asked for: {report.longrepr}"
+    lacks_its_server = not WITH_SERVERS and item.get_closest_marker("server")
+    if NO_SKIPS and report.skipped and not lacks_its_server:
+        report.outcome, report.longrepr = "failed", f"Skipped, though no test may be: {report.longrepr}"
     return report
 
 
