@@ -32,14 +32,16 @@ def export(
     app: App = None,
     scope: Labels = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The same as FILE.", show_default=False)] = None,
-    format: Annotated[str, typer.Option(help="'memory' for all that is held; 'chat' for fine-tuning.")] = "memory",
+    format: Annotated[
+        str, typer.Option(help="'memory' to restore, 'readable' for a person, 'chat' to fine-tune.")
+    ] = "memory",
     yes: Yes = False,
 ) -> None:
     """Write a scope as JSON Lines."""
     target = file or output
     if target and (target.is_dir() or not target.parent.is_dir()):
         raise InputError(f"Can't write {target}. Name a file in a folder that exists.")
-    checks.choice(format, "--format", ("memory", "chat"))
+    checks.choice(format, "--format", ("memory", "readable", "chat"))
     with scope_at(memory, app, scope) as opened:
         values = opened.operator.export_lines(opened.scope, format)
         # A pipe's encoding is unknown, so it is given ASCII.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from .._core import checks
 from .._core import labels as names
@@ -13,18 +13,6 @@ from .base import ScopeBase
 
 class Moving(ScopeBase):
     """Export and import."""
-
-    def export(self, format: Literal["memory", "chat"] = "memory") -> list[dict[str, Any]]:
-        """The scope as the lines of a JSON Lines file.
-
-        Args:
-            format: "memory" for all that is held, which `Memory.restore` reads, or "chat" for good chats to fine-tune
-                on.
-        """
-        exporter = self._use_cases.exporter
-        if checks.choice(format, "format", ("memory", "chat")) == "chat":
-            return list(exporter.training_chats(self._labels))
-        return list(exporter.export(self._labels))
 
     def import_chats(
         self,

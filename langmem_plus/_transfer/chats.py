@@ -9,14 +9,9 @@ from .._core.errors import InputError
 from .._core.imported import Imported
 from .._core.labels import Labels
 from .._core.policy import Policy
-from .._core.records import Outcome
-from .._core.redact import redact
-from .._core.rows import RecordRow, record_id
 from .._db import records, scopes
 from .._db.base import Database, Tx
 from .._extraction.base import Extractor
-from .._loop.capture import messages as reading
-from .._loop.capture.messages import IncomingMessage
 from .._loop.capture.write import Batch, Capture
 from .._loop.wakeup import Wakeup
 from .chat_reader import Chat, ChatReader
@@ -28,46 +23,13 @@ _FRAMING_CHARS = 80  # About what the extraction prompt adds to each message.
 
 @dataclass(frozen=True, kw_only=True)
 class ChatImporter:
-    """Captures the messages and actions that an application hands over, and whole chat logs."""
+    """Captures whole chat logs."""
 
     db: Database
     policy: Policy
     wakeup: Wakeup
     extractor: Extractor
     capture: Capture
-
-    def record(
-        self, labels: Labels, messages: object, *, session: str, at: int | None, expires_at: int | None
-    ) -> list[RecordRow]:
-        """Capture messages, and return those that were new."""
-        incoming = reading.read(messages, self.policy)
-        if not incoming:
-            return []
-        return self.capture.capture(Batch(labels, session, incoming, at=at, expires_at=expires_at))
-
-    def record_action(
-        self,
-        labels: Labels,
-        name: str,
-        *,
-        session: str,
-        outcome: Outcome,
-        result: str,
-        arguments: object,
-        at: int | None,
-    ) -> RecordRow:
-        """Capture an action's result, as if a tool had returned it."""
-        message = IncomingMessage(
-            source="tool",
-            text=redact(result, self.policy),
-            id=record_id(),
-            outcome=outcome,
-            data=reading.action(name, arguments, self.policy),
-        )
-        rows = self.capture.capture(Batch(labels, session, [message], at=at))
-        if not rows:
-            raise InputError(f"{name!r} is the name of a memory tool, whose results are never captured. Use another.")
-        return rows[0]
 
     def import_chats(
         self, labels: Labels, source: Any, *, user: str | None, use_model: bool, day_first: bool | None, dry_run: bool

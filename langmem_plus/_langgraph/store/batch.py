@@ -10,20 +10,23 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from langchain_core.runnables import ensure_config
 from langgraph.store.base import GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
 
 from ..._core import checks
 from ..._core.errors import InputError, NotFoundError
+from ..._core.filters import Filter
+from ..._core.json_values import json_copy
 from ..._core.labels import Labels
 from ..._core.namespaces import ROOT, scope_of
 from ..._core.times import SECOND, moment
+from ..._core.trouble import log
 from ..._db import items
 from ..._db.base import Tx
 from ..._db.codecs.index_fields import INDEX_FIELDS
 from ..._db.items import Stored
 from ..._index.pieces import Floats
-from .filters import Filter
-from .json_values import json_copy
+from ..choices import is_incognito
 from .namespaces import check_namespace, list_namespaces
 from .parts import StoreParts
 from .scope_namespace import FactPut
@@ -88,7 +91,7 @@ class StoreBatch:
         db = self._parts.db
         several_queries = len(steps) > 1 or bool(self._searches)
         with db.write() if self._writes else db.read(snapshot=several_queries) as tx:
-            results = [self._apply(tx, step) for step in steps]
+            results = [None if step is None else self._apply(tx, step) for step in steps]
         self._after_commit()
 
         # Recall opens transactions of its own, so a search of facts comes last and sees the whole batch.
@@ -98,7 +101,7 @@ class StoreBatch:
                 results[position] = _page(facts, search.op)
         return results
 
-    def _prepare(self, position: int, op: Op) -> _Step:
+    def _prepare(self, position: int, op: Op) -> _Step | None:
         if not isinstance(op, (GetOp, PutOp, SearchOp, ListNamespacesOp)):
             raise InputError(f"A batch holds GetOp, PutOp, SearchOp and ListNamespacesOp, not {type(op).__name__}.")
         check_namespace(op)
@@ -107,6 +110,9 @@ class StoreBatch:
                 self._parts.scope_namespaces.prepare_get(labels)
             return op
         if isinstance(op, PutOp):
+            if op.value is not None and is_incognito(ensure_config()):
+                log.warning("A write to the store was skipped, because the run is incognito.")
+                return None
             return self._prepare_write(op)
 
         checks.count(op.limit, "limit")
@@ -240,7 +246,7 @@ class StoreBatch:
             tx,
             items.path(search.op.namespace_prefix),
             hidden=_SCOPES_PATH,
-            hints=search.wanted.hints,
+            hints=items.hints_of(search.wanted),
             now=self._now,
             vectors=query is not None,
         )

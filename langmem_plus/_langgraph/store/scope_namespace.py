@@ -13,6 +13,7 @@ from langgraph.store.base import Item, SearchItem, SearchOp
 
 from ..._core.clock import AppClock
 from ..._core.errors import InputError
+from ..._core.filters import Filter
 from ..._core.labels import Labels
 from ..._core.namespaces import namespace_of
 from ..._core.policy import Policy
@@ -34,7 +35,6 @@ from ..._loop.recall.query import Filters
 from ..._loop.recall.search import Searcher
 from ..on_trust import conversation_of
 from ..run import in_graph
-from .filters import Filter
 
 _EXTRACTOR = "store"
 
