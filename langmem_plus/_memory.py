@@ -110,7 +110,7 @@ class Memory(Faces, Importing):
             db=self._location.records,
             threads_db=self._location.threads,
             threads=self._upkeep,
-            thread_serde=lambda: self.checkpointer.serde,
+            load_saved=self._load_saved,
             policy=policy,
             clock=app_clock,
             trouble=Trouble(strict),
@@ -334,6 +334,11 @@ class Memory(Faces, Importing):
         except BaseException:
             self._location.close()
             raise
+
+    def _load_saved(self, kind: str, body: bytes) -> object:
+        from ._langgraph.checkpoint.codec import loads
+
+        return loads(self.checkpointer.serde, kind, body)
 
     def _store_setup(self) -> None:
         """Leave the settings with the data. A tool that attaches to an application's memory does not."""

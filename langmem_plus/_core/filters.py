@@ -48,6 +48,15 @@ class Filter:
         return _matches(value.get(key, _MISSING), self._conditions[key])
 
 
+def comparisons_in(condition: object) -> list[tuple[Callable[[Any, Any], Any], Any]]:
+    """One key's condition as operators and operands, if only a number or a string can meet it. Otherwise nothing."""
+    if json_type(condition) in (float, str):
+        return [(operator.eq, condition)]
+    if isinstance(condition, dict) and condition.keys() <= _RANGES.keys():
+        return [(_RANGES[name], operand) for name, operand in condition.items()]
+    return []
+
+
 def _has_operators(wanted: dict[str, Any]) -> bool:
     return any(key.startswith("$") for key in wanted)
 
@@ -62,11 +71,11 @@ def _check(wanted: object) -> None:
     for name, operand in wanted.items():
         if name not in _OPERATORS:
             raise InputError(f"Unsupported filter operator {name!r}. Use $eq, $ne, $gt, $gte, $lt or $lte.")
-        if name in _RANGES and _json_type(operand) not in (float, str):
+        if name in _RANGES and json_type(operand) not in (float, str):
             raise InputError(f"The filter operator {name} needs a number or a string, not {operand!r}.")
 
 
-def _json_type(value: object) -> type:
+def json_type(value: object) -> type:
     """JSON has one type of number, for which `float` stands here, and a boolean is not one."""
     if isinstance(value, bool):
         return bool
@@ -90,7 +99,7 @@ def _compare(value: Any, name: str, operand: Any) -> bool:
         return _equal(value, operand)
     if name == "$ne":
         return value is not _MISSING and not _equal(value, operand)
-    return _json_type(value) is _json_type(operand) and _RANGES[name](value, operand)
+    return json_type(value) is json_type(operand) and _RANGES[name](value, operand)
 
 
 def _equal(value: Any, wanted: Any) -> bool:

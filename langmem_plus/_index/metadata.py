@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import metadata
-from .._core.filters import Filter
+from .._core.filters import Filter, comparisons_in, json_type
 
 Mask = NDArray[np.bool_]
 
@@ -28,18 +28,27 @@ class _Key:
         self._name = name
         self._numbers: dict[str, int] = {}  # By the JSON of each value.
         self._values: list[dict[str, Any]] = []  # Each is a source with this key alone, or with none.
+        self._scalars: dict[type, dict[int, Any]] = {float: {}, str: {}}  # By type, and then by number.
         self._of_source = np.zeros(0, np.int32)
 
     def matching(self, sources: list[dict[str, Any]], where: Filter) -> Mask:
         """For each source, whether it meets the filter's condition on this key."""
         if new := sources[len(self._of_source) :]:
             self._of_source = np.append(self._of_source, [self._number(source) for source in new])
-        wanted = where.conditions[self._name]
-        matching: Mask
-        if isinstance(wanted, str):  # The usual filter, which costs the same however many values there are.
-            matching = self._of_source == self._numbers.get(json.dumps({self._name: wanted}), -1)
-        else:
-            matching = np.array([where.matches_on(self._name, value) for value in self._values])[self._of_source]
+        matching: Mask = self._matching_values(where)[self._of_source]
+        return matching
+
+    def _matching_values(self, where: Filter) -> Mask:
+        comparisons = comparisons_in(where.conditions[self._name])
+        if not comparisons:
+            return np.array([where.matches_on(self._name, value) for value in self._values])
+        # The usual conditions are tried on all values at once. As objects, large integers stay exact.
+        matching = np.ones(len(self._values), np.bool_)
+        for compare, operand in comparisons:
+            of_its_type = self._scalars[json_type(operand)]
+            meets = np.zeros_like(matching)
+            meets[list(of_its_type)] = compare(np.array(list(of_its_type.values()), object), np.array(operand, object))
+            matching &= meets
         return matching
 
     def _number(self, source: dict[str, Any]) -> int:
@@ -47,6 +56,9 @@ class _Key:
         number = self._numbers.setdefault(json.dumps(value), len(self._values))
         if number == len(self._values):
             self._values.append(value)
+            held = value.get(self._name)
+            if json_type(held) in self._scalars:
+                self._scalars[json_type(held)][number] = held
         return number
 
 

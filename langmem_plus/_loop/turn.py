@@ -5,12 +5,14 @@ logs the injection, and `finish` captures the answer. Storage trouble is logged,
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._core.errors import JobError, LangMemError, ScopeError
+from .._core.lru import Lru
 from .._core.modes import Mode
 from .._core.policy import Policy
+from .._core.process import PerProcess
 from .._core.rows import RecordRow
 from .._core.seal import Seal
 from .._core.spans import traced
@@ -33,6 +35,9 @@ from .recall.carried import is_touched_by_deletion
 from .recall.injector import Injector, Recalled, RecallState, Room
 from .running_summary import RunningSummaries, StoredSummaries
 from .wakeup import Wakeup
+
+_SEAL_BYTES = 500
+_UNLOGGED_SEALS = 10_000
 
 
 class Seen(NamedTuple):
@@ -72,6 +77,10 @@ class Turns:
     thread_capture: ThreadCapture
     injector: Injector
     running_summaries: RunningSummaries
+    # A seal is logged with its injection. A run with memory off has none, so its seals are kept here, by reasoning.
+    _unlogged_seals: PerProcess[Lru[Seal]] = field(
+        default_factory=lambda: PerProcess(lambda: Lru(_UNLOGGED_SEALS * _SEAL_BYTES)), init=False
+    )
 
     def begin(self, call: ModelCall) -> TurnState:
         """Bind the thread, capture what is new in it, and read what the model call needs."""
@@ -118,6 +127,8 @@ class Turns:
 
     def finish(self, conversation: Conversation, seen: Seen | None = None) -> bool:
         """As `capture`, and note which injection the new answers saw."""
+        if seen and seen.seal and seen.injection is None:
+            self._unlogged_seals.get().put(reasoning_digest(conversation.messages), seen.seal, _SEAL_BYTES)
         return self._capture(conversation, answered=True, seen=seen)
 
     def end_session(self, conversation: Conversation, *, wait: bool) -> None:
@@ -145,7 +156,8 @@ class Turns:
     def _uncaptured(self, call: ModelCall) -> TurnState:
         summaries = self.running_summaries.load(call.conversation) if call.bookmarked else StoredSummaries()
         call, bookmark = _from_bookmark(call, summaries)
-        return TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=False, recall=None)
+        seal = self._unlogged_seals.get().get(reasoning_digest(call.window))
+        return TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=False, recall=None, seal=seal)
 
     def _begin(self, call: ModelCall) -> _Begun:
         conversation = call.conversation
@@ -183,6 +195,7 @@ class Turns:
             recall = self.injector.read_state(tx, call, scope, session)
         reasoning = reasoning_digest(call.window)
         seal = logs.seal_of(tx, scope.id, conversation.session, reasoning) if scope and reasoning else None
+        seal = seal or self._unlogged_seals.get().get(reasoning)
         state = TurnState(call=call, bookmark=bookmark, summaries=summaries, captured=True, recall=recall, seal=seal)
         return _Begun(state, written)
 

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -21,9 +20,6 @@ from .._loop.capture.messages import spoken
 from .._loop.consolidate.queue import JobQueue
 from .export_lines import Line
 
-if TYPE_CHECKING:
-    from langgraph.checkpoint.serde.base import SerializerProtocol
-
 _TYPES = {"fact": "fact", "lesson": "lesson", "summary": "summary", "episode": "message"}  # In the export's order.
 _SPEAKERS = {"human": "user", "ai": "assistant"}
 
@@ -34,7 +30,7 @@ class ReadableExporter:
     threads_db: Database
     clock: AppClock
     queue: JobQueue
-    thread_serde: "Callable[[], SerializerProtocol]"
+    load_saved: Callable[[str, bytes], object]  # Reads a checkpointer's message from its type and body.
 
     def export(self, labels: Labels) -> Iterator[Line]:
         now = self.clock.now()
@@ -57,8 +53,7 @@ class ReadableExporter:
         with self.threads_db.read() as tx:
             thread = checkpoints.find(tx, name)
             rows = thread_rows.read(tx, "messages", thread.id) if thread else []
-        serde = self.thread_serde()
-        saved = [serde.loads_typed((row["type"], row["body"])) for row in sorted(rows, key=lambda row: row["number"])]
+        saved = [self.load_saved(row["type"], row["body"]) for row in sorted(rows, key=lambda row: row["number"])]
         return [message for message in saved if isinstance(message, BaseMessage)]
 
 

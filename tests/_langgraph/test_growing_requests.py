@@ -235,3 +235,13 @@ def test_replay_shows_the_blocks_that_each_answer_saw(memory, ada, facts, model,
         asked = [message.text for message in request if message.type == "human"]
         given = "".join(text.rpartition("Where is")[0] for text in asked)
         assert ada.replay(answer).text == given.strip()
+
+
+@pytest.mark.parametrize("modes", ["read read read", "on read on read", "off off off", "on off off on on read off"])
+def test_signed_reasoning_stays_valid_whatever_the_modes(memory, ada, modes):
+    ada.remember("User is vegetarian.")
+    model = ScriptedModel(think)
+    agent = agent_for(memory, model, memory.checkpointer, mode=lambda runtime: runtime.context["mode"])
+    for mode in modes.split():
+        agent.invoke({"messages": [HumanMessage("What should I cook? Look.")]}, config("t"), context={"mode": mode})
+        assert any(map(thoughts, model.requests[-1]))
