@@ -37,6 +37,7 @@ class ReplayingInOrder(InMemorySaver):
 
 ORDERS_WRITES = hasattr(base, "writes_sort_key")
 Reference = InMemorySaver if ORDERS_WRITES else ReplayingInOrder
+EXIT = pytest.param("exit", marks=pytest.mark.skipif(not ORDERS_WRITES, reason="LangGraph's own order is random there"))
 
 
 def extend(state, writes):
@@ -89,8 +90,6 @@ def play(graph, seed, durability, prune=False):
     chance, seen = random.Random(seed), []
     # An edit in place races with a save in the background, in any checkpointer.
     verbs = ["say", "remove", "ask", "fan", "sub", *(["edit"] if durability != "async" else [])]
-    if durability == "exit" and not ORDERS_WRITES:  # There no checkpointer is told the order of parallel writes.
-        verbs.remove("fan")
     for step in range(10):
         roll, where = chance.random(), THREAD
         history = list(graph.get_state_history(THREAD))
@@ -127,14 +126,14 @@ SERDES = {
 }
 
 
-@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.parametrize("durability", ["sync", "async", EXIT])
 @pytest.mark.parametrize(("seed", "serde"), list(enumerate([*SERDES, "default", "default"])))
 def test_it_matches_in_memory_saver(make, seed, serde, durability):
     ours, theirs = make(serde=SERDES[serde]).checkpointer, Reference(serde=SERDES[serde])
     assert play(build(ours), seed, durability) == play(build(theirs), seed, durability)
 
 
-@pytest.mark.parametrize("durability", ["sync", "exit"])
+@pytest.mark.parametrize("durability", ["sync", EXIT])
 @pytest.mark.parametrize("seed", range(3))
 def test_pruning_after_every_turn_changes_no_state(memory, seed, durability):
     pruned = play(build(memory.checkpointer), seed, durability, prune=True)
