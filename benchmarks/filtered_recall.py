@@ -18,6 +18,7 @@ ROUNDS = 60
 FILTERS = {
     "no filter": lambda _: None,
     "half": lambda round: {"channel": ("web", "mail")[round % 2]},
+    "a quarter": lambda round: {"region": round % 4},
     "a tenth": lambda round: {"product": f"p{round % 10}"},
     "one session": lambda round: {"ticket": f"T{round}"},
     "a range": lambda round: {"number": {"$gte": round}},
@@ -52,7 +53,7 @@ def measure(name, messages, **options):
         for number in range(messages // PER_SESSION):
             said = [{"role": ("user", "assistant")[n % 2], "content": phrase(14)} for n in range(PER_SESSION)]
             labels = {"channel": ("web", "mail")[number % 2], "product": f"p{number % 10}", "ticket": f"T{number}"}
-            scope.record(said, session=number, metadata=labels | {"number": number})
+            scope.record(said, session=number, metadata=labels | {"region": number % 4, "number": number})
         memory.flush()
         scope.recall("warm up")
         # Each call has a new query, so that none gains from a cache.
