@@ -6,6 +6,7 @@ from typing import Any
 
 from ._core.errors import InputError, StorageError
 from ._core.records import Receipt
+from ._db.cipher import key_of
 from ._db.location import is_postgres
 from ._loop.audit import AnsweredInjection
 from ._memory import Memory
@@ -36,10 +37,11 @@ class Operator:
     def attach(location: str, *, create: bool = False, **options: Any) -> Memory:
         """Open with the stored settings. An embedder that only the application can make is left out, never replaced."""
         options.setdefault("worker", False)
+        options["key"] = key_of(options.get("key"))  # Stretched once, for both openings.
         if is_postgres(location):
             options.setdefault("chroma", None)
         try:
-            stored = upkeep.stored_settings(location)
+            stored = upkeep.stored_settings(location, options["key"])
         except StorageError:
             if not create:
                 raise
@@ -49,11 +51,18 @@ class Operator:
         return _Attached(location, **options)
 
     @staticmethod
-    def move(folder: str | None, url: str, report: Callable[[str], None]) -> dict[str, int]:
+    def move(folder: str | None, url: str, report: Callable[[str], None], key: str | None = None) -> dict[str, int]:
         """Copy a folder's memory into Postgres. Reports each table as it begins, and returns their row counts."""
         if folder is None or not is_postgres(url):
             raise InputError("Give the folder with --memory, and a postgresql:// URL to move it to.")
-        return upkeep.move(folder, url, report)
+        return upkeep.move(folder, url, report, key_of(key))
+
+    @staticmethod
+    def change_key(folder: str | None, old: str | None, new: str | None) -> bool:
+        """Put a folder under the key `new`, or under none. False if it is so already."""
+        if folder is None:
+            raise InputError("Say which folder, with --memory or $LANGMEM_PLUS_MEMORY.")
+        return upkeep.change_key(folder, key_of(old), key_of(new))
 
     @staticmethod
     def export_header(path: Path) -> dict[str, Any] | None:

@@ -22,6 +22,7 @@ from ._core.policy import Policy
 from ._core.process import memory_pool
 from ._core.records import Maintenance, Receipt, Stats
 from ._core.trouble import Trouble
+from ._db.cipher import key_of
 from ._db.location import open_location
 from ._faces import Faces
 from ._importing import Importing
@@ -32,7 +33,7 @@ from ._runtime.upkeep import stored_policy
 from ._runtime.worker import Worker
 from ._scope import Scope
 from ._use_cases import UseCases
-from ._wiring import Models, Parts, chroma_server, make_extractor, search_parts
+from ._wiring import DEFAULT_CHROMA, Models, Parts, chosen_chroma, chroma_server, make_extractor, search_parts
 
 if TYPE_CHECKING:
     from langchain_core.cross_encoders import BaseCrossEncoder
@@ -54,7 +55,8 @@ class Memory(Faces, Importing):
         model: A chat model or "provider:name", for extraction and summaries. Without one, built-in rules serve.
         embeddings: "local", a folder with the local model, a LangChain `Embeddings`, "provider:name", or None for
             keyword search alone.
-        chroma: "embedded", a server's URL, a Chroma client, or None for exact search alone.
+        chroma: "embedded", a server's URL, a Chroma client, or None for exact search alone. With `key` the
+            default is None, since Chroma keeps vectors in the clear.
         policy: Every threshold, weight, lifetime and limit. The default is the one that was last given.
         clock: Returns the time as an aware datetime. Its time zone decides what "yesterday" means in a query.
         strict: Raise when recall or the embedder fails, instead of logging a warning and going on.
@@ -69,6 +71,7 @@ class Memory(Faces, Importing):
         serde: The checkpointer's serialiser, such as LangGraph's `EncryptedSerializer`.
         store_index: LangGraph's index settings for the store. Without "embed", the memory's embedder serves.
         store_ttl: LangGraph's TTL settings for the store.
+        key: A passphrase that encrypts the folder's databases and their backups. Needs the `encryption` extra.
     """
 
     def __init__(
@@ -77,7 +80,7 @@ class Memory(Faces, Importing):
         *,
         model: "BaseChatModel | str | None" = None,
         embeddings: "Embeddings | str | Path | None" = "local",
-        chroma: Any = "embedded",
+        chroma: Any = DEFAULT_CHROMA,
         policy: Policy | None = None,
         clock: Callable[[], datetime] | None = None,
         strict: bool = False,
@@ -91,6 +94,7 @@ class Memory(Faces, Importing):
         serde: "SerializerProtocol | None" = None,
         store_index: "IndexConfig | None" = None,
         store_ttl: "TTLConfig | None" = None,
+        key: str | bytes | None = None,
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise InputError(f"policy= takes a Policy, such as Policy(max_hits=3), not a {type(policy).__name__}.")
@@ -98,10 +102,12 @@ class Memory(Faces, Importing):
         app_clock = AppClock(clock)
         models = Models.of(policy or Policy(), model=model, embeddings=embeddings, reranker=reranker, gate=gate)
         extractor = make_extractor(models.chat, instructions, schemas, profile)
+        cipher_key = key_of(key)
+        chroma = chosen_chroma(chroma, cipher_key)
         server = chroma_server(chroma, location)
         loaded = None if procedures is None else load_procedures(procedures)
 
-        self._location = open_location(location)
+        self._location = open_location(location, key=cipher_key)
         if policy is None:
             policy = self._stored_policy()
             models.set_deadlines(policy)
@@ -284,7 +290,7 @@ class Memory(Faces, Importing):
         return self._use_cases.restorer.restore(export)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
-        """Copy the memory while it is in use. The copy opens as a memory.
+        """Copy the memory while it is in use. The copy opens as a memory, with the same key if there is one.
 
         Args:
             folder: A new or empty folder, outside the memory's own.

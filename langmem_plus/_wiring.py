@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ._core.errors import InputError
 from ._core.policy import Policy
+from ._db.cipher import Key
 from ._db.location import Location, is_postgres
 from ._extraction.base import Extractor
 from ._extraction.english.extractor import BuiltInExtractor
@@ -79,6 +80,20 @@ def make_extractor(
     if instructions or schemas or profile:
         raise InputError("instructions=, schemas= and profile= are for the extraction model. Pass model= too.")
     return BuiltInExtractor()
+
+
+class _Default(str):
+    """A default argument that can be told from the same text given by name."""
+
+    __slots__ = ()
+
+
+DEFAULT_CHROMA = _Default("embedded")
+
+
+def chosen_chroma(chroma: Any, key: Key | None) -> Any:
+    """Embedded Chroma keeps vectors in the clear, so an encrypted memory has it only if it is asked for by name."""
+    return None if key and chroma is DEFAULT_CHROMA else chroma
 
 
 def chroma_server(chroma: object, location: object) -> ServerChroma | None:

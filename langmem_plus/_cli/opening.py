@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .._scope import Scope
 
 _MIN_ID_CHARS = 4
+# Keys have no flags, which would show in the list of processes and in the shell's history.
+KEY_VARIABLE = "LANGMEM_PLUS_KEY"
+NEW_KEY_VARIABLE = "LANGMEM_PLUS_NEW_KEY"
 
 Location = Annotated[
     str | None,
@@ -38,6 +41,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 Session = Annotated[str | None, typer.Option(help="Only this session.", show_default=False)]
 Id = Annotated[str, typer.Argument(help="A record's id, or its first characters.", show_default=False)]
+
+
+def given_key() -> str | None:
+    return os.environ.get(KEY_VARIABLE)
 
 
 def load(target: str) -> Any:
@@ -62,7 +69,7 @@ def operator_at(location: str | None, app: str | None, *, create: bool = False, 
 
     if app is None and location is None:
         raise InputError("Say which memory: --memory LOCATION, $LANGMEM_PLUS_MEMORY, or --app module:name.")
-    memory = load(app) if app else Operator.attach(location or "", create=create, **options)
+    memory = load(app) if app else Operator.attach(location or "", create=create, key=given_key(), **options)
     if not isinstance(memory, Memory):
         raise InputError(f"{app} is a {type(memory).__name__}, not a Memory.")
     with memory:

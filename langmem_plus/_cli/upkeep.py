@@ -1,14 +1,26 @@
 """Commands that keep a memory in order."""
 
 import logging
+import os
 import signal
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from .._core.errors import JobError
-from .opening import App, Json, Location, Yes, confirm, memory_at, operator_at
+from .._core.errors import InputError, JobError
+from .opening import (
+    KEY_VARIABLE,
+    NEW_KEY_VARIABLE,
+    App,
+    Json,
+    Location,
+    Yes,
+    confirm,
+    given_key,
+    memory_at,
+    operator_at,
+)
 from .output import FAILURE, console, say, show
 
 
@@ -75,7 +87,8 @@ def doctor(
     rows = [{"check": check.name, "state": "ok" if check.ok else "PROBLEM", "detail": check.detail} for check in checks]
     show(results, json, rows)
     if not all(check.ok for check in checks):
-        say("Jobs that need a model are retried only with --app." if repair else "Try --repair.", stderr=True)
+        if integrity.ok:  # For damage, the check itself has given the advice.
+            say("Jobs that need a model are retried only with --app." if repair else "Try --repair.", stderr=True)
         raise typer.Exit(FAILURE)
 
 
@@ -88,4 +101,28 @@ def worker(*, memory: Location = None, app: App = None) -> None:
         operator.serve()
 
 
-COMMANDS = (maintain, reindex, doctor, worker)
+def encrypt(*, memory: Location = None) -> None:
+    """Encrypt a folder with $LANGMEM_PLUS_KEY, or change its key from that to $LANGMEM_PLUS_NEW_KEY."""
+    new_key = os.environ.get(NEW_KEY_VARIABLE, given_key())
+    if new_key is None:
+        raise InputError(f"Set {KEY_VARIABLE} to the key. To change a key, also set {NEW_KEY_VARIABLE}.")
+    if _change_key(memory, new_key):
+        say("Encrypted. Open it with this key from now on. Earlier backups and exports are as they were.")
+    else:
+        say(f"It is already encrypted with this key. To change the key, set {NEW_KEY_VARIABLE} to another.")
+
+
+def decrypt(*, memory: Location = None, yes: Yes = False) -> None:
+    """Take the encryption off a folder, given $LANGMEM_PLUS_KEY."""
+    confirm("Anyone who can read the folder will be able to read the memory. Go on?", yes)
+    say("Decrypted." if _change_key(memory, None) else "It is not encrypted.")
+
+
+def _change_key(folder: str | None, new_key: str | None) -> bool:
+    from .._attached import Operator
+
+    with console(stderr=True).status("Rewriting"):
+        return Operator.change_key(folder, given_key(), new_key)
+
+
+COMMANDS = (maintain, reindex, doctor, worker, encrypt, decrypt)

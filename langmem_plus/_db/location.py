@@ -1,11 +1,14 @@
 """From the `location` that a user gives to open, migrated databases."""
 
 import os
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
 from .._core.errors import InputError, StorageError
+from . import rekeying
 from .base import Database
+from .cipher import Key
 from .sqlite import Sqlite
 
 
@@ -41,35 +44,76 @@ def is_postgres(location: object) -> bool:
     return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
 
 
-def open_location(location: str | os.PathLike[str], *, create: bool = True) -> Location:
+def open_location(location: str | os.PathLike[str], *, create: bool = True, key: Key | None = None) -> Location:
     if is_postgres(location):
+        if key:
+            raise InputError(
+                "A key encrypts a folder, and this memory is in Postgres. Give no key: encrypt the server's storage, "
+                "and connect with sslmode=verify-full."
+            )
         return _open_postgres(str(location), create=create)
+    return _open_folder(folder_of(location), create=create, key=key)
+
+
+def folder_of(location: str | os.PathLike[str]) -> Path:
     path = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
     if not path or "://" in path:
         raise InputError("The location must be a folder's path, such as './memory', or a postgresql:// URL.")
     if location == ":memory:":
         raise InputError("A memory is kept in a folder. For one that does not last, use Memory.temporary().")
-    return _open_folder(Path(location).expanduser(), create=create)
+    return Path(location).expanduser()
 
 
-def _open_folder(folder: Path, *, create: bool) -> Location:
-    try:
-        folder = folder.resolve()
-        records = Sqlite(folder / "memory.sqlite3", "memory")
-        threads = Sqlite(folder / "threads.sqlite3", "threads")
-        if not create and not records.path.exists():
-            raise StorageError(f"There is no memory in {folder}. Check the path.")
-        # Both are checked before either is written, so that a foreign or newer file leaves the folder as it was.
-        outdated = [database for database in (records, threads) if not database.is_current()]
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not os.access(folder, os.W_OK | os.X_OK):
-            raise PermissionError(0, "it is not writable")
-    except (OSError, ValueError) as error:
-        reason = "it is a file" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
-        raise StorageError(f"Can't keep a memory in {folder}: {reason}. Choose a folder that you can write.") from error
-    for database in outdated:
-        database.migrate()
+def _open_folder(folder: Path, *, create: bool, key: Key | None) -> Location:
+    with ExitStack() as on_failure:
+        try:
+            folder = folder.resolve()
+            records = on_failure.enter_context(closing(Sqlite(folder / rekeying.RECORDS, "memory", key)))
+            threads = on_failure.enter_context(closing(Sqlite(folder / rekeying.THREADS, "threads", key)))
+            rekeying.settle(folder)
+            # Both are checked before either is written, so that a foreign or newer file leaves the folder as it was.
+            outdated = [database for database in (records, threads) if not database.is_current()]
+            if outdated:
+                _require_both_or_neither(records, threads)
+            if not create and not records.path.exists():
+                raise StorageError(f"There is no memory in {folder}. Check the path.")
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            if not os.access(folder, os.W_OK | os.X_OK):
+                raise PermissionError(0, "it is not writable")
+        except (OSError, ValueError) as error:
+            reason = "it is a file" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
+            message = f"Can't keep a memory in {folder}: {reason}. Choose a folder that you can write."
+            raise StorageError(message) from error
+        for database in outdated:
+            database.migrate()
+        on_failure.pop_all()
     return Location(records=records, threads=threads, folder=folder, name=str(folder))
+
+
+def _require_both_or_neither(records: Sqlite, threads: Sqlite) -> None:
+    """Refuse half a memory. Without the records no thread has an owner, and anyone could take it.
+
+    A new memory gets its records' tables, then its threads' file, and then its first rows. Each test looks at the later
+    step first, so a making that is under way in another process, or was killed, passes.
+    """
+    if threads.path.exists() and records.is_blank():
+        raise _half_error(records, f"move {threads.path.name} away, which starts an empty memory")
+    if _has_been_used(records) and threads.is_blank():
+        raise _half_error(threads, f"copy in the {threads.path.name} of a new memory, which has no threads")
+
+
+def _has_been_used(records: Sqlite) -> bool:
+    if records.is_blank():
+        return False
+    with records.read(snapshot=False) as tx:
+        return bool(tx.value("SELECT EXISTS (SELECT 1 FROM settings) OR EXISTS (SELECT 1 FROM scopes)"))
+
+
+def _half_error(lost: Sqlite, last_resort: str) -> StorageError:
+    return StorageError(
+        f"{lost.path} is {'empty' if lost.path.exists() else 'missing'}, but the memory's other file is there. "
+        f"Put it back, or restore the folder from a backup. Failing that, {last_resort}. Nothing was changed."
+    )
 
 
 def _open_postgres(url: str, *, create: bool) -> Location:

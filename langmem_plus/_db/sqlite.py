@@ -7,7 +7,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -19,11 +19,13 @@ from .._core.errors import StorageError
 from .._core.process import PerProcess
 from . import migrations
 from .base import Database, Tx, closed_error, refuse_newer, surrogate_error
+from .cipher import Key
 from .forks import forks
+from .sqlite_errors import BUSY, DAMAGED, FOREIGN, PATIENCE
+from .sqlite_file import SqliteFile
 from .sqlite_statistics import describe_indexes
 
 _APPLICATION_ID = 0x4C4D454D
-_PATIENCE = 300  # seconds that a writer waits for another; long enough for a purge of a very large file
 _IDLE_CONNECTIONS = 8
 _FAULTS_SHOWN = 5
 _WRITE = "BEGIN IMMEDIATE"
@@ -35,15 +37,6 @@ _TYPES = {
     "text": "TEXT",
     "blob": "BLOB",
     "clustered": "WITHOUT ROWID",
-}
-_FIXES = {
-    "SQLITE_NOTADB": "It is not a langmem_plus database: choose another folder, or move that file away.",
-    "SQLITE_CORRUPT": "The file is damaged: restore it from a backup.",
-    "SQLITE_FULL": "The disk is full: free some space and try again. What was saved earlier is intact.",
-    "SQLITE_IOERR": "Check that the disk has space and is healthy, then try again. What was saved earlier is intact.",
-    "SQLITE_READONLY": "Make the folder and its files writable, or choose another folder.",
-    "SQLITE_CANTOPEN": "Check that the folder exists and is writable, or choose another folder.",
-    "SQLITE_BUSY": f"Another program has held it for over {_PATIENCE} s: close that program and try again.",
 }
 
 
@@ -75,10 +68,11 @@ class _SqliteTx(Tx):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        file = self._database.file
         try:
             if error is None and self._begin:
                 self._connection.commit()
-        except sqlite3.Error as failure:
+        except file.failures as failure:
             error = failure
         finally:
             if self._connection is not None:
@@ -86,8 +80,12 @@ class _SqliteTx(Tx):
             forks.leave()
             if self._writer:
                 self._writer.release()
-        if isinstance(error, sqlite3.Error | UnicodeEncodeError):
-            raise self._database._translated(error) from error
+        if isinstance(error, UnicodeEncodeError):
+            raise surrogate_error() from error
+        if isinstance(error, file.failures):
+            raise file.translated(error) from None
+        if error is None and self._writer:
+            file.check_in_place()  # A write is acknowledged only if the file was still there when it ended.
 
     def _execute(self, sql: str, params: Sequence[object]) -> Any:
         if "??" in sql:
@@ -115,8 +113,9 @@ class _Queued:
 class Sqlite(Database):
     """One database file, with a few idle connections kept for reuse."""
 
-    def __init__(self, path: Path, part: migrations.Part) -> None:
+    def __init__(self, path: Path, part: migrations.Part, key: Key | None = None) -> None:
         self.path = path
+        self.file = SqliteFile(path, key)
         self._part = part
         self._closed = False
         self._idle: list[sqlite3.Connection] = []
@@ -133,23 +132,30 @@ class Sqlite(Database):
     def after_fork(self) -> None:
         self._writer = threading.Lock()
 
+    def is_blank(self) -> bool:
+        """Whether the file is missing or holds no tables."""
+        if self.file.is_empty():
+            return True
+        with self.read(snapshot=False) as tx:
+            return not tx.value("SELECT count(*) FROM sqlite_master")
+
     def is_current(self) -> bool:
         """Whether the schema is in place. Raises, without writing, if the file is foreign or newer."""
-        if not self.path.exists():
+        if self.file.is_empty():
             return False
-        with forks, self._errors(), closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as connection:
-            journal = connection.execute("PRAGMA journal_mode").fetchone()[0]  # A backup is not yet in WAL mode.
-            application, version, tables = connection.execute(
+        with self.read(snapshot=False) as tx:
+            journal = tx.value("PRAGMA journal_mode")  # A backup is not yet in WAL mode.
+            application, version, tables = tx.one(
                 "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
+            )
         if tables and application != _APPLICATION_ID:
-            raise StorageError(f"{self.path} belongs to another program. {_FIXES['SQLITE_NOTADB']}")
+            raise StorageError(f"{self.path} belongs to another program. {FOREIGN}")
         refuse_newer(version, migrations.latest(self._part), self.path)
         return bool(version == migrations.latest(self._part) and journal == "wal")
 
     def migrate(self) -> None:
         with self.exclusive("migrate"):
-            with self._errors(), suppress(FileExistsError):
+            with self.file.errors(), suppress(FileExistsError):
                 self.path.touch(0o600, exist_ok=False)
             with self.read(snapshot=False) as tx:
                 tx.all("PRAGMA journal_mode = WAL")
@@ -160,6 +166,7 @@ class Sqlite(Database):
                 tx.run(f"PRAGMA user_version = {migrations.latest(self._part)}")
         with forks:
             _close_all(self._idle)  # A connection reads the statistics when it opens.
+            self._give_back(self._take())  # An open connection keeps a change of key from starting.
 
     def read(self, *, snapshot: bool = True) -> AbstractContextManager[Tx]:
         return _SqliteTx(self, "BEGIN" if snapshot else None)
@@ -198,8 +205,9 @@ class Sqlite(Database):
     def exclusive(self, name: str, *, wait: bool = True) -> Iterator[bool]:
         if self._closed:
             raise closed_error()
+        self.file.check_in_place()  # Taking the lock would make a deleted folder anew.
         lock = FileLock(self.path.with_name(f".{name}.lock"), mode=0o600)
-        with self._errors(), suppress(Timeout):
+        with self.file.errors(), suppress(Timeout):
             lock.acquire(blocking=wait, poll_interval=0.01)
         try:
             yield lock.is_locked
@@ -210,10 +218,10 @@ class Sqlite(Database):
         # secure_delete alone leaves stale copies of rows in rebalanced pages, and the log keeps old pages.
         with self._writer, self.read(snapshot=False) as tx:
             tx.run("VACUUM")
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + PATIENCE
         while not self._truncate_log():
             if time.monotonic() > deadline:
-                raise StorageError(f"Can't clear the log of {self.path}. {_FIXES['SQLITE_BUSY']}")
+                raise StorageError(f"Can't clear the log of {self.path}. {BUSY}")
             time.sleep(0.05)
 
     def _truncate_log(self) -> bool:
@@ -223,7 +231,7 @@ class Sqlite(Database):
             try:
                 return not tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
             finally:
-                tx.all(f"PRAGMA busy_timeout = {_PATIENCE * 1000}")
+                tx.all(f"PRAGMA busy_timeout = {PATIENCE * 1000}")
 
     def damage(self) -> list[str]:
         try:
@@ -231,9 +239,11 @@ class Sqlite(Database):
                 found = [line for line in tx.column(f"PRAGMA integrity_check({_FAULTS_SHOWN})") if line != "ok"]
                 orphaned = tx.column("PRAGMA foreign_key_check")[:_FAULTS_SHOWN]
                 found += [f"a row of {table} has lost its owner" for table in orphaned]
+                if not found:
+                    _read_every_row(tx, self._part)
         except StorageError as error:
             return [str(error)]
-        return [f"{self.path.name}: {line}" for line in found]
+        return [f"{self.path.name}: {line}. {DAMAGED}" for line in found]
 
     def copy_to(self, folder: Path) -> None:
         (folder / self.path.name).touch(0o600)
@@ -244,10 +254,11 @@ class Sqlite(Database):
         self._closed = True
         with forks:
             _close_all(self._idle)
+        self.file.release()
 
     def _give_back(self, connection: sqlite3.Connection) -> None:
         if connection.in_transaction:
-            with suppress(sqlite3.Error):
+            with suppress(*self.file.failures):
                 connection.rollback()
         if connection.in_transaction or self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
             connection.close()
@@ -257,40 +268,16 @@ class Sqlite(Database):
     def _take(self) -> sqlite3.Connection:
         if self._closed:
             raise closed_error()
-        try:
+        self.file.check_in_place()
+        with suppress(IndexError):
             return self._idle.pop()
-        except IndexError:
-            return self._connect()
+        return self.file.connect()
 
-    def _connect(self) -> sqlite3.Connection:
-        with self._errors():
-            connection = sqlite3.connect(
-                f"{self.path.as_uri()}?mode=rw",
-                uri=True,
-                timeout=_PATIENCE,
-                isolation_level=None,
-                check_same_thread=False,
-                cached_statements=256,
-            )
-            connection.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;"
-                "PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -8000"
-            )
-            return connection
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise self._translated(error) from error
-
-    def _translated(self, error: Exception) -> Exception:
-        if isinstance(error, UnicodeEncodeError):
-            return surrogate_error()
-        # An extended code, such as SQLITE_IOERR_WRITE, has the fix of its first two words.
-        code = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CANTOPEN").split("_")[:2])
-        return StorageError(f"Can't use {self.path}: {error}. {_FIXES.get(code, '')}".rstrip())
+def _read_every_row(tx: Tx, part: migrations.Part) -> None:
+    """SQLite's own check passes over text that damage has made invalid. Reading it raises."""
+    for table in migrations.tables(part):
+        deque(tx.stream(f"SELECT * FROM {table}"), maxlen=0)
 
 
 def _close_all(idle: list[sqlite3.Connection]) -> None:

@@ -35,7 +35,7 @@ class Doctor:
     def examine(self) -> list[Check]:
         damage = [*self.db.damage(), *self.threads_db.damage()]
         if damage:
-            return [Check("integrity", ok=False, detail=f"{damage[0]}. Restore a backup.")]
+            return [Check("integrity", ok=False, detail=damage[0])]
         with self.db.read() as tx:
             backlogs = [_check_jobs(tx), _check_vectors(tx), _check_analyser(tx), _check_purges(tx)]
         return [Check("integrity", ok=True, detail="sound"), self._check_index(), *backlogs]

@@ -5,15 +5,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .._core.errors import InputError, StorageError
 from .._core.policy import Policy
 from .._core.records import Receipt
-from .._db import moving, settings
+from .._db import moving, rekeying, settings
 from .._db.base import Database
+from .._db.cipher import Key
 from .._db.codecs.embedder_profile import EMBEDDER_PROFILE
 from .._db.codecs.setup import SETUP, Setup
 from .._db.codecs.stored_policy import STORED_POLICY
-from .._db.location import open_location
+from .._db.location import folder_of, is_postgres, open_location
+from .._db.sqlite_errors import WrongKeyError
 from .._index.chroma_sync import ChromaSync
+from .._index.embedded import EmbeddedChroma
 from .._index.tables import Tables
 from .._loop.forget.purge import Purger
 from .._loop.vectors import Vectors
@@ -96,9 +100,9 @@ def stored_policy(db: Database) -> Policy:
         return STORED_POLICY.from_json(settings.get(tx, "policy") or {})
 
 
-def stored_settings(location: str) -> StoredSettings:
+def stored_settings(location: str, key: Key | None) -> StoredSettings:
     """What the application left with its memory. Raises `StorageError` if there is no memory."""
-    with closing(open_location(location, create=False)) as opened, opened.records.read() as tx:
+    with closing(open_location(location, create=False, key=key)) as opened, opened.records.read() as tx:
         setup = SETUP.from_json(settings.get(tx, "setup") or {})
         profile = settings.get(tx, "embedder")
     # The profile is of the embedder that made the vectors, so it counts for more than the last start's setup.
@@ -109,7 +113,30 @@ def stored_settings(location: str) -> StoredSettings:
     )
 
 
-def move(folder: str, url: str, report: Callable[[str], None]) -> dict[str, int]:
+def move(folder: str, url: str, report: Callable[[str], None], key: Key | None) -> dict[str, int]:
     """Copy a folder's memory into Postgres. Reports each table as it begins, and returns their row counts."""
-    with closing(open_location(folder, create=False)) as source, closing(open_location(url)) as target:
+    with closing(open_location(folder, create=False, key=key)) as source, closing(open_location(url)) as target:
         return moving.move(source, target, report)
+
+
+def change_key(location: str, old: Key | None, new: Key | None) -> bool:
+    """Put a folder under the key `new`, or under none. False if it is so already, as when a killed change is repeated.
+
+    `old` is not needed for a folder in the clear.
+    """
+    if is_postgres(location):
+        raise InputError("A key encrypts a folder. For a memory in Postgres, encrypt the server's storage.")
+    try:
+        open_location(location, create=False, key=new).close()
+    except WrongKeyError:
+        pass
+    else:
+        return False
+    folder = folder_of(location).resolve()
+    current = old if rekeying.is_encrypted(folder) else None
+    open_location(folder, create=False, key=current).close()
+    try:
+        rekeying.change_key(folder, current, new, remove_chroma=lambda: EmbeddedChroma(folder / "chroma").reset(None))
+    except OSError as error:
+        raise StorageError(f"Can't change the key of {folder}: {error.strerror}. Mend that, and try again.") from error
+    return True
