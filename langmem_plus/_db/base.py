@@ -29,6 +29,18 @@ class Tx(ABC):
     def run_verbatim(self, sql: str) -> None:
         """Execute a statement that binds nothing, and so may have `?` or `%` in its literals."""
 
+    def key(self, column: str) -> str:
+        """What is indexed of a column whose text may have any length. On Postgres, that is its hash."""
+        return column
+
+    def equals(self, column: str) -> str:
+        """`column = ?`, in the form that the index on such a `key` serves."""
+        return f"{column} = ?"
+
+    def among(self, column: str) -> str:
+        """The same for `column IN ??`."""
+        return f"{column} IN ??"
+
     def run(self, sql: str, *params: object) -> int:
         """Execute a statement and count the rows that it changed."""
         return int(self._execute(sql, params).rowcount)

@@ -65,7 +65,7 @@ _UPSERT = """
     INSERT INTO items
         (namespace, key, created, updated, ttl, expires_at, fields, embedder, record_id, promoted, value, touched)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (namespace, key) DO UPDATE SET
+    ON CONFLICT ({namespace}, {key}) DO UPDATE SET
         created = CASE WHEN items.expires_at <= excluded.updated THEN excluded.created ELSE items.created END,
         updated = excluded.updated, ttl = excluded.ttl, expires_at = excluded.expires_at, fields = excluded.fields,
         embedder = excluded.embedder, record_id = excluded.record_id, promoted = excluded.promoted,
@@ -113,8 +113,12 @@ def _under(prefix: str) -> _Condition:
     return _Condition("namespace >= ? AND namespace < ?", (prefix, prefix.removesuffix(".") + "/"))
 
 
+def _at_key(tx: Tx) -> str:
+    return f"{tx.equals('namespace')} AND {tx.equals('key')}"
+
+
 def get(tx: Tx, namespace: str, key: str, now: int) -> Stored | None:
-    row = tx.one(f"SELECT {_COLUMNS} FROM items WHERE namespace = ? AND key = ? AND {_LIVE}", namespace, key, now)
+    row = tx.one(f"SELECT {_COLUMNS} FROM items WHERE {_at_key(tx)} AND {_LIVE}", namespace, key, now)
     return None if row is None else Stored._make(row)
 
 
@@ -130,14 +134,15 @@ def keys_for(tx: Tx, namespace: str, record_id: str) -> list[str]:
 def put(tx: Tx, item: Stored, vectors: bytes | None = None) -> None:
     """Replace an item and its vectors. It keeps its time of creation, unless it had expired."""
     place = item.namespace, item.key
-    tx.run(_UPSERT, *_upsert_values(item), real_now())  # RETURNING would cost SQLite more than the look-ups below.
-    tx.run("DELETE FROM item_vectors WHERE item = (SELECT id FROM items WHERE namespace = ? AND key = ?)", *place)
+    upsert = _UPSERT.format(namespace=tx.key("namespace"), key=tx.key("key"))
+    tx.run(upsert, *_upsert_values(item), real_now())  # RETURNING would cost SQLite more than the look-ups below.
+    tx.run(f"DELETE FROM item_vectors WHERE item = (SELECT id FROM items WHERE {_at_key(tx)})", *place)
     if vectors:
-        tx.run("INSERT INTO item_vectors SELECT id, ? FROM items WHERE namespace = ? AND key = ?", vectors, *place)
+        tx.run(f"INSERT INTO item_vectors SELECT id, ? FROM items WHERE {_at_key(tx)}", vectors, *place)
 
 
 def delete(tx: Tx, namespace: str, key: str) -> None:
-    tx.run("DELETE FROM items WHERE namespace = ? AND key = ?", namespace, key)
+    tx.run(f"DELETE FROM items WHERE {_at_key(tx)}", namespace, key)
 
 
 def delete_ids(tx: Tx, ids: Sequence[int]) -> int:

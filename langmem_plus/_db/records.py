@@ -31,7 +31,6 @@ _in_capture_order = attrgetter("seq")
 _AFTER_EVERY_RECORD = 2**62
 _DERIVED = "kind <> 'episode' AND kind = ?"  # The first half lets the partial index serve.
 _HELD = "state IN ('live', 'dormant')"
-_MESSAGES = "message_id IN ?? AND message_id IS NOT NULL AND session = ?"
 
 
 class Captured(NamedTuple):
@@ -100,14 +99,22 @@ def cited_messages(tx: Tx, citations: Iterable[Citation]) -> dict[int, RecordRow
     return {row.seq: row for row in rows}
 
 
+def _with_message_ids(tx: Tx) -> str:
+    return f"{tx.among('message_id')} AND message_id IS NOT NULL AND session = ?"
+
+
+def _with_attributes(tx: Tx) -> str:
+    return f"{tx.among('attribute')} AND attribute IS NOT NULL"
+
+
 def by_message_ids(tx: Tx, scope_id: int, session: str, ids: Iterable[str]) -> list[RecordRow]:
     """All versions of these messages, oldest first."""
-    return sorted(select(tx, scope_id, _MESSAGES, list(ids), session), key=_in_capture_order)
+    return sorted(select(tx, scope_id, _with_message_ids(tx), list(ids), session), key=_in_capture_order)
 
 
 def captured(tx: Tx, scope_id: int, session: str, ids: Iterable[str]) -> list[Captured]:
     """`by_message_ids`, with only what every turn of a graph needs."""
-    sql = f"SELECT seq, message_id, source, digest FROM records WHERE scope = ? AND {_MESSAGES}"
+    sql = f"SELECT seq, message_id, source, digest FROM records WHERE scope = ? AND {_with_message_ids(tx)}"
     return sorted(map(Captured._make, tx.all(sql, scope_id, list(ids), session)))
 
 
@@ -227,14 +234,14 @@ def standing_facts(tx: Tx, scope_id: int, categories: Sequence[str]) -> list[Rec
 
 
 def facts_on(tx: Tx, scope_id: int, entities: list[str], attributes: Sequence[str]) -> list[RecordRow]:
-    wanted = "attribute IN ?? AND attribute IS NOT NULL AND entity IN ??"
+    wanted = f"{_with_attributes(tx)} AND entity IN ??"
     return select(tx, scope_id, wanted, list(attributes), entities)
 
 
 def naming_facts(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[RecordRow]:
     """The held facts that have data or one of these attributes, oldest first."""
     with_data = select(tx, scope_id, f"kind = 'fact' AND data IS NOT NULL AND {_HELD}")
-    with_attribute = select(tx, scope_id, f"attribute IN ?? AND attribute IS NOT NULL AND {_HELD}", list(attributes))
+    with_attribute = select(tx, scope_id, f"{_with_attributes(tx)} AND {_HELD}", list(attributes))
     return sorted({*with_data, *with_attribute}, key=_in_capture_order)
 
 

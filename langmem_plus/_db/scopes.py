@@ -55,7 +55,7 @@ def find(tx: Tx, labels: Labels) -> ScopeRow | None:
     )
     next_change = f"(SELECT min({CHANGES_AT}) FROM records WHERE scope = scopes.id AND {TIMED})"
     has_unapproved = f"EXISTS (SELECT 1 FROM records WHERE scope = scopes.id AND {UNAPPROVED})"
-    sql = f"SELECT {_SCOPE}, {has_jobs}, {next_change}, {has_unapproved} FROM scopes WHERE labels = ?"
+    sql = f"SELECT {_SCOPE}, {has_jobs}, {next_change}, {has_unapproved} FROM scopes WHERE {tx.equals('labels')}"
     row = tx.one(sql, names.encode(labels))
     return None if row is None else ScopeRow(labels, *row)
 
@@ -63,11 +63,11 @@ def find(tx: Tx, labels: Labels) -> ScopeRow | None:
 def lock(tx: Tx, labels: Labels) -> ScopeRow:
     """Begin a write to a scope, making it if need be."""
     key = names.encode(labels)
-    row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE labels = ? RETURNING {_SCOPE}", key)
+    row = tx.one(f"UPDATE scopes SET version = version + 1 WHERE {tx.equals('labels')} RETURNING {_SCOPE}", key)
     if row is None:  # Another writer may make it first, hence the conflict clause.
         row = tx.one(
             "INSERT INTO scopes (labels, token) VALUES (?, ?) "
-            f"ON CONFLICT (labels) DO UPDATE SET version = scopes.version + 1 RETURNING {_SCOPE}",
+            f"ON CONFLICT ({tx.key('labels')}) DO UPDATE SET version = scopes.version + 1 RETURNING {_SCOPE}",
             key,
             new_id(),
         )
