@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from http import HTTPStatus
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from .._core.errors import InputError, StorageError
 from .._core.process import PerProcess, within
@@ -12,6 +14,7 @@ from .pieces import Floats
 COLLECTIONS = ("episodic", "semantic")
 _SERVER_TIMEOUT = 30
 _QUERY_TIMEOUT = 5
+_RECORDS_PER_WRITE = 300  # Chroma Cloud's quota.
 
 
 class Entries(NamedTuple):
@@ -80,6 +83,7 @@ class ServerChroma:
 
     def __init__(self, target: Any) -> None:
         if isinstance(target, str) and urlsplit(target).scheme in ("http", "https"):
+            _check_url(target)
             self._client = PerProcess(lambda: _connect(target))
         elif hasattr(target, "get_or_create_collection"):
             self._client = PerProcess(lambda: target)
@@ -109,7 +113,13 @@ class ServerChroma:
 
     def apply(self, build: str, entries: Sequence[Entries], gone: Sequence[int]) -> None:
         with self._errors():
-            within(_SERVER_TIMEOUT, lambda: self._collections(build).apply(entries, gone))
+            collections = within(_SERVER_TIMEOUT, lambda: self._collections(build))
+            for whole in entries:
+                for part in _writes(len(whole.pieces)):
+                    some = Entries(whole.collection, whole.pieces[part], whole.scopes[part], whole.vectors[part])
+                    within(_SERVER_TIMEOUT, partial(collections.apply, entries=[some], gone=[]))
+            for part in _writes(len(gone)):
+                within(_SERVER_TIMEOUT, partial(collections.apply, entries=[], gone=gone[part]))
 
     def query(self, build: str, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]:
         with self._errors():
@@ -147,9 +157,44 @@ class ServerChroma:
             raise
         except Exception as error:  # noqa: BLE001 - Chroma raises anything, and its messages may quote the URL
             self._open.reset()
-            raise StorageError(
-                f"Chroma failed ({type(error).__name__}). Check that its server is up; exact search serves meanwhile."
-            ) from None
+            raise StorageError(f"{_explained(error)}; exact search serves meanwhile.") from None
+
+
+def _writes(count: int) -> list[slice]:
+    return [slice(start, start + _RECORDS_PER_WRITE) for start in range(0, count, _RECORDS_PER_WRITE)]
+
+
+def _explained(error: Exception) -> str:
+    status = _status_of(error)
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return f"Chroma refuses the credentials (HTTP {status}). Check the URL's user and password, or the client's key"
+    if status is not None and status < HTTPStatus.INTERNAL_SERVER_ERROR:  # The client reports some 401s as 400.
+        return (
+            f"Chroma refuses the request ({type(error).__name__}). Check the credentials, the database and its quotas"
+        )
+    return f"Chroma failed ({type(error).__name__}). Check that its server is up"
+
+
+def _status_of(error: BaseException | None) -> int | None:
+    """Chroma's client raises its own errors for its own replies. A proxy's it wraps, in up to two plain exceptions."""
+    from chromadb.errors import ChromaError
+
+    while error is not None:
+        if isinstance(error, ChromaError):
+            return int(error.code())
+        if status := getattr(getattr(error, "response", None), "status_code", None):
+            return int(status)
+        error = error.__context__
+    return None
+
+
+def _check_url(url: str) -> None:
+    """With one of these marks in the password, the user's name would be taken for the host."""
+    parts = urlsplit(url)
+    if "@" in parts.path + parts.query + parts.fragment:
+        raise InputError(
+            "The password in Chroma's URL has one of / ? #. Percent-encode it, as urllib.parse.quote does."
+        )
 
 
 def _memory_of(build: str) -> str:
@@ -164,12 +209,13 @@ def _connect(url: str) -> Any:
 
     parts = urlsplit(url)
     secure = parts.scheme == "https"
-    login = base64.b64encode(f"{parts.username}:{parts.password}".encode()).decode()
+    user_and_password = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
+    login = base64.b64encode(user_and_password.encode()).decode()
     return chromadb.HttpClient(
         host=parts.hostname or "localhost",
         port=parts.port or (443 if secure else 8000),
         ssl=secure,
         database=parts.path.strip("/") or chromadb.config.DEFAULT_DATABASE,
-        headers={"Authorization": f"Basic {login}"} if parts.username else None,
+        headers={"Authorization": f"Basic {login}"} if parts.username or parts.password else None,
         settings=chromadb.config.Settings(anonymized_telemetry=False),
     )

@@ -33,6 +33,14 @@ _RELEASE_WAIT = 5
 _BROKEN_EXCHANGE = (OSError, EOFError, pickle.PickleError, ValueError)
 
 
+def can_start_helper() -> bool:
+    """In a frozen application, and in a server that embeds Python, `sys.executable` is that program itself."""
+    if getattr(sys, "frozen", False) or not sys.executable:
+        return False
+    program = Path(sys.executable)
+    return program.is_file() and any(name in program.resolve().name.lower() for name in ("python", "pypy"))
+
+
 class Request(NamedTuple):
     """`operation` is a method of `Collections`, or "close"."""
 
@@ -123,6 +131,11 @@ class EmbeddedChroma:
         _helper.get().release(self._folder.path)
 
     def _call(self, build: str, operation: str, *args: object) -> Any:
+        if not can_start_helper():
+            raise StorageError(
+                "Embedded Chroma needs a Python interpreter to run in, and this program has none to start. "
+                "Pass chroma=None, or a Chroma server's URL."
+            )
         path = self._folder.path
         reply = _helper.get().call(Request(path=path, build=build, operation=operation, args=args))
         if reply.status is Status.HELPER_DIED:
