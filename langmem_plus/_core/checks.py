@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from .errors import InputError
 from .records import KINDS, USUAL_KINDS, Kind
-from .times import span
+from .times import LATEST, span
 
 T = TypeVar("T")
 
@@ -48,7 +48,10 @@ def expiry(ttl: object, start: int) -> int | None:
         return None
     if not isinstance(ttl, timedelta) or not timedelta(0) < ttl < _MAX_TTL:
         raise InputError(f"ttl must be a positive timedelta, such as timedelta(days=7), not {ttl!r}.")
-    return start + span(ttl)
+    end = start + span(ttl)
+    if end > LATEST:
+        raise InputError("The ttl would end after the year 9999. Shorten it, or pass none.")
+    return end
 
 
 def kinds(value: object) -> tuple[Kind, ...]:

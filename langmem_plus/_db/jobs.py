@@ -38,6 +38,10 @@ class Job(NamedTuple):
     def urgent(self) -> bool:
         return self.urgency is not Urgency.ORDINARY
 
+    def due_as_of(self, now: int) -> int:
+        """A correction is due from the start, even if the clock has stepped back since, or its host's runs ahead."""
+        return min(self.due, now) if self.urgent and not self.attempts else self.due
+
 
 class UsageTotals(NamedTuple):
     calls: int
@@ -98,8 +102,9 @@ def upcoming(tx: Tx, *, with_model: bool, limit: int) -> list[Job]:
 
 def due_corrections(tx: Tx, *, now: int, with_model: bool, limit: int) -> list[Job]:
     """The urgent jobs that this process could run now, oldest first."""
-    clauses = f"WHERE j.urgent <> {Urgency.ORDINARY} AND j.needs_model <= ? AND j.due <= ? ORDER BY j.due, j.id LIMIT ?"
-    return _select(tx, clauses, int(with_model), now, limit)
+    is_due = f"j.urgent <> {Urgency.ORDINARY} AND (j.attempts = 0 OR j.due <= ?)"
+    clauses = f"WHERE {is_due} AND j.needs_model <= ? ORDER BY j.due, j.id LIMIT ?"
+    return [job._replace(due=job.due_as_of(now)) for job in _select(tx, clauses, now, int(with_model), limit)]
 
 
 def probe_candidates(tx: Tx, *, due_by: int, limit: int) -> list[Job]:

@@ -3,8 +3,9 @@
 import os
 import socket
 import threading
+import time
 
-from ..._core.times import real_now
+from ..._core.times import SECOND, real_now
 from ..._db.jobs import Job
 
 
@@ -13,6 +14,20 @@ def is_free(job: Job) -> bool:
     if job.owner is None or job.leased_until < real_now():
         return True
     return _has_died(job.owner)
+
+
+class LeaseWatch:
+    """Times another's lease on the monotonic clock, so that a step of the system clock can't prolong a wait for it."""
+
+    def __init__(self) -> None:
+        self._leased_until: int | None = None
+        self._deadline = 0.0
+
+    def has_run_out(self, job: Job, *, longest: int) -> bool:
+        if job.leased_until != self._leased_until:  # It is seen for the first time, or has been renewed.
+            self._leased_until = job.leased_until
+            self._deadline = time.monotonic() + min(job.leased_until - real_now(), longest) / SECOND
+        return time.monotonic() > self._deadline
 
 
 def this_owner() -> str:

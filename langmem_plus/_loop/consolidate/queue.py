@@ -8,7 +8,7 @@ from ..._core.clock import AppClock
 from ..._core.errors import LangMemError
 from ..._core.labels import Labels
 from ..._core.policy import Policy
-from ..._core.times import real_now, span
+from ..._core.times import SECOND, real_now
 from ..._core.trouble import Trouble
 from ..._db import jobs, scopes
 from ..._db.base import Database, Tx
@@ -103,8 +103,9 @@ class JobQueue:
         if not quick and not awaited:
             return False
         self._run_quick(quick)
-        for job in awaited:
-            self._await(job)
+        deadlines = [self._deadline(job) for job in awaited]
+        for job, deadline in zip(awaited, deadlines, strict=True):
+            self._await(job, deadline)
         self.wakeup.records_changed()
         return True
 
@@ -124,9 +125,14 @@ class JobQueue:
         except LangMemError as error:
             self.trouble.degrade("Reading without the latest facts", error)
 
-    def _await(self, job: Job) -> None:
+    def _deadline(self, job: Job) -> float:
+        """The `time.monotonic()` up to which a correction is waited for."""
+        age = max(real_now() - job.due, 0) / SECOND  # It seems yet to be made if the system clock has stepped back.
+        return time.monotonic() + self.policy.correction_wait.total_seconds() - age
+
+    def _await(self, job: Job, deadline: float) -> None:
         """Wait until the worker has read the job's urgent messages, or has failed to, or the time is up."""
-        while real_now() < job.due + span(self.policy.correction_wait):
+        while time.monotonic() < deadline:
             with self.db.read(snapshot=False) as tx:
                 if outage.current(tx):  # No answer is to be expected.
                     return

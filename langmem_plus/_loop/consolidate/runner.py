@@ -18,7 +18,7 @@ from ..._models.failures import Failure, FailureKind, classify
 from ..backoff import Backoff
 from ..wakeup import Wakeup
 from . import outage as outages
-from .leases import is_free, this_owner
+from .leases import LeaseWatch, is_free, this_owner
 from .outage import Outage
 from .session import Consolidator
 
@@ -95,6 +95,7 @@ class JobRunner:
         In an outage it is tried as a probe, unless a call that began after `asked_at` has failed already. So all who
         ask at one time share one probe.
         """
+        watch = LeaseWatch()
         while True:
             with self.db.read(snapshot=False) as tx:
                 job = jobs.get(tx, job_id)
@@ -107,6 +108,9 @@ class JobRunner:
             _raise_if_tried_since(outage, asked_at)
             if not must_wait and self._run_now(job, asked_at):
                 return
+            if job.owner and watch.has_run_out(job, longest=self._lease_length(job)):
+                with self.db.write() as tx:
+                    jobs.release(tx, job.id, job.owner)
             time.sleep(POLL_SECONDS)
 
     def _run_now(self, job: Job, asked_at: int) -> bool:
@@ -140,7 +144,8 @@ class JobRunner:
         job = jobs.get(tx, job_id)  # Another thread may have tried it since it was chosen.
         if job is None or not is_free(job):
             return None
-        if only_if_due and job.due > real_now():
+        now = real_now()
+        if only_if_due and job.due_as_of(now) > now:
             return None
         if outage and outage.is_being_probed(tx):
             return None
@@ -152,10 +157,13 @@ class JobRunner:
         return _Attempt(job=job, owner=owner, began_at=real_now(), is_probe=outage is not None)
 
     def _lease_end(self, job: Job) -> int:
-        """Far enough off for one batch."""
+        return real_now() + self._lease_length(job)
+
+    def _lease_length(self, job: Job) -> int:
+        """Enough for one batch."""
         if not job.needs_model:
-            return real_now() + _LEASE_WITHOUT_MODEL
-        return real_now() + MOST_CALLS_PER_REPLY * span(self.policy.model_timeout) + _LEASE_MARGIN
+            return _LEASE_WITHOUT_MODEL
+        return MOST_CALLS_PER_REPLY * span(self.policy.model_timeout) + _LEASE_MARGIN
 
     def _run(self, attempt: _Attempt) -> None:
         try:
@@ -256,7 +264,8 @@ def _first_free(candidates: list[Job]) -> Job | None:
 
 
 def _raise_if_tried_since(outage: Outage | None, asked_at: int) -> None:
-    if outage and outage.tried_at >= asked_at:
+    # A call that seems to lie in the future was made before the system clock stepped back.
+    if outage and asked_at <= outage.tried_at <= real_now():
         raise HeldBackError(outage)
 
 
