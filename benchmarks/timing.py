@@ -2,14 +2,24 @@
 
 import statistics
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Annotated, TypedDict
 
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.channels import DeltaChannel
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import _messages_delta_reducer
 
 PROSE = " ".join(" ".join(topics.values()).split()).encode("ascii", "ignore").decode()
+
+
+class DeltaState(TypedDict):
+    """As Deep Agents declares its messages."""
+
+    messages: Annotated[list, DeltaChannel(_messages_delta_reducer, snapshot_frequency=50)]
 
 
 def seconds(call, *args, **options):
@@ -38,12 +48,22 @@ def filler(number):
     return f"message {number} {PROSE[start : start + 400]}"[:400]
 
 
-def chat(saver, thread="t"):
+def chat(saver, thread="t", state=MessagesState):
     """A function that runs one turn of two 400-byte messages on a one-node graph."""
     texts = map(filler, count())
-    builder = StateGraph(MessagesState).add_node("reply", lambda _: {"messages": AIMessage(next(texts))})
+    builder = StateGraph(state).add_node("reply", lambda _: {"messages": AIMessage(next(texts))})
     graph = builder.add_edge(START, "reply").compile(saver)
     return lambda _: graph.invoke({"messages": [HumanMessage(next(texts))]}, {"configurable": {"thread_id": thread}})
+
+
+def tenth_turns(chats, threads):
+    """Each contender's median milliseconds for a thread's tenth turn. A contender makes a chat from a thread's name."""
+    tenths = {name: [] for name in chats}
+    for thread in range(threads):
+        for name, start_chat in chats.items():
+            turn = start_chat(f"t{thread}")
+            tenths[name].append([seconds(turn, number) for number in range(10)][-1])
+    return {name: 1000 * statistics.median(each) for name, each in tenths.items()}
 
 
 def compare_savers(fresh_savers, lengths):
@@ -53,12 +73,8 @@ def compare_savers(fresh_savers, lengths):
         return f"{times['ours']:.1f} ms against {times['theirs']:.1f} ms, {times['theirs'] / times['ours']:.2f}x faster"
 
     with fresh_savers() as (ours, theirs, _):
-        tenths = {"ours": [], "theirs": []}
-        for thread in range(100):
-            for name, saver in (("ours", ours), ("theirs", theirs)):
-                turn = chat(saver, f"t{thread}")
-                tenths[name].append([seconds(turn, number) for number in range(10)][-1])
-        print(f"turn 10: {show({name: 1000 * statistics.median(each) for name, each in tenths.items()})}")
+        tenths = tenth_turns({"ours": partial(chat, ours), "theirs": partial(chat, theirs)}, threads=100)
+        print(f"turn 10: {show(tenths)}")
     with fresh_savers() as (ours, theirs, disk):
         turns, done = {"ours": chat(ours), "theirs": chat(theirs)}, 0
         for length in lengths:

@@ -11,6 +11,7 @@ import ormsgpack
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from ..._core.collector import collector_paused
 from .. import private
 
 # Equal for equal messages: the frozen bytes, or else a hash, or None for a message that has neither.
@@ -31,9 +32,10 @@ _EXACT = (
     | ormsgpack.OPT_PASSTHROUGH_UUID
 )
 _PLAIN = JsonPlusSerializer(pickle_fallback=True)
-# After a read every field counts as set, so one set of names per class serves all its messages.
+# After a read every field counts as set. Each message gets a copy, since setting an attribute adds its name.
 _FIELDS = {kind: set(message_class.model_fields) for kind, message_class in _CLASSES.items()}
 _ARRAY_32 = b"\xdd"  # In msgpack, the start of an array whose length follows in four bytes.
+_MANY = 100  # Fewer messages make too few objects to set the garbage collector off.
 _pack = ormsgpack.packb
 
 
@@ -58,6 +60,13 @@ def freeze(messages: Sequence[BaseMessage]) -> list[bytes | None]:
 
 def thaw(frozen: Sequence[bytes]) -> list[BaseMessage]:
     """New messages, made as by pydantic's `model_construct`, less the work on defaults."""
+    if len(frozen) < _MANY:
+        return _construct(frozen)
+    with collector_paused():
+        return _construct(frozen)
+
+
+def _construct(frozen: Sequence[bytes]) -> list[BaseMessage]:
     if private.MODEL_SETTERS is None:  # Then nothing was frozen.
         return []
     set_fields, set_fields_set, set_extra, set_private = private.MODEL_SETTERS
@@ -67,7 +76,7 @@ def thaw(frozen: Sequence[bytes]) -> list[BaseMessage]:
         kind = fields["type"]
         message = object.__new__(_CLASSES[kind])
         set_fields(message, fields)
-        set_fields_set(message, _FIELDS[kind])
+        set_fields_set(message, _FIELDS[kind].copy())
         set_extra(message, {})
         set_private(message, None)
         messages.append(message)

@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
+    DeltaChannelHistory,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -29,6 +30,7 @@ from .known import ThreadCache
 from .metadata import safe_metadata
 from .place import Place
 from .pruning import History, value_name
+from .replay import Replay
 from .snapshot import Snapshot
 from .writing import ThreadWrite
 
@@ -51,6 +53,20 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._load(Place.of(config), metadata_filter={})
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        place = Place.of(config)
+        with self._db.read() as tx:
+            thread = checkpoints.find(tx, place.thread_name)
+            saved = checkpoints.get(tx, thread.id, place.ns, place.checkpoint_id) if thread else None
+            if thread is None or saved is None:
+                return {channel: {"writes": []} for channel in channels}
+            codec = ThreadCodec(tx, thread, self.serde, self._cache.get())
+            histories = Replay(tx, codec, self.serde, place.ns).histories(saved.parent, channels)
+        codec.remember()
+        return histories
 
     def list(
         self,
@@ -183,6 +199,11 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await checkpoint_pool.run(self.get_tuple, config)
+
+    async def aget_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        return await checkpoint_pool.run(self.get_delta_channel_history, config=config, channels=channels)
 
     async def alist(
         self,
