@@ -14,7 +14,9 @@ from .pieces import Floats
 COLLECTIONS = ("episodic", "semantic")
 _SERVER_TIMEOUT = 30
 _QUERY_TIMEOUT = 5
-_RECORDS_PER_WRITE = 300  # Chroma Cloud's quota.
+# Chroma Cloud's quotas.
+_RECORDS_PER_WRITE = 300
+_RESULTS_PER_QUERY = 300
 
 
 class Entries(NamedTuple):
@@ -122,8 +124,17 @@ class ServerChroma:
                 within(_SERVER_TIMEOUT, partial(collections.apply, entries=[], gone=gone[part]))
 
     def query(self, build: str, scope: str, collections: Sequence[str], vector: Floats, count: int) -> list[int]:
+        def ask() -> list[int]:
+            opened = self._collections(build)
+            try:
+                return opened.query(scope, collections, vector, count)
+            except Exception as error:
+                if count <= _RESULTS_PER_QUERY or not _is_refusal(error):
+                    raise
+            return opened.query(scope, collections, vector, _RESULTS_PER_QUERY)  # Other servers have no such quota.
+
         with self._errors():
-            return within(_QUERY_TIMEOUT, lambda: self._collections(build).query(scope, collections, vector, count))
+            return within(_QUERY_TIMEOUT, ask)
 
     def count(self, build: str) -> int:
         with self._errors():
@@ -168,11 +179,16 @@ def _explained(error: Exception) -> str:
     status = _status_of(error)
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return f"Chroma refuses the credentials (HTTP {status}). Check the URL's user and password, or the client's key"
-    if status is not None and status < HTTPStatus.INTERNAL_SERVER_ERROR:  # The client reports some 401s as 400.
+    if _is_refusal(error):  # The client reports some 401s as 400.
         return (
             f"Chroma refuses the request ({type(error).__name__}). Check the credentials, the database and its quotas"
         )
     return f"Chroma failed ({type(error).__name__}). Check that its server is up"
+
+
+def _is_refusal(error: Exception) -> bool:
+    status = _status_of(error)
+    return status is not None and status < HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 def _status_of(error: BaseException | None) -> int | None:
