@@ -119,6 +119,7 @@ class Policy(BaseModel):
     checkpoint_lifetime: Lifetime = _default(None)
     max_checkpoints: Positive | None = None
     purge_delay: Wait = _default(timedelta(minutes=1))
+    max_purge_delay: Wait = _default(timedelta(hours=2))
     maintain_every: Lifetime = _default(timedelta(hours=1))
 
     def __hash__(self) -> int:

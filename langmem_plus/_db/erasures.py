@@ -96,14 +96,3 @@ def clear_open_calls(tx: Tx, scope_id: int) -> None:
 def clear_readers_briefs(tx: Tx, token: str) -> None:
     """Drop the stored briefs of other scopes' sessions that read this scope."""
     tx.run("UPDATE sessions SET brief = NULL WHERE brief LIKE ?", f"%{token}%")
-
-
-def scopes_due(tx: Tx, *, now: int, said_before: int, faded_before: int) -> list[int]:
-    """The scopes on which a lifetime may have work to do."""
-    return tx.column(
-        "SELECT DISTINCT scope FROM records WHERE expires_at <= ? OR (kind <> 'fact' AND at <= ?) "
-        "OR (kind = 'fact' AND state = 'live' AND coalesce(faded_at, confirmed_at) <= ?) ORDER BY scope",
-        now,
-        said_before,
-        faded_before,
-    )

@@ -205,9 +205,13 @@ def clear_outbox(tx: Tx, ids: Sequence[int]) -> None:
     tx.run("DELETE FROM outbox WHERE id IN ??", list(ids))
 
 
+def empty_outbox(tx: Tx) -> None:
+    tx.run("DELETE FROM outbox")
+
+
 def refill_outbox(tx: Tx) -> None:
     """Queue every vector, for a Chroma that starts empty."""
-    tx.run("DELETE FROM outbox")
+    empty_outbox(tx)
     tx.run(f"INSERT INTO outbox (scope, piece) SELECT r.scope, p.id {_JOINED} WHERE length(p.vector) > 0")
 
 

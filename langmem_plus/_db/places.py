@@ -63,7 +63,7 @@ PLACES = (
         plain=(
             "seq id scope changed kind state source at message_id digest importance expires_at outcome category "
             "confidence single pinned lineage replaces valid_from valid_to confirmed_at faded_at turn used_at "
-            "ends_at resumes due"
+            "ends_at resumes due value_key"
         ),
     ),
     Place(

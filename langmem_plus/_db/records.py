@@ -11,6 +11,7 @@ from .._core.filters import Filter
 from .._core.labels import Labels
 from .._core.records import Record
 from .._core.rows import Citation, RecordRow
+from .._core.wording import wording_digest
 from . import scopes
 from .base import Tx, marks
 from .scopes import ScopeRow
@@ -53,16 +54,24 @@ def _first(tx: Tx, scope_id: int, condition: str, *params: object) -> RecordRow 
 
 def insert(tx: Tx, scope: ScopeRow, row: RecordRow) -> RecordRow:
     """Store a row, and return it with its `seq`. `changed` tells the indexes which version of the scope wrote it."""
-    values = (*_written_values(row), scope.version)
-    seq = tx.value(f"INSERT INTO records ({_WRITTEN}, changed) VALUES ({marks(len(values))}) RETURNING seq", *values)
+    values = (*_written_values(row), scope.version, _value_key(row.value))
+    sql = f"INSERT INTO records ({_WRITTEN}, changed, value_key) VALUES ({marks(len(values))}) RETURNING seq"
+    seq = tx.value(sql, *values)
     return row._replace(seq=seq)
 
 
 def update(tx: Tx, scope: ScopeRow, row: RecordRow, **columns: object) -> RecordRow:
+    updated = RecordRow(**{**row._asdict(), **columns})
+    if "value" in columns:
+        columns["value_key"] = _value_key(updated.value)
     assignments = ", ".join(f"{column} = ?" for column in columns)
     sql = f"UPDATE records SET {assignments}, changed = ? WHERE scope = ? AND seq = ?"
     tx.run(sql, *columns.values(), scope.version, scope.id, row.seq)
-    return RecordRow(**{**row._asdict(), **columns})
+    return updated
+
+
+def _value_key(value: str | None) -> str | None:
+    return None if value is None else wording_digest(value)
 
 
 def get(tx: Tx, labels: Labels, record_id: str, now: int | None, *, lock: bool = False) -> tuple[ScopeRow, RecordRow]:
@@ -180,11 +189,6 @@ def exchange(tx: Tx, message: RecordRow) -> list[RecordRow]:
         if in_exchange and row.kind == "episode":
             rows.append(row)
     return rows
-
-
-def ageing(tx: Tx, scope_id: int, now: int, said_before: int) -> list[RecordRow]:
-    """The records that a lifetime may apply to: every fact, and whatever else is old or has expired."""
-    return select(tx, scope_id, "(kind = 'fact' OR at <= ? OR expires_at <= ?) ORDER BY seq", said_before, now)
 
 
 def unconsolidated(tx: Tx, scope_id: int, limit: int) -> list[RecordRow]:

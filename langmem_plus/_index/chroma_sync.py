@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._core.errors import StorageError
 from .._core.rows import new_id
 from .._db import pieces, settings
-from .._db.base import Database
+from .._db.base import Database, Tx
 from .._db.pieces import Change, Indexed
 from .chroma import Chroma, Entries, collection_of
 from .embedded import EmbeddedChroma
@@ -16,6 +16,8 @@ from .pieces import Floats, unpack
 BATCH = 1000
 _TOO_FAR_BEHIND = 2 * BATCH  # With more of a scope's pieces in the outbox, Chroma is of no help to a search.
 _REST_SECONDS = 5
+_USUAL_SECONDS_A_VECTOR = 0.002
+_SMALL_OUTBOX = 10 * BATCH
 
 
 class ChromaSync:
@@ -28,6 +30,7 @@ class ChromaSync:
         self.suspect = False
         self._db = db
         self._resting_until = 0.0
+        self._seconds_a_vector = _USUAL_SECONDS_A_VECTOR
 
     def drain(self, *, wait: bool) -> int:
         """Apply one batch of the outbox and count it, first starting a rebuild if Chroma is missing or damaged."""
@@ -44,7 +47,10 @@ class ChromaSync:
             with self._db.read() as tx:
                 changes = pieces.outbox(tx, BATCH)
             if changes:
+                started = time.monotonic()
                 _send(self.chroma, build, changes)
+                if len(changes) == BATCH:
+                    self._seconds_a_vector = (time.monotonic() - started) / BATCH
                 with self._db.write() as tx:
                     pieces.clear_outbox(tx, [change.id for change in changes])
             self._resting_until = 0
@@ -52,10 +58,32 @@ class ChromaSync:
 
     def catch_up(self) -> None:
         """Apply the whole outbox."""
+        self.bound_outbox()
         try:
             self._drain_all()
         except StorageError:
             self._drain_all()  # Damage often shows only on use, and the second try rebuilds.
+
+    def seconds_to_catch_up(self) -> float:
+        """An estimate, by how long the last full batch took."""
+        if self.chroma is None:
+            return 0
+        with self._db.read(snapshot=False) as tx:
+            return pieces.outbox_size(tx) * self._seconds_a_vector
+
+    def bound_outbox(self) -> None:
+        """With no Chroma here, drop an outbox that no other process could use. A Chroma that comes later is rebuilt."""
+        if self.chroma is not None:
+            return
+        with self._db.read(snapshot=False) as tx:
+            if not _is_useless(tx):
+                return
+        with self._db.exclusive("chroma", wait=False) as mine:
+            if mine:
+                with self._db.write() as tx:
+                    if _is_useless(tx):
+                        settings.put(tx, "chroma_build", None)
+                        pieces.empty_outbox(tx)
 
     def rebuild(self) -> None:
         """Empty Chroma and queue every vector again. Nothing is embedded again."""
@@ -108,6 +136,14 @@ class ChromaSync:
             pieces.refill_outbox(tx)
         chroma.reset(build)
         return build
+
+
+def _is_useless(tx: Tx) -> bool:
+    """Whether the outbox has entries, and either no Chroma has been built or a rebuild would be less work."""
+    waiting = pieces.outbox_size(tx, _SMALL_OUTBOX)
+    if settings.get(tx, "chroma_build") is None:
+        return waiting > 0
+    return waiting == _SMALL_OUTBOX and pieces.outbox_size(tx) > 2 * pieces.count_embedded(tx)
 
 
 def _send(chroma: Chroma, build: str, changes: Sequence[Change]) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from .._core.errors import JobError, ModelError
 from .._core.policy import Policy
 from .._core.process import PerProcess
-from .._core.times import SECOND, real_now, span
+from .._core.times import SECOND, real_now
 from .._db import erasures, jobs, pieces
 from .._db.base import Database
 from .._extraction.base import Extractor
@@ -234,14 +234,13 @@ class Worker:
     def _do_chores(self) -> None:
         while self.use_counter.count_uses() and not self._stopped:
             pass
-        with self.db.read(snapshot=False) as tx:
-            requested = erasures.oldest(tx)
-        if requested is not None and real_now() - requested >= span(self.policy.purge_delay):
+        if self.purger.is_due():
             self.purger.purge(wait=False)
+        self.chroma_sync.bound_outbox()
         if self.lifetimes.is_due():
             with self.db.exclusive("maintain", wait=False) as mine:
                 if mine:
-                    self.lifetimes.maintain(dry_run=False)
+                    self.lifetimes.maintain_on_schedule()
 
     def _chroma_is_due(self) -> bool:
         """Whether Chroma may be damaged, or its outbox has grown large or waited long."""

@@ -51,3 +51,17 @@ CREATE TABLE unrecorded (
     mark {text} NOT NULL,
     PRIMARY KEY (session, mark)
 ) {clustered};
+
+-- What a lifetime may apply to. An action's `faded_at` is when its output was deleted.
+CREATE INDEX records_expiring ON records (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX records_said ON records (kind, state, at) WHERE kind <> 'fact' AND session IS NOT NULL;
+CREATE INDEX records_with_output ON records (at) WHERE kind = 'episode' AND source = 'tool' AND faded_at IS NULL;
+CREATE INDEX records_fading ON records (coalesce(faded_at, confirmed_at))
+    WHERE kind = 'fact' AND state = 'live' AND pinned = 0 AND source <> 'application'
+    AND importance < 0.8 AND category NOT IN ('identity', 'health');
+
+-- `value_key` is a coarse digest of a fact's value. With these, a new fact is not compared with all of its attribute.
+ALTER TABLE records ADD COLUMN value_key {text};
+CREATE INDEX records_value ON records (scope, value_key, attribute) WHERE attribute IS NOT NULL;
+CREATE INDEX records_one_valued ON records (scope, attribute, state, seq) WHERE attribute IS NOT NULL AND single = 1;
+CREATE INDEX records_disputed ON records (scope, lineage) WHERE state = 'disputed';

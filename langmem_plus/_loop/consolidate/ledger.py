@@ -12,7 +12,7 @@ from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.terms import mentions
 from ..._core.wording import wording_digest
-from ..._db import records, scopes
+from ..._db import candidates, records, scopes
 from . import compare, timeline, waiting
 from .compare import Order, Statement, Verdict
 from .versions import ENDED, HELD, OPEN, Versions
@@ -120,12 +120,22 @@ class Ledger(Versions):
         claim, scope_id = statement.claim, self.scope.id
         found = records.facts_worded(self.tx, scope_id, claim.entity, wording_digest(claim.text))
         if claim.attribute:
-            attributes = [claim.attribute, OPPOSITES.get(claim.attribute, "")]
-            found += records.facts_on(self.tx, scope_id, self._known(claim.entity).spellings, attributes)
+            found += self._of_attribute(statement, claim.attribute)
         if named := [fact_id for fact_id in (claim.replaces, claim.same_as) if fact_id]:
             found += [fact for fact in records.by_ids(self.tx, scope_id, named) if compare.may_name(statement, fact)]
         unexpired = {fact for fact in found if not fact.expired(self.now) and fact != statement.waiting}
         return sorted(unexpired, key=lambda fact: fact.seq, reverse=True)
+
+    def _of_attribute(self, statement: Statement, attribute: str) -> list[RecordRow]:
+        claim, scope_id = statement.claim, self.scope.id
+        entities = self._known(claim.entity).spellings
+        attributes = [attribute, OPPOSITES.get(attribute, "")]
+        if claim.retracts or claim.correction:  # These may mean a value that they give in part, or not at all.
+            return records.facts_on(self.tx, scope_id, entities, attributes)
+        found = candidates.with_value(self.tx, scope_id, entities, attributes, claim.value or claim.text)
+        if claim.single:
+            found += candidates.one_valued(self.tx, scope_id, entities, attribute, statement.citation.at)
+        return found
 
     def _confirm_in_place_of(self, statement: Statement, fact: RecordRow, rivals: Sequence[RecordRow]) -> Merged:
         """The new value may be known already, and the fact that it replaces must end all the same."""
@@ -266,7 +276,7 @@ class Ledger(Versions):
 
     def _close_disputes(self, winner: RecordRow, reason: str) -> bool:
         """End the fact's challengers. Returns whether it had any."""
-        losers = _in_states(records.versions(self.tx, winner), ["disputed"])
+        losers = candidates.challengers(self.tx, winner)
         for loser in losers:
             self.end(loser, "superseded", self.now, reason)
         return bool(losers)

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 from functools import cached_property
@@ -18,7 +18,8 @@ from ..._core.records import Maintenance
 from ..._core.rows import RecordRow
 from ..._core.times import DAY, real_now, span
 from ..._core.trouble import log
-from ..._db import erasures, items, logs, records, scopes, settings
+from ..._db import ageing, items, logs, records, scopes, settings
+from ..._db.ageing import LogMarks
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
@@ -89,19 +90,27 @@ class Lifetimes:
     wakeup: Wakeup
     extractor: Extractor
     queue: JobQueue
+    _looked_at: dict[str, LogMarks] = field(default_factory=dict, init=False)
 
     def maintain(self, dry_run: bool) -> Maintenance:
         now = self.clock.now()
         changes = Counter[_Change]()
-        for scope in self._scopes_due(now):
+        due, log_marks = self._scopes_due(now)
+        for scope in due:
             changes += self._age_scope(scope, now, dry_run=dry_run)
-        changes[_Change.ITEMS_EXPIRED] = self._expire_items(now, dry_run=dry_run)
         if not dry_run:
-            with self.db.write() as tx:
-                settings.put(tx, "maintained", real_now())
+            self._looked_at["logs"] = log_marks
+        changes[_Change.ITEMS_EXPIRED] = self._expire_items(now, dry_run=dry_run)
         changes[_Change.CHECKPOINTS_DELETED] = self._prune_checkpoints(now, dry_run=dry_run)
-        self.wakeup.records_changed()
+        if changes.total():
+            self.wakeup.records_changed()
         return Maintenance(dry_run, {change.value: count for change, count in sorted(changes.items()) if count})
+
+    def maintain_on_schedule(self) -> None:
+        """For the worker. The next period starts now, in every process."""
+        self.maintain(dry_run=False)
+        with self.db.write() as tx:
+            settings.put(tx, "maintained", real_now())
 
     def is_due(self) -> bool:
         if self.policy.maintain_every is None:
@@ -113,11 +122,12 @@ class Lifetimes:
                 last = settings.put_first(tx, "maintained", real_now())
         return bool(real_now() - last >= span(self.policy.maintain_every))
 
-    def _scopes_due(self, now: int) -> list[ScopeRow]:
-        said_before = max(_Cutoffs.of(self.policy, now))
+    def _scopes_due(self, now: int) -> tuple[list[ScopeRow], LogMarks]:
         with self.db.read(snapshot=False) as tx:
-            scope_ids = erasures.scopes_due(tx, now=now, said_before=said_before, faded_before=now - DAY)
-            return [scope for scope_id in scope_ids if (scope := scopes.by_id(tx, scope_id))]
+            since = self._looked_at.get("logs", LogMarks())
+            scope_ids, log_marks = ageing.scopes_with_long_logs(tx, self.policy.max_log_entries, since)
+            scope_ids |= ageing.scopes_due(tx, self.policy, now)
+            return [scope for scope_id in sorted(scope_ids) if (scope := scopes.by_id(tx, scope_id))], log_marks
 
     def _age_scope(self, scope: ScopeRow, now: int, *, dry_run: bool) -> Counter[_Change]:
         self.queue.consolidate_pending(scope.labels)
@@ -130,9 +140,12 @@ class Lifetimes:
         return changes
 
     def _expire_items(self, now: int, *, dry_run: bool) -> int:
-        with self.db.write() as tx:
+        with self.db.read(snapshot=False) as tx:
             expired = items.expired(tx, now)
-            return len(expired) if dry_run else items.delete_ids(tx, expired)
+        if dry_run or not expired:
+            return len(expired)
+        with self.db.write() as tx:
+            return items.delete_ids(tx, items.expired(tx, now))  # One may have been renewed meanwhile.
 
     def _prune_checkpoints(self, now: int, *, dry_run: bool) -> int:
         count, lifetime = self.policy.max_checkpoints, self.policy.checkpoint_lifetime
@@ -156,6 +169,10 @@ def monthly_decay(fact: RecordRow, policy: Policy) -> float:
     return 0 if is_lasting else policy.monthly_decay
 
 
+def _fading_since(fact: RecordRow) -> int:
+    return fact.faded_at or fact.confirmed_at or fact.at
+
+
 class _Ageing:
     """One pass over one scope's records, in the caller's transaction."""
 
@@ -173,7 +190,7 @@ class _Ageing:
 
     def run(self) -> Counter[_Change]:
         age = {"episode": self._age_message, "summary": self._age_summary, "fact": self._age_fact}
-        for row in records.ageing(self._tx, self._scope.id, self._now, max(self._cutoffs)):
+        for row in ageing.records_due(self._tx, self._scope.id, self._policy, self._now):
             if row.expired(self._now):
                 self._delete(row, _Change.RECORDS_EXPIRED)
             elif row.kind in age:  # A lesson sinks by not helping, and not with age.
@@ -216,11 +233,14 @@ class _Ageing:
 
     def _age_tool_output(self, action: RecordRow) -> RecordRow:
         """An old output goes. That the call was made, with what and how it ended, stays."""
-        if action.at > self._cutoffs.tool_outputs or action.details.get("output_deleted"):
+        if action.at > self._cutoffs.tool_outputs:
             return action
+        if action.details.get("output_deleted"):  # Format 1 noted that only here.
+            return records.update(self._tx, self._scope, action, faded_at=action.faded_at or self._now)
         self._changes[_Change.TOOL_OUTPUTS_DELETED] += 1
         data = json.dumps(action.details | {"output_deleted": True}, ensure_ascii=False)
-        return rewrite(self._tx, self._scope, action, f"{action.speaker or 'action'}: {action.outcome}", data=data)
+        text = f"{action.speaker or 'action'}: {action.outcome}"
+        return rewrite(self._tx, self._scope, action, text, data=data, faded_at=self._now)
 
     def _age_summary(self, summary: RecordRow) -> None:
         is_profile_note = summary.session is None
@@ -234,6 +254,8 @@ class _Ageing:
             self._changes[_Change.SUMMARIES_FOLDED] += 1
 
     def _age_fact(self, fact: RecordRow) -> None:
+        if self._is_about_the_project(fact):
+            fact = self._paused(fact)
         confidence = self._faded_confidence(fact)
         if confidence is None:
             return
@@ -263,15 +285,19 @@ class _Ageing:
         is_about_a_thing = fact.entity not in (USER, (fact.speaker or "").casefold()) and fact.category not in OF_PEOPLE
         return fact.category == "decision" or is_about_a_thing or self._is_a_project
 
+    def _paused(self, fact: RecordRow) -> RecordRow:
+        """The fact, set to fade only from when the project goes out of use."""
+        out_of_use_at = self._last_used + _PAUSE_IN_A_PROJECT
+        if out_of_use_at <= _fading_since(fact):
+            return fact
+        return records.update(self._tx, self._scope, fact, faded_at=out_of_use_at)
+
     def _faded_confidence(self, fact: RecordRow) -> float | None:
         """The fact's confidence as of now, or None if it does not fade or did so within the last day."""
         decay = monthly_decay(fact, self._policy)
         if not decay or fact.state != "live":
             return None
-        since = fact.faded_at or fact.confirmed_at or fact.at
-        if self._is_about_the_project(fact):
-            since = max(since, self._last_used + _PAUSE_IN_A_PROJECT)
-        elapsed = self._now - since
+        elapsed = self._now - _fading_since(fact)
         if elapsed < DAY:
             return None
         return float((fact.confidence or 0) * (1 - decay) ** (elapsed / _MONTH))

@@ -1,16 +1,21 @@
 """Removing deleted bytes from the files. SQLite and Chroma both keep them until their files are written anew."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..._core.errors import UnreadableError
+from ..._core.policy import Policy
 from ..._core.records import Receipt
-from ..._db import erasures, scopes
+from ..._core.times import SECOND, real_now, span
+from ..._db import erasures, scopes, settings
 from ..._db.base import Database
 from ..._db.erasures import Erasure
 from ..._index.chroma_sync import ChromaSync
 from ..wakeup import Wakeup
 from .threads import LazyThreads
+
+_REST_FOR_EACH_SECOND = 30  # So purging, with Chroma's rebuild, takes about 3% of the time.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +23,7 @@ class Purger:
     """Finishes deletions: first in the threads, and then in the files."""
 
     db: Database
+    policy: Policy
     threads_db: Database
     threads: LazyThreads
     wakeup: Wakeup
@@ -39,6 +45,16 @@ class Purger:
             erasures.threads_done(tx, erasure.id)
         return removed
 
+    def is_due(self) -> bool:
+        """Whether the worker should purge. It rests after each purge, so that a trickle of deletions costs little."""
+        with self.db.read(snapshot=False) as tx:
+            requested = erasures.oldest(tx)
+            if requested is None:
+                return False
+            has_rested = real_now() >= (settings.get(tx, "purge_rests_until") or 0)
+        waited = real_now() - requested
+        return waited >= span(self.policy.purge_delay) and (has_rested or waited >= span(self.policy.max_purge_delay))
+
     def purge(self, *, wait: bool = True) -> bool:
         """Purge every deletion so far, and say whether that is done. Each step can be repeated after a crash."""
         with self.db.exclusive("purge", wait=wait) as has_lock:
@@ -59,11 +75,14 @@ class Purger:
         return True
 
     def _rewrite_files(self, erasure_ids: list[int]) -> None:
+        started = time.monotonic()
         self.chroma_sync.purge()
         self.db.compact()
         self.threads_db.compact()
+        cost = time.monotonic() - started + self.chroma_sync.seconds_to_catch_up()
         with self.db.write() as tx:
             erasures.done(tx, erasure_ids)
+            settings.put(tx, "purge_rests_until", real_now() + int(cost * _REST_FOR_EACH_SECOND * SECOND))
         self.wakeup.records_changed()
 
     def purged(self, receipt: Receipt) -> Receipt:
