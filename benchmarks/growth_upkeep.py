@@ -20,7 +20,7 @@ PLAIN = {"embeddings": None, "chroma": None, "worker": False}
 
 
 def one_value(memory, sql):
-    with closing(sqlite3.connect(Path(memory.location) / "memory.db")) as db:
+    with closing(sqlite3.connect(Path(memory.location) / "memory.sqlite3")) as db:
         return db.execute(sql).fetchone()[0]
 
 
@@ -56,7 +56,9 @@ def maintaining():
     times = race({name: lambda _, memory=memory: memory.maintain() for name, memory in memories.items()}, 200)
     for name in ("scopes", "archive"):
         writes = one_value(memories[name], "SELECT sum(version) FROM scopes") - versions[name]
-        print(f"maintain() with nothing to do, ten times the {name}: {times[name] / times['small']:.2f}x, {writes} writes")
+        print(
+            f"maintain() with nothing to do, ten times the {name}: {times[name] / times['small']:.2f}x, {writes} writes"
+        )
     for memory in memories.values():
         memory.close()
 

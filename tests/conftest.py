@@ -22,6 +22,7 @@ SLOW = (
     "test_a_year.py",
     "test_a_notebook_runs",
     "test_faults.py",
+    "test_the_key_is_not_changed_under_another_process",
     "test_download.py",
     "test_a_damaged_chroma_is_rebuilt",
     "test_chroma_holds_two_collections",

@@ -16,7 +16,7 @@ import typer
 from .._core import checks
 from .._core.errors import InputError
 from .._core.imported import Imported
-from .opening import App, Json, Labels, Location, Yes, confirm, load, memory_at, scope_at, scope_in
+from .opening import App, Json, Labels, Location, Yes, confirm, given_key, load, memory_at, scope_at, scope_in
 from .output import console, say, show
 
 if TYPE_CHECKING:
@@ -188,7 +188,7 @@ def move(
     from .._attached import Operator
 
     with console(stderr=True).status("Moving") as status:
-        counts = Operator.move(memory, url, report=lambda table: status.update(f"Moving {table}"))
+        counts = Operator.move(memory, url, report=lambda table: status.update(f"Moving {table}"), key=given_key())
     rows = [{"table": table, "rows moved and verified": count} for table, count in counts.items() if count]
     show(counts, json, rows)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from .filters import Filter
+from .records import Kind, Outcome
 
 T = TypeVar("T")
 
@@ -29,3 +30,17 @@ class Page:
 
 
 EVERYTHING = Page()
+
+
+class Wanted(NamedTuple):
+    """Which records to list. What is left out sets no condition."""
+
+    kinds: Sequence[Kind]
+    states: Sequence[str] = ()  # With none, all but versions that have been superseded.
+    session: str | None = None
+    entities: Sequence[str] = ()
+    attribute: str | None = None
+    category: str | None = None
+    outcomes: Sequence[Outcome] = ()
+    since: int | None = None
+    until: int | None = None

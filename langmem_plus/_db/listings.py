@@ -1,29 +1,14 @@
 """A page of a scope's records or sessions. The database skips and counts, so only the page's rows are read."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._core import metadata
 from .._core.filters import Filter
-from .._core.page import Page
-from .._core.records import Kind, Outcome
+from .._core.page import Page, Wanted
+from .._core.records import Kind
 from .._core.rows import RecordRow
 from . import records
 from .base import Tx
-
-
-class Wanted(NamedTuple):
-    """Which records to list. What is left out sets no condition."""
-
-    kinds: Sequence[Kind]
-    states: Sequence[str] = ()  # With none, all but versions that have been superseded.
-    session: str | None = None
-    entities: Sequence[str] = ()
-    attribute: str | None = None
-    category: str | None = None
-    outcomes: Sequence[Outcome] = ()
-    since: int | None = None
-    until: int | None = None
 
 
 class SessionSize(NamedTuple):

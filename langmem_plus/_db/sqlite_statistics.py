@@ -5,7 +5,15 @@ from .base import Tx
 # The made-up sizes are those of a very large memory, for which a wrong plan costs most.
 _TABLE_ROWS = 100_000_000
 _PARTIAL_INDEX_ROWS = 5_000_000
-_ROWS_PER_VALUE = {"scope": 10_000, "thread": 10_000, "ns": 1000, "session": 1000, "kind": 1000, "namespace": 100}
+_ROWS_PER_VALUE = {
+    "scope": 10_000,
+    "thread": 10_000,
+    "ns": 1000,
+    "session": 1000,
+    "kind": 1000,
+    "namespace": 100,
+    "attribute": 100,
+}
 _ROWS_PER_OTHER_VALUE = 2
 # Each column of an index narrows the rows by at least this factor.
 _NARROWING = 10

@@ -19,7 +19,7 @@ class MemoryRetriever(BaseRetriever):
     """Keywords given to `invoke`, such as `k` or `since`, go to `Scope.recall`."""
 
     scope: Scope | None
-    scope_of_run: Callable[[RunnableConfig], Scope]  # It serves if there is no fixed scope.
+    scope_of_run: Callable[[RunnableConfig], Scope] | None = None  # It serves in place of a fixed scope.
     min_score: float = 0
     k: int = 4
     kinds: list[Kind] | None = None
@@ -35,7 +35,8 @@ class MemoryRetriever(BaseRetriever):
         """LangChain does not hand a retriever its config, so the scope and the filter go along as keywords."""
         config = ensure_config(config)
         where = self.where(runtime_of(config)) if callable(self.where) else self.where
-        return {"scope": self.scope or self.scope_of_run(config), "usual_where": where}
+        scope = self.scope_of_run(config) if self.scope_of_run else self.scope
+        return {"scope": scope, "usual_where": where}
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any

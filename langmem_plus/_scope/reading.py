@@ -7,6 +7,7 @@ from .._core import checks
 from .._core.attributes import canonical
 from .._core.display import Listing
 from .._core.metadata import Metadata
+from .._core.page import Wanted
 from .._core.process import memory_pool
 from .._core.records import (
     STATES,
@@ -20,7 +21,6 @@ from .._core.records import (
     State,
 )
 from .._core.times import optional_micros
-from .._db.listings import Wanted
 from .base import ScopeBase, Time, checked_name, labels_of, listed, optional_name, optional_session
 
 _OUTCOMES: tuple[Outcome, ...] = ("success", "failure")
