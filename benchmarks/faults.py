@@ -1,32 +1,13 @@
-"""Forgetting and faults at size: kills, the purge's stall, redaction's false alarms, and time against input size."""
+"""Forgetting and faults at size: the purge's stall, redaction's false alarms, and time against input size."""
 
-import random
-import sys
-import tempfile
 import threading
 import time
-from collections import Counter
-from pathlib import Path
 
 import sets
 from timing import filler, megabytes, seconds
 
 from langmem_plus import Memory
 from langmem_plus.testing import HashEmbeddings
-
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-import crashing
-
-
-def kills(_):
-    chance, problems, checked = random.Random(0), Counter(), 0
-    for _ in range(10):
-        with tempfile.TemporaryDirectory() as folder:
-            rounds = enumerate(chance.sample(crashing.PHASES * 5, 20))
-            acknowledged = [name for n, phase in rounds for name in crashing.kill_once(folder, f"r{n}", phase, chance)]
-            found, records = crashing.problems(Path(folder), acknowledged)
-            problems, checked = problems + found, checked + records
-    print(f"200 kills, {checked} records checked; problems: {dict(problems) or 'none'}")
 
 
 def stall(_):
@@ -107,7 +88,7 @@ def linear(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (false_alarms, linear, stall, kills)}
+    parts = {part.__name__: part for part in (false_alarms, linear, stall)}
     parser = sets.arguments(__doc__)
     parser.add_argument("--part", choices=parts)
     options = parser.parse_args()

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from .._core.errors import StorageError
 from .._core.process import PerProcess
-from . import migrations
+from . import migrations, places
 from .base import Database, Tx, closed_error, refuse_newer, surrogate_error
 from .cipher import Key
 from .forks import forks
@@ -275,9 +275,11 @@ class Sqlite(Database):
 
 
 def _read_every_row(tx: Tx, part: migrations.Part) -> None:
-    """SQLite's own check passes over text that damage has made invalid. Reading it raises."""
-    for table in migrations.tables(part):
-        deque(tx.stream(f"SELECT * FROM {table}"), maxlen=0)
+    """SQLite's own check passes over text and column names that damage has changed. Reading them raises."""
+    for place in places.PLACES:
+        if place.part == part:
+            for _ in tx.stream(f"SELECT {', '.join(place.columns)} FROM {place.table}"):
+                pass
 
 
 def _close_all(idle: list[sqlite3.Connection]) -> None:

@@ -35,6 +35,8 @@ def translated(error: BaseException, path: Path, *, encrypted: bool) -> StorageE
         return unreadable(path, has_key=encrypted)
     if code == "SQLITE_CORRUPT" or _is_bad_text(error):
         return StorageError(f"Can't use {path}. {DAMAGED}")
+    if str(error).startswith(("no such table", "no such column")):  # The version was checked, so it should be there.
+        return StorageError(f"Can't use {path}: {error}. {DAMAGED}")
     return StorageError(f"Can't use {path}: {error}. {_FIXES.get(code, '')}".rstrip())
 
 

@@ -215,3 +215,21 @@ def test_a_stop_at_any_step_leaves_both_files_under_one_key(make, location, tmp_
         assert not any(path.is_dir() for path in folder.iterdir())
     assert keys == [old] * 3 + [OTHER] * (len(stops) - 3)
     assert len(stops) > 6
+
+
+def test_forks_make_and_write_one_encrypted_memory_at_once(location):
+    code = """
+        import os, sys
+        from langmem_plus import Memory
+        options = {"key": sys.argv[2], "embeddings": None, "worker": False}
+        for child in range(4):
+            if os.fork() == 0:
+                ada = Memory(sys.argv[1], **options).scope("ada")
+                ada.record("Before.", session=os.getpid())
+                grandchild = os.fork()
+                ada.record("After.", session=f"after {os.getpid()}")
+                os._exit(grandchild and os.wait()[1])
+        print([os.wait()[1] for _ in range(4)], len(Memory(sys.argv[1], **options).scope("ada").episodes()))
+    """
+    done = python(code, location, KEY)
+    assert (done.stdout, done.stderr) == ("[0, 0, 0, 0] 12\n", "")

@@ -98,7 +98,12 @@ def assert_reported_as_damage(make, location, key):
 
 
 @pytest.mark.parametrize(
-    ("sound", "damaged"), [(b"Zyxwort is", b"Zyxwort \xff\xff"), (b"CREATE TABLE records", b"CREATE Zyxwort\xffcords")]
+    ("sound", "damaged"),
+    [
+        (b"Zyxwort is", b"Zyxwort \xff\xff"),
+        (b"CREATE TABLE records", b"CREATE Zyxwort\xffcords"),
+        (b"confirmed_at", b"confirmed_ax"),
+    ],
 )
 def test_damaged_text_is_not_quoted(make, location, sound, damaged):
     with make() as memory:
