@@ -76,6 +76,8 @@ def forget(
     scope: Labels = None,
     session: Annotated[str | None, typer.Option(help="Forget this session instead.")] = None,
     source: Annotated[str | None, typer.Option(help="Forget all that came from this tool or speaker instead.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go, and change nothing.")] = False,
+    exchange: Annotated[bool, typer.Option(help="Take a fact's whole exchange, or only its sentences.")] = True,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
@@ -84,9 +86,14 @@ def forget(
     if len(given) != 1:
         raise InputError("Give one of: a record's id, --session NAME, or --source NAME.")
     [name] = given
+    if id is None and (dry_run or not exchange):
+        raise InputError("--dry-run and --no-exchange go with a record's id, not with --session or --source.")
     with scope_at(memory, app, scope) as opened:
+        if dry_run:
+            show(opened.scope.forget(opened.full_id(name), dry_run=True, exchange=exchange), json)
+            return
         if id is not None:
-            receipt = _forget_record(opened, name, yes)
+            receipt = _forget_record(opened, name, exchange=exchange, yes=yes)
         elif session is not None:
             receipt = _forget_all_of(name, opened.scope.forget_session, yes)
         else:
@@ -94,11 +101,15 @@ def forget(
         show(opened.operator.purged(receipt), json)
 
 
-def _forget_record(opened: Opened, id: str, yes: bool) -> Receipt:
+def _forget_record(opened: Opened, id: str, *, exchange: bool, yes: bool) -> Receipt:
     record = opened.scope.why(opened.full_id(id)).record
     say(clip(record.text, _PREVIEW_CHARS), "bold", stderr=True)
+    if not yes:
+        preview = opened.scope.forget(record.id, dry_run=True, exchange=exchange)
+        for text in [*(other.text for other in preview.records if other.id != record.id), *preview.passages]:
+            say(f"With it goes: {clip(text, _PREVIEW_CHARS)}", stderr=True)
     confirm(f"Forget this {record.kind} for good?", yes)
-    return opened.scope.forget(record.id)
+    return opened.scope.forget(record.id, exchange=exchange)
 
 
 def _forget_all_of(name: str, forget_named: Callable[[str], Receipt], yes: bool) -> Receipt:

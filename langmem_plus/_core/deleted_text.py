@@ -1,31 +1,46 @@
 """What a deletion looks for in text that was copied or derived from the deleted records."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-from .blocks import escape, recalled_content, replace_recalled
+from .blocks import RECALLED, escape, recalled_content, replace_recalled
 from .terms import terms
+from .text import digest, sentence_spans
 
 MARK = "[forgotten]"
 _DISTINCT_CHARS = 12  # A shorter text, such as "OK.", is a copy only where it stands alone.
+_WORD = re.compile(r"\w+")
+_CLUE_CHARS = 5  # Enough of a word to be rare, and short enough to leave its ending out.
 
 
 @dataclass(kw_only=True)
 class DeletedText:
     """`texts` are the deleted records' own, longest first, and `values` those of the deleted facts.
 
-    `summaries` says whether a summary went too. A recalled block is treated as opaque text: nothing here knows how
-    records are rendered in one.
+    `summaries` says whether a summary went too, and `clean_blocks` has the marks of the blocks that are known not to
+    have shown it. A recalled block is treated as opaque text: nothing here knows how records are rendered in one.
     """
 
     texts: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
     summaries: bool = False
+    clean_blocks: list[str] = field(default_factory=list)
 
     def names_value(self, text: str) -> bool:
         """Whether the text has every word of a deleted fact's value."""
         if not self._value_terms:
+            return False
+        # Making terms is slow, and the same words recur from text to text, so each word is first tried alone, once.
+        words = set(text.split())
+        for word in words - self._words_seen:
+            if not self._all_value_terms.isdisjoint(terms(word)):
+                self._telling_words.add(word)
+            self._words_seen.add(word)
+        if words.isdisjoint(self._telling_words):
             return False
         text_terms = set(terms(text))
         return any(value <= text_terms for value in self._value_terms)
@@ -51,6 +66,52 @@ class DeletedText:
                 text = text.replace(deleted, MARK)
         return text
 
+    def without_sentences(self, text: str, *, naming_values: bool) -> str:
+        """The text with a mark for each sentence that was deleted, and perhaps each that names a deleted value."""
+
+        def goes(sentence: str) -> bool:
+            return sentence in self.texts or (naming_values and self.names_value(sentence))
+
+        return mark_sentences(text, goes)
+
+    def without_telling_labels(self, metadata: str | None) -> str | None:
+        """A column of metadata, with a mark for each string in it that tells of what was deleted."""
+        if metadata is None:
+            return None
+        labels = json.loads(metadata)
+        scrubbed = self.without_telling_strings(labels)
+        return metadata if scrubbed == labels else json.dumps(scrubbed, ensure_ascii=False)
+
+    def without_telling_strings(self, value: Any) -> Any:
+        """Plain data, such as a run's metadata. What is kept under a name like `user_id` identifies, and stays."""
+        if isinstance(value, str):
+            return MARK if self.names_value(value) or self.without_copies(value) != value else value
+        if isinstance(value, list):
+            return [self.without_telling_strings(item) for item in value]
+        if isinstance(value, dict):
+            return {key: item if _is_id(key) else self.without_telling_strings(item) for key, item in value.items()}
+        return value
+
+    def clues(self, *, in_blocks: bool) -> list[str]:
+        """Strings of which a thread has one, letter for letter, if it holds a deleted text or value.
+
+        `in_blocks` says that a recalled block may show a mere part of what was deleted.
+        """
+        clues = set()
+        for value in self.values:
+            word = max(_WORD.findall(value), key=len, default=value)
+            # Less its first letter and its ending, a word is found at the start of a sentence and in the plural too.
+            core = word[1 : 1 + _CLUE_CHARS] if len(word) >= _CLUE_CHARS else word
+            clues |= {core, core.lower()} if core != word else {word, word.lower(), word.title()}
+        of_values = tuple(clues)
+        for text in self.texts:
+            is_a_mere_reply = bool(of_values) and not _is_distinct(text)  # Such as the "OK." that followed a fact.
+            if not is_a_mere_reply and not any(clue in text for clue in of_values):
+                clues.add(text)
+        if in_blocks or self.summaries or not self.values:
+            clues.add(RECALLED)
+        return sorted(filter(None, clues))
+
     def without_lines(self, prose: str) -> str:
         """A summary or other prose, less the lines that tell of what was deleted."""
         return "\n".join(line for line in prose.split("\n") if not self._line_tells(line))
@@ -68,16 +129,35 @@ class DeletedText:
         return self.names_value(line) or self.copies(said or line)
 
     def _block_may_tell(self, block: str) -> bool:
-        if self.summaries:  # The block may hold an earlier wording of the summary, which no search would find.
-            return True
+        if self.summaries and block_mark(block) not in self._clean_marks:
+            return True  # It may hold an earlier wording of the summary, which no search would find.
         content = recalled_content(block)
         if self.names_value(content) or any(deleted in content for deleted in self._escaped):
             return True
+        if block_mark(block) in self._clean_marks:
+            return False
         return not self._passages.isdisjoint(_passages(content))  # An excerpt of a longer text.
 
     @cached_property
     def _value_terms(self) -> list[set[str]]:
         return [found for value in self.values if (found := set(terms(value)))]
+
+    @cached_property
+    def _all_value_terms(self) -> set[str]:
+        return set().union(*self._value_terms)
+
+    @cached_property
+    def _words_seen(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def _telling_words(self) -> set[str]:
+        """Those of the words seen that have a term of a deleted value."""
+        return set()
+
+    @cached_property
+    def _clean_marks(self) -> set[str]:
+        return set(self.clean_blocks)
 
     @cached_property
     def _escaped(self) -> list[str]:
@@ -91,6 +171,24 @@ class DeletedText:
     @cached_property
     def _passages(self) -> set[str]:
         return {passage for text in self._escaped for passage in _passages(text)}
+
+
+def block_mark(block: str) -> str:
+    return digest(recalled_content(block))
+
+
+def mark_sentences(text: str, goes: Callable[[str], bool]) -> str:
+    """The text with a mark in place of each sentence that goes. If none stays, it is one mark."""
+    spans = [text[start:end] for start, end in sentence_spans(text)]
+    marked = [span.replace(span.strip(), MARK) if span.strip() and goes(span.strip()) else span for span in spans]
+    if marked == spans:
+        return text
+    cut = "".join(marked)
+    return cut if cut.replace(MARK, "").strip() else MARK
+
+
+def _is_id(key: object) -> bool:
+    return str(key).lower().rpartition("_")[2] == "id"
 
 
 def _is_distinct(text: str) -> bool:

@@ -276,11 +276,26 @@ class Stats(Shown):
 
 @dataclass(frozen=True, slots=True)
 class Receipt(Shown):
-    """What a deletion removed, whether its bytes have left the files yet, and what it could not reach."""
+    """What a deletion removed, whether its bytes have left the files yet, and what it could not reach.
+
+    `forget` also says what went: `records` whole, and `passages` besides. Those are the sentences cut from messages
+    that stay, and the messages that only a thread held. After a `dry_run`, all of it is still there.
+    """
 
     removed: dict[str, int]
     purged: bool
     unreached: list[str]
+    dry_run: bool = False
+    records: list[Record] = field(default_factory=list)
+    passages: list[str] = field(default_factory=list)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        verb = "would remove" if self.dry_run else "removed"
+        named: list[tuple[str, object]] = [(f"{verb}: {what}", count) for what, count in self.removed.items()]
+        named += [(f"{verb} {record.kind}", record.text) for record in self.records]
+        named += [(f"{verb} passage", passage) for passage in self.passages]
+        named += [("purged", self.purged), *(("unreached", limit) for limit in self.unreached)]
+        return [{"name": name, "value": value} for name, value in named]
 
 
 @dataclass(frozen=True, slots=True)

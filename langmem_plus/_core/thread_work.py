@@ -1,6 +1,8 @@
 """What a deletion asks of the checkpoints. It is stored with the deletion, so that a crash can't drop it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .deleted_text import DeletedText
 
@@ -10,7 +12,7 @@ class ThreadWork:
     """Threads to `delete`, and threads to `scrub` of `deleted_text`, each with the ids of the messages to blank in it.
 
     With `exchanges`, the replies that follow a blanked user message are blanked too, and with `speaker`, all that
-    this tool or person said.
+    this tool or person said. The messages that `cut` lists for a thread lose only the sentences that tell.
     """
 
     delete: list[str] = field(default_factory=list)
@@ -18,7 +20,24 @@ class ThreadWork:
     deleted_text: DeletedText = field(default_factory=DeletedText)
     exchanges: bool = False
     speaker: str | None = None
+    cut: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
         return not self.delete and not self.scrub
+
+
+@dataclass(kw_only=True)
+class ThreadLosses:
+    """What that work took: counts under the names that a receipt uses, and the text of messages or their sentences."""
+
+    removed: Counter[str] = field(default_factory=Counter)
+    passages: list[str] = field(default_factory=list)
+
+
+class ThreadOrigin(NamedTuple):
+    """What a thread's checkpoints say of whose it is."""
+
+    name: str
+    runs: list[dict[str, str]]  # The values that its first run and its latest were given, by name.
+    is_subagents: bool  # Whether a graph that ran inside another had it as its own.

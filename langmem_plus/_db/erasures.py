@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from .._core import labels as names
+from .._core.labels import Labels
 from .._core.thread_work import ThreadWork
 from .._core.times import real_now
 from .base import Tx
@@ -20,6 +22,12 @@ class EventText(NamedTuple):
     seq: int
     record_id: str | None
     text: str
+
+
+class JobFailure(NamedTuple):
+    id: int
+    session: str
+    error: str
 
 
 class RunningSummary(NamedTuple):
@@ -87,6 +95,30 @@ def running_summaries(tx: Tx, scope_id: int) -> list[RunningSummary]:
 
 def delete_running_summaries(tx: Tx, ids: Sequence[int]) -> None:
     tx.run("DELETE FROM windows WHERE id IN ??", list(ids))
+
+
+def job_failures(tx: Tx, scope_id: int) -> list[JobFailure]:
+    sql = "SELECT j.id, s.name, j.error FROM jobs j JOIN sessions s ON s.id = j.session WHERE j.scope = ?"
+    return [JobFailure(*row) for row in tx.all(f"{sql} AND j.error IS NOT NULL", scope_id)]
+
+
+def replace_job_errors(tx: Tx, ids: Sequence[int], error: str) -> None:
+    tx.run("UPDATE jobs SET error = ? WHERE id IN ??", error, list(ids))
+
+
+def bound_threads(tx: Tx, scope_id: int) -> list[str]:
+    return tx.column("SELECT name FROM sessions WHERE scope = ? AND thread = 1 ORDER BY id", scope_id)
+
+
+def bound_among(tx: Tx, threads: Sequence[str]) -> set[str]:
+    """Those of the threads that are bound to any scope."""
+    return set(tx.column("SELECT name FROM sessions WHERE thread = 1 AND name IN ??", list(threads)))
+
+
+def scopes_given_to(tx: Tx, thread: str) -> list[Labels]:
+    """The scopes whose memory a model was given in this thread."""
+    recalled = "SELECT 1 FROM injections WHERE scope = scopes.id AND session = ?"
+    return list(map(names.decode, tx.column(f"SELECT labels FROM scopes WHERE EXISTS ({recalled})", thread)))
 
 
 def clear_open_calls(tx: Tx, scope_id: int) -> None:

@@ -192,6 +192,24 @@ def injection_for(tx: Tx, scope_id: int, any_id: str) -> InjectionRow | None:
     return found[0] if found else None
 
 
+def first_given(tx: Tx, scope_id: int, record_ids: Sequence[str]) -> dict[str, int]:
+    """For each session in which a model was given one of these records, the `seq` of the first entry that did."""
+    first: dict[str, int] = {}
+    for record_id in record_ids:
+        for entry in _entries(tx, "scope = ? AND considered LIKE ?", scope_id, f"%{record_id}%"):
+            if entry.seq >= first.get(entry.session, entry.seq + 1):
+                continue
+            if any(item.id == record_id and item.verdict in INJECTED for item in entry.records):
+                first[entry.session] = entry.seq
+    return first
+
+
+def answers_since(tx: Tx, scope_id: int, session: str, seq: int) -> list[str]:
+    """The ids of the answers and tool calls that saw this entry of a session, or a later one."""
+    sql = "SELECT answers.message_id FROM injections JOIN answers ON injection = seq"
+    return tx.column(f"{sql} WHERE scope = ? AND session = ? AND seq >= ?", scope_id, session, seq)
+
+
 def readers_of(tx: Tx, token: str) -> list[InjectionRow]:
     """Other scopes' injections that read the scope with this token."""
     return _entries(tx, "shared IS NOT NULL AND shared LIKE ?", f"%{token}%")

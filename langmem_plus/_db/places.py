@@ -96,7 +96,6 @@ PLACES = (
         table="jobs",
         text="error",
         plain="id scope session due needs_model urgent attempts owner leased_until",
-        why_not_forgotten="A provider's error may quote its input. It goes with the session, or when the job is done.",
         why_not_exported="A restore queues the unread messages anew.",
     ),
     Place(table="model_usage", plain="scope day calls input_tokens output_tokens"),

@@ -18,6 +18,7 @@ from .._scope import labels_of, listed
 from . import private
 from .private import checkpointer_of, has_reducer, in_graph, read_channel
 from .saved_input import saved_input
+from .scope_keys import SCOPE_KEYS, in_context
 
 __all__ = [
     "Resolver",
@@ -63,6 +64,12 @@ class Resolver:
             raise InputError("Pass scope= for fixed labels or scope_from= to read them from each run, not both.")
         self._source = scope_from if callable(scope_from) else _as_keys(scope_from)
         self._fixed = None if scope is None else labels_of(scope)
+        SCOPE_KEYS.update(self.keys)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The names that it reads from a run. There are none for fixed labels, or for a function."""
+        return () if self._fixed or callable(self._source) else tuple(self._source)
 
     def labels(self, config: RunnableConfig) -> Labels:
         if self._fixed:
@@ -114,7 +121,7 @@ def _as_keys(scope_from: object) -> Sequence[str]:
 
 
 def _look_up(key: str, context: object, configurable: Mapping[str, Any]) -> object:
-    value = context.get(key) if isinstance(context, Mapping) else getattr(context, key, None)
+    value = in_context(context, key)
     if value is None:
         value = configurable.get(key)
     if value is None:

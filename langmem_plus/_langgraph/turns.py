@@ -1,13 +1,14 @@
 """What the middleware and the nodes share: their options, and turning a graph's run into plain values."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from .._core import checks
-from .._core.errors import InputError
+from .._core.errors import InputError, StorageError
 from .._core.modes import Mode
 from .._core.text import tokens
 from .._loop.bookmark import markers_of
@@ -54,9 +55,18 @@ class GraphMemory:
         self._recall_mode = RecallMode(checks.choice(recall or self._policy.recall, "recall", ("message", "session")))
         self._shared = resolvers(shared)
         self._personal = personal_resolver(personal)
+        self._deletion = use_cases.deletion
+        self._keys_are_stored = not self._resolver.keys
+        if self._resolver.keys:
+            self._deletion.scope_keys.add(self._resolver.keys)
 
     def run(self, config: RunnableConfig, thread: Sequence[BaseMessage]) -> Run:
-        return Run.of(self._resolver, config, thread, needs_scope=self.choices.mode(config) is not Mode.OFF)
+        run = Run.of(self._resolver, config, thread, needs_scope=self.choices.mode(config) is not Mode.OFF)
+        if run.scope and not self._keys_are_stored:
+            with suppress(StorageError):  # The turn itself reports the trouble, and the next one tries again.
+                self._deletion.store_scope_keys(self._resolver.keys)
+                self._keys_are_stored = True
+        return run
 
     def conversation(self, run: Run, messages: Sequence[BaseMessage]) -> Conversation:
         chosen = self.choices.of(run.config)

@@ -13,15 +13,17 @@ from .base import ScopeBase
 class Forgetting(ScopeBase):
     """Deleting on request."""
 
-    def forget(self, id: str) -> Receipt:
+    def forget(self, id: str, *, dry_run: bool = False, exchange: bool = True) -> Receipt:
         """Delete a record and what was derived from it. A fact takes its earlier versions and its exchange along.
 
         It is invisible at once. The worker purges the files soon after, and `Memory.flush()` waits for that.
 
         Args:
             id: The record's id. An entity's takes all its facts, and the messages that use any of its names.
+            dry_run: Change nothing, and give the receipt that lists what would go.
+            exchange: False takes only the sentences that state the fact, and leaves the rest of their messages.
         """
-        return self._use_cases.deletion.forget(self._labels, id)
+        return self._use_cases.deletion.forget(self._labels, id, dry_run=dry_run, exchange=exchange)
 
     def forget_session(self, session: object, *, checkpointer: object = None) -> Receipt:
         """Delete a session, its thread, and the facts that have no other source.

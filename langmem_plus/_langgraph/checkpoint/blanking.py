@@ -16,15 +16,23 @@ from ..._core.deleted_text import MARK, DeletedText
 from ..._core.terms import terms
 from ..._core.text import sentences
 from ..._loop.capture.messages import MEMORY_TOOLS, spoken
+from ..._loop.capture.results import EXECUTED
 from ..private import INTERRUPT_CHANNEL
+from .metadata import is_applications
 
 T = TypeVar("T")
 # Made from a tool call, and of no use to later turns.
 _DERIVED_CHANNELS = (INTERRUPT_CHANNEL, "structured_response")
+_WAS_CUT = "langmem_plus_cut"
 _EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")  # How a line of an extractive summary begins.
 
 
 def blank(message: BaseMessage) -> BaseMessage:
+    """A guarded message as it may be saved: blank, unless it is the version from which a deletion cut what told."""
+    return message if message.response_metadata.get(_WAS_CUT) else _emptied(message)
+
+
+def _emptied(message: BaseMessage) -> BaseMessage:
     """The message with its place, id and tool-call ids, and nothing that was said."""
     if message.type == "remove":
         return message
@@ -42,22 +50,47 @@ def blank(message: BaseMessage) -> BaseMessage:
 class Scrubber:
     """Takes deleted text, and the messages with these `ids`, out of one thread's values.
 
+    The messages in `cut` stay, less the sentences that tell.
+
     Each method returns the very object it was given if there is nothing to take out of it.
     """
 
-    def __init__(self, ids: Container[str | None], deleted_text: DeletedText, blanked: Sequence[BaseMessage]) -> None:
+    def __init__(
+        self,
+        ids: Container[str | None],
+        deleted_text: DeletedText,
+        blanked: Sequence[BaseMessage],
+        cut: Sequence[BaseMessage] = (),
+    ) -> None:
         self._ids = ids
+        self._cut_ids = {message.id for message in cut}
+        self._saw_it = bool(blanked or cut)  # Whether the thread is known to have seen what is deleted.
         # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
         as_passed = {text for message in blanked for text in _texts(message)} - {MARK}
         texts = sorted({*deleted_text.texts, *as_passed}, key=len, reverse=True)
         self._deleted = dataclasses.replace(deleted_text, texts=texts)
         self._arguments = [call["args"] for message in blanked for call in _tool_calls(message) if call["args"]]
+        self._arguments += [edited["args"] for message in blanked if (edited := _edited_call(message)).get("args")]
         self._attachments = [block for message in blanked for block in _attachments(message)]
         self._words = _words_told(blanked)
+        self._cut_texts = {
+            text: rest for message in cut for text in _texts(message) if (rest := self._cut_text(message, text)) != text
+        }
+
+    def passages_cut(self) -> list[str]:
+        return [
+            sentence for text, rest in self._cut_texts.items() for sentence in sentences(text) if sentence not in rest
+        ]
+
+    def metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        """A checkpoint's. Where the thread did not see what is deleted, a value may be there by chance, and stays."""
+        own = {key: value for key, value in metadata.items() if is_applications(key)}
+        scrubbed = self._deleted.without_telling_strings(own) if self._saw_it else self.value(own)
+        return metadata if scrubbed == own else metadata | scrubbed
 
     def channel(self, name: str, value: Any, *, of_exchange: bool) -> Any:
         """A channel's value. `of_exchange` says that it was first saved during a forgotten exchange."""
-        if isinstance(value, str) and " " in value:
+        if isinstance(value, str) and " " in value and value not in self._cut_texts:
             return _same_or(value, self._prose(name, value) or MARK)
         return self.value(value, derived=of_exchange and name in _DERIVED_CHANNELS)
 
@@ -90,6 +123,8 @@ class Scrubber:
         return " ".join(sentence for sentence in sentences(line) if self._words.isdisjoint(terms(sentence)))
 
     def _string(self, text: str, *, derived: bool) -> str:
+        if text in self._cut_texts:
+            return self._cut_texts[text]
         if derived and self._deleted.names_value(text):
             return MARK
         return _same_or(text, self._deleted.without_copies(self._deleted.without_blocks(text)))
@@ -99,6 +134,9 @@ class Scrubber:
             return {}
         if value in self._attachments:
             return {"type": "text", "text": MARK}
+        if self._saw_it and "name" in value and "args" in value:  # A call, as it is put to a reviewer or edited.
+            arguments = self.value(value["args"], derived=True)
+            value = value if arguments is value["args"] else value | {"args": arguments}
         scrubbed = {key: self.value(item, derived=derived) for key, item in value.items()}
         return value if _unchanged(value.values(), scrubbed.values()) else scrubbed
 
@@ -121,14 +159,40 @@ class Scrubber:
 
     def _message(self, message: BaseMessage, *, derived: bool) -> BaseMessage:
         if self._is_forgotten(message) or self._calls_tell(message, derived=derived):
-            return _same_or(message, blank(message))
+            return _same_or(message, _emptied(message))
+        if message.id in self._cut_ids or (message.id is None and self._cut_texts.keys() & _texts(message)):
+            return self._cut(message)
         if message.type != "tool":
             return message
+        if self.value(edited := _edited_call(message)) is not edited:
+            return _emptied(message)
         if holds_recalled(message.text):
             return _same_or(message, message.model_copy(update={"content": self._deleted.without_blocks(message.text)}))
         if message.name in MEMORY_TOOLS and self._deleted.found_in(message.text):
-            return _same_or(message, blank(message))
+            return _same_or(message, _emptied(message))
         return message
+
+    def _cut_text(self, message: BaseMessage, text: str) -> str:
+        """Of the user's words, only the very sentences that memory lost: another may back a fact that stays."""
+        return self._deleted.without_sentences(text, naming_values=message.type != "human")
+
+    def _cut(self, message: BaseMessage) -> BaseMessage:
+        """The message less what tells. Reasoning and a provider's own copies of the text can't be cut, so they go."""
+        calls = [call | {"args": self.value(call["args"], derived=True)} for call in _tool_calls(message)]
+        texts = _texts(message)
+        rest = [self._cut_texts.get(text, text) for text in texts]
+        if message.type == "human":
+            is_unchanged = rest == texts
+        else:
+            is_unchanged = not self._deleted.names_value(_all_said(message)) and rest == texts
+        if is_unchanged:
+            return message
+        changes: dict[str, Any] = {"content": "\n".join(rest) or MARK, "response_metadata": {_WAS_CUT: True}}
+        if message.type == "human" and not isinstance(message.content, str):
+            changes["content"] = self.value(message.content)  # Its attachments stay.
+        if calls:
+            changes["tool_calls"] = calls
+        return _emptied(message).model_copy(update=changes)
 
     def _is_forgotten(self, message: BaseMessage) -> bool:
         if message.id is None:  # As it was passed in, before the graph gave it an id.
@@ -146,6 +210,18 @@ class Scrubber:
 
 def _tool_calls(message: BaseMessage) -> Sequence[Any]:
     return getattr(message, "tool_calls", ())
+
+
+def _edited_call(message: BaseMessage) -> dict[str, Any]:
+    """The call that a result answers, if it is not the one that the model made."""
+    edited: dict[str, Any] = message.response_metadata.get(EXECUTED) or {}
+    return edited
+
+
+def _all_said(message: BaseMessage) -> str:
+    """An answer's text, reasoning and arguments, with a space for each line break."""
+    parts = [message.content, message.additional_kwargs, [call["args"] for call in _tool_calls(message)]]
+    return json.dumps(parts, ensure_ascii=False, default=str).replace("\\n", " ")
 
 
 def _texts(message: BaseMessage) -> list[str]:

@@ -1,9 +1,10 @@
 """Scrubbing one thread: finding the messages that a deletion reaches, and rewriting each of its tables without them."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -19,6 +20,7 @@ from .blanking import Scrubber
 from .codec import dumps, loads, numbers_in
 from .pruning import History, Key
 
+T = TypeVar("T")
 _ROOT = ""  # The namespace of the outermost graph.
 _Messages = dict[int, BaseMessage]  # By their number in the thread.
 
@@ -32,8 +34,29 @@ class _Exchange:
     subagent_messages: set[int] = field(default_factory=set)
 
 
-def scrub_thread(tx: Tx, thread: Thread, serde: SerializerProtocol, work: ThreadWork) -> int:
-    """Take a deletion's text out of a thread, and count the messages that it blanks."""
+@dataclass(frozen=True, kw_only=True)
+class Scrub:
+    """What a deletion changes in one thread. Working that out takes long and needs no lock. Storing it is quick."""
+
+    thread: Thread
+    rows: dict[str, list[ThreadRow]]  # The rewritten ones, by table.
+    blanked_ids: set[str]
+    blanked_count: int
+    passages: list[str]
+
+    def store(self, tx: Tx) -> None:
+        for table, rows in self.rows.items():
+            thread_rows.write(tx, table, self.thread.id, rows, replace=True)
+        # A run that is under way still holds these messages, and must not save them again.
+        guarded = self.blanked_ids | {row["message_id"] for row in self.rows["messages"] if row["message_id"]}
+        if guarded:
+            checkpoints.add_blanked(tx, self.thread.id, guarded)
+        if any(self.rows.values()):
+            checkpoints.renew_token(tx, self.thread)
+
+
+def plan_scrub(tx: Tx, thread: Thread, serde: SerializerProtocol, work: ThreadWork) -> Scrub:
+    """Work out the thread without a deletion's text. It only reads."""
     messages = _stored_messages(tx, thread, serde)
     ids = _named_ids(messages, work.scrub[thread.name], work)
     exchange = _Exchange()
@@ -44,14 +67,28 @@ def scrub_thread(tx: Tx, thread: Thread, serde: SerializerProtocol, work: Thread
             message.id for number, message in messages.items() if message.id and number in exchange.subagent_messages
         }
     blanked = [message for message in messages.values() if message.id in ids]
-    rewriter = _Rewriter(tx, thread, serde, Scrubber(ids, work.deleted_text, blanked), exchange)
-    rewriter.run(ids)
-    return len({message.id for message in blanked})
+    cut_ids = set(work.cut.get(thread.name, ())) - ids
+    cut = [message for message in messages.values() if message.id in cut_ids]
+    scrubber = Scrubber(ids, work.deleted_text, blanked, cut)
+    return Scrub(
+        thread=thread,
+        rows=_Rewriter(tx, thread, serde, scrubber, exchange).run(),
+        blanked_ids=ids,
+        blanked_count=len({message.id for message in blanked}),
+        passages=[*filter(None, map(spoken, blanked)), *scrubber.passages_cut()],
+    )
+
+
+def _giving_way(items: Iterable[T]) -> Iterator[T]:
+    """Let other threads run between items. Each of a turn's many queries would otherwise wait 5 ms for the GIL."""
+    for item in items:
+        time.sleep(0)
+        yield item
 
 
 def _stored_messages(tx: Tx, thread: Thread, serde: SerializerProtocol) -> _Messages:
     rows = thread_rows.read(tx, "messages", thread.id)
-    stored = {row["number"]: loads(serde, row["type"], row["body"]) for row in rows}
+    stored = {row["number"]: loads(serde, row["type"], row["body"]) for row in _giving_way(rows)}
     return {number: message for number, message in stored.items() if isinstance(message, BaseMessage)}
 
 
@@ -76,7 +113,7 @@ def _replies(messages: _Messages, ids: set[str], message_lists: Sequence[str]) -
     if not asked:
         return set()
     replies: set[str] = set()
-    for refs in message_lists:
+    for refs in _giving_way(message_lists):
         numbers = list(numbers_in(json.loads(refs)))
         for start in asked.intersection(numbers):
             replies.update(_ids_until_user_speaks(messages, numbers[numbers.index(start) + 1 :]))
@@ -98,7 +135,7 @@ def _made_during(tx: Tx, thread: Thread, serde: SerializerProtocol, blanked: set
     exchange = _Exchange()
     seen_values: set[Key] = set()
     seen_messages: set[int] = set()
-    for (namespace, step), entry in History(tx, thread, serde).entries.items():
+    for (namespace, step), entry in _giving_way(History(tx, thread, serde).entries.items()):
         values = {(namespace, name) for name in entry.values.values()}
         new_values = values - seen_values
         new_messages = {number for key in new_values for number in numbers_in(message_lists.get(key, ()))}
@@ -128,7 +165,7 @@ def _last_number(ranges: Sequence[Sequence[int]]) -> int:
 
 @dataclass(frozen=True)
 class _Rewriter:
-    """Rewrites a thread's rows, with a method for each table's bodies. An unchanged body is the same object."""
+    """Makes a thread's rows anew, with a method for each table's bodies. An unchanged body is the same object."""
 
     tx: Tx
     thread: Thread
@@ -136,28 +173,27 @@ class _Rewriter:
     scrubber: Scrubber
     exchange: _Exchange
 
-    def run(self, blanked_ids: set[str]) -> None:
-        rewritten = {table: self._rewrite(table, scrub) for table, scrub in _HANDLERS.items()}
-        # A run that is under way still holds these messages, and must not save them again.
-        guarded = blanked_ids | {row["message_id"] for row in rewritten["messages"] if row["message_id"]}
-        if guarded:
-            checkpoints.add_blanked(self.tx, self.thread.id, guarded)
-        if any(rewritten.values()):
-            checkpoints.renew_token(self.tx, self.thread)
+    def run(self) -> dict[str, list[ThreadRow]]:
+        return {table: self._rewrite(table, scrub) for table, scrub in _HANDLERS.items()}
 
     def _rewrite(self, table: str, scrub: Callable[["_Rewriter", ThreadRow, Any], Any]) -> list[ThreadRow]:
         rewritten = []
-        for row in thread_rows.read(self.tx, table, self.thread.id):
+        for stored in _giving_way(thread_rows.read(self.tx, table, self.thread.id)):
+            row = dict(stored)
             body = loads(self.serde, row["type"], row["body"])
             scrubbed = scrub(self, row, body)
             if scrubbed is not body:
                 row["type"], row["body"] = dumps(self.serde, scrubbed)
+            if row != stored:
                 rewritten.append(row)
-        thread_rows.write(self.tx, table, self.thread.id, rewritten, replace=True)
         return rewritten
 
-    def checkpoint(self, _row: ThreadRow, body: Any) -> Any:
-        """Its `meta` holds the run's configuration and no messages, and goes only with the thread."""
+    def checkpoint(self, row: ThreadRow, body: Any) -> Any:
+        """It also rewrites the row's `meta`, which holds the run's metadata."""
+        metadata = loads(self.serde, row["meta_type"], row["meta"])
+        scrubbed = self.scrubber.metadata(metadata)
+        if scrubbed is not metadata:
+            row["meta_type"], row["meta"] = dumps(self.serde, scrubbed)
         inline = self.scrubber.value(body["channel_values"])
         return body if inline is body["channel_values"] else {**body, "channel_values": inline}
 

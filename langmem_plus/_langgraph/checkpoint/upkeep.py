@@ -1,7 +1,7 @@
 """What the memory loop does to our checkpoints: deleting threads, blanking messages, and retention."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -9,15 +9,19 @@ from langchain_core.messages import BaseMessage
 from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.redact import redact
-from ..._core.thread_work import ThreadWork
-from ..._db import checkpoints
+from ..._core.thread_work import ThreadLosses, ThreadOrigin, ThreadWork
+from ..._db import checkpoints, thread_rows
 from ..._db.base import Database
 from ..._loop.capture.messages import spoken
+from .codec import loads
+from .metadata import is_subagents, run_labels
 from .pruning import History
 from .saver import Checkpointer
-from .scrubbing import scrub_thread
+from .scrubbing import Scrub, plan_scrub
 
 _NO_LIMIT = 2**62
+_MAX_CLUES = 40  # With more, searching the bytes for each costs as much as reading the threads.
+_TRIES_WITHOUT_LOCK = 2
 
 
 class Upkeep:
@@ -48,18 +52,64 @@ class Upkeep:
                 originals |= generation
         return originals
 
-    def apply(self, work: ThreadWork) -> Counter[str]:
-        removed = Counter[str]()
-        for name in (*work.delete, *work.scrub):
+    def names(self) -> list[str]:
+        with self._db.read(snapshot=False) as tx:
+            return checkpoints.names(tx)
+
+    def origins(self, names: Sequence[str]) -> list[ThreadOrigin]:
+        found = []
+        with self._db.read(snapshot=False) as tx:
+            for name in names:
+                with suppress(UnreadableError):
+                    runs = [loads(self._saver.serde, *stored) for stored in thread_rows.outer_metadata(tx, name)]
+                    found.append(ThreadOrigin(name, list(map(run_labels, runs)), any(map(is_subagents, runs))))
+        return found
+
+    def apply(self, work: ThreadWork, *, dry_run: bool = False) -> ThreadLosses:
+        losses = ThreadLosses()
+        for name in () if dry_run else work.delete:
+            with self._db.write() as tx:
+                if thread := checkpoints.find(tx, name, lock=True):
+                    losses.removed.update(threads=1, checkpoints=checkpoints.delete(tx, thread))
+        for name in self._worth_reading(work):
+            if scrub := self._scrub(name, work, dry_run=dry_run):
+                losses.removed["messages blanked in checkpoints"] += scrub.blanked_count
+                losses.passages += scrub.passages
+        return losses
+
+    def _worth_reading(self, work: ThreadWork) -> list[str]:
+        """The threads that lose a message, and those of the rest whose bytes show a trace of what is deleted."""
+        known = {name for name, ids in work.scrub.items() if ids or work.cut.get(name)}
+        clues = work.deleted_text.clues(in_blocks=bool(known))
+        if work.speaker is not None or len(clues) > _MAX_CLUES:
+            return list(work.scrub)
+        with self._db.read(snapshot=False) as tx:
+            return sorted(known | thread_rows.holding(tx, list(work.scrub.keys() - known), clues))
+
+    def _scrub(self, name: str, work: ThreadWork, *, dry_run: bool) -> Scrub | None:
+        """Other threads' writes wait only while the result is stored, unless this thread keeps changing meanwhile."""
+        serde = self._saver.serde
+        for _ in range(_TRIES_WITHOUT_LOCK):
+            with self._db.read() as tx:
+                thread = checkpoints.find(tx, name)
+                if thread is None:
+                    return None
+                as_read = thread_rows.fingerprint(tx, thread)
+                scrub = plan_scrub(tx, thread, serde, work)
+            if dry_run:
+                return scrub
             with self._db.write() as tx:
                 thread = checkpoints.find(tx, name, lock=True)
-                if thread is None:
-                    continue
-                if name in work.delete:
-                    removed.update(threads=1, checkpoints=checkpoints.delete(tx, thread))
-                else:
-                    removed["messages blanked in checkpoints"] += scrub_thread(tx, thread, self._saver.serde, work)
-        return removed
+                if thread and thread_rows.fingerprint(tx, thread) == as_read:
+                    scrub.store(tx)
+                    return scrub
+        with self._db.write() as tx:
+            thread = checkpoints.find(tx, name, lock=True)
+            if thread is None:
+                return None
+            scrub = plan_scrub(tx, thread, serde, work)
+            scrub.store(tx)
+            return scrub
 
     def retain(self, count: int | None, since: int | None, *, dry_run: bool) -> int:
         with self._db.read(snapshot=False) as tx:

@@ -1,14 +1,14 @@
 """Removing deleted bytes from the files. SQLite and Chroma both keep them until their files are written anew."""
 
 import time
-from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.records import Receipt
+from ..._core.thread_work import ThreadLosses
 from ..._core.times import SECOND, real_now, span
-from ..._db import erasures, scopes, settings
+from ..._db import erasures, settings
 from ..._db.base import Database
 from ..._db.erasures import Erasure
 from ..._index.chroma_sync import ChromaSync
@@ -29,21 +29,23 @@ class Purger:
     wakeup: Wakeup
     chroma_sync: ChromaSync
 
-    def apply_to_threads(self, erasure: Erasure) -> Counter[str]:
-        """Do a deletion's work on its threads and on their copies, and count what went."""
+    def apply_to_threads(self, erasure: Erasure, *, dry_run: bool = False) -> ThreadLosses:
+        """Do a deletion's work on its threads and on their copies, and say what went."""
         work = erasure.work
         if work.is_empty:
-            return Counter()
+            return ThreadLosses()
         threads = self.threads()
         originals = threads.with_copies([*work.delete, *work.scrub])
         with self.db.read() as tx:  # A thread that has been bound since is a new one, or another scope's copy.
-            bound = {name for name in originals if scopes.thread_owner(tx, name) is not None}
+            bound = erasures.bound_among(tx, list(originals)) if work.delete else set()
         delete = [name for name, original in originals.items() if original in work.delete and name not in bound]
         scrub = {name: work.scrub[original] for name, original in originals.items() if original in work.scrub}
-        removed = threads.apply(replace(work, delete=delete, scrub=scrub))
-        with self.db.write() as tx:
-            erasures.threads_done(tx, erasure.id)
-        return removed
+        cut = {name: work.cut[original] for name, original in originals.items() if original in work.cut}
+        losses = threads.apply(replace(work, delete=delete, scrub=scrub, cut=cut), dry_run=dry_run)
+        if not dry_run:
+            with self.db.write() as tx:
+                erasures.threads_done(tx, erasure.id)
+        return losses
 
     def is_due(self) -> bool:
         """Whether the worker should purge. It rests after each purge, so that a trickle of deletions costs little."""

@@ -1,25 +1,21 @@
 """Choosing the records that a deletion takes from one scope. It runs in the caller's transaction."""
 
-from collections import defaultdict
+import json
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from ..._core.deleted_text import DeletedText
+from ..._core.deleted_text import MARK, DeletedText, mark_sentences
 from ..._core.entities import UNNAMED_PROJECT, KnownEntity
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow
-from ..._core.terms import mentions
-from ..._core.text import normalise
-from ..._db import records
+from ..._core.text import sentences
+from ..._db import logs, records
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
-from ..indexing import rewrite
 from ..lessons.forgetting import lessons_that_go
-from . import other_names
-from .sweep import Cause, Sweep
-
-_NOT_EVIDENCE = ("rollback", "resolve")  # These citations note a decision about a fact, and don't state it.
-_UNREAD_LIMIT = 5000
+from . import other_names, standing, statements
+from .standing import value_of
+from .sweep import Cause, Cut, Sweep
 
 
 class Removal:
@@ -33,6 +29,9 @@ class Removal:
         self._now = now
         self._taken: dict[int, RecordRow] = {}  # By seq.
         self._message_ids: dict[str, set[str]] = {}  # The messages to blank in each thread.
+        self._cuts: dict[int, Cut] = {}  # The messages that stay, less some sentences. By seq.
+        self._cut_ids: dict[str, set[str]] = {}  # The messages to cut in each thread.
+        self._whole_exchanges = True
         self._quotes: list[str] = []
         self._whole_session: str | None = None
         # For linked scopes: whether a citation is of something that goes, and the facts that were asked for.
@@ -48,7 +47,7 @@ class Removal:
     @property
     def takes_exchanges(self) -> bool:
         """Whether the replies to the messages go too, as they do for a forgotten fact."""
-        return bool(self._forgotten)
+        return bool(self._forgotten) and self._whole_exchanges
 
     def take(self, rows: Iterable[RecordRow]) -> None:
         """These records and no others."""
@@ -57,14 +56,16 @@ class Removal:
             if row.kind == "episode":
                 self._blank_in_thread(row)
 
-    def take_fact(self, fact: RecordRow) -> None:
-        """A fact, its earlier versions, and the exchanges that they came from. Other facts from those stand."""
+    def take_fact(self, fact: RecordRow, *, exchange: bool = True) -> None:
+        """A fact, its earlier versions, and the exchanges or just the sentences that they came from."""
+        self._whole_exchanges = exchange
         same = [fact, *other_names.same_fact(self._tx, fact)]
         self._take_versions([version for each in same for version in self._versions_that_go(each)])
         other_names.unlink(self._tx, self._scope, fact)
 
-    def take_entity(self, entity: KnownEntity, others: Sequence[KnownEntity]) -> None:
+    def take_entity(self, entity: KnownEntity, others: Sequence[KnownEntity], *, exchange: bool = True) -> None:
         """All that is held on an entity or names it, by any name that is its alone."""
+        self._whole_exchanges = exchange
         self._mentioned = other_names.own_names(entity, others)
         self._names = [entity.bare_name] if self._mentioned.key == entity.bare_name != UNNAMED_PROJECT else []
         own = {fact.lineage for fact in entity.facts}
@@ -76,14 +77,21 @@ class Removal:
         self._take_mentions()
 
     def _take_mentions(self) -> None:
-        if entity := self._mentioned:
-            rows = records.everything(self._tx, self._scope.id)
-            self.take(row for row in rows if row.kind == "episode" and entity.is_named_in(f"{row.text} {row.data}"))
+        entity = self._mentioned
+        if entity is None:
+            return
+        for row in records.everything(self._tx, self._scope.id):
+            if row.kind != "episode" or not entity.is_named_in(f"{row.text} {row.data}"):
+                continue
+            if self._whole_exchanges or entity.is_named_in(row.data or ""):
+                self.take([row])
+            else:
+                self._cut(row, [sentence for sentence in sentences(row.text) if entity.is_named_in(sentence)])
 
     def _take_versions(self, versions: Sequence[RecordRow]) -> None:
         self.take(versions)
         self._forgotten += versions
-        self._take_exchanges(versions, records.citations_of(self._tx, [version.seq for version in versions]))
+        self._take_statements(records.citations_of(self._tx, [version.seq for version in versions]))
 
     def take_everything(self) -> None:
         rows = records.everything(self._tx, self._scope.id)
@@ -97,30 +105,90 @@ class Removal:
         if is_lost := self._is_lost:
             other._take_with_their_facts([], cites=lambda citation: citation.session in sessions and is_lost(citation))
         else:
-            other._cut_quotes_of_standing_facts(self._deleted_statements(), self._cites_taken_message)
+            standing.cut_quotes(self._tx, personal, (), self._deleted_statements(), self._cites_changed_message)
         return other
 
     def of_messages_in(self, project: ScopeRow, sessions: Container[str]) -> "Removal":
-        """What this removal means for a project whose sessions stated some of the facts that go."""
+        """What this removal means for a project whose sessions stated or were given some of the facts that go."""
         other = Removal(self._tx, project, self._policy, self._now, self._extractor)
         citations = records.citations_of(self._tx, [fact.seq for fact in self._forgotten])
-        if cited := [citation for citation in citations if citation.session in sessions]:
+        cited = [citation for citation in citations if citation.session in sessions]
+        other._whole_exchanges = self._whole_exchanges
+        if cited or logs.first_given(self._tx, project.id, [fact.id for fact in self._forgotten]):
             other._forgotten = self._forgotten
-            other._take_exchanges(self._forgotten, cited)
+            other._take_statements(cited)
         other._mentioned, other._names = self._mentioned, self._names
         other._take_mentions()
         return other
 
-    def _take_exchanges(self, versions: Sequence[RecordRow], citations: Sequence[Citation]) -> None:
-        for citation in citations:
-            self._quotes.append(citation.quote)
-            if citation.episode is None:  # The message has expired here, but its thread may still hold it.
-                self._blank_in_thread(citation)
+    def _take_statements(self, citations: Sequence[Citation]) -> None:
+        """Where the forgotten facts were stated, and the answers that repeated them. Other facts from there stand."""
         cited_seqs = [citation.episode for citation in citations if citation.episode]
-        cited = records.by_seqs(self._tx, self._scope.id, cited_seqs).values()
-        for message in (*cited, *self._unread_stating(versions)):
+        messages = [*records.by_seqs(self._tx, self._scope.id, cited_seqs).values()]
+        messages += statements.unread_stating(self._tx, self._scope.id, self._forgotten, self._extractor)
+        survivors = self._surviving_versions()
+        needed = records.citations_of(self._tx, [version.seq for version in survivors])
+        for citation in citations:
+            if citation.episode is None:  # The message has expired here, but its thread may still hold it.
+                self._quotes.append(citation.quote)
+                if not any(citation.message_id == other.message_id for other in needed):
+                    self._blank_in_thread(citation)
+        for message in messages:
+            self._take_statement(message, _quotes_from(message, citations), spared=_quotes_from(message, needed))
+        kept_values = DeletedText(values=[value_of(version) for version in survivors])
+        self._take_repeats(messages, citations, kept_values)
+        standing.cut_quotes(self._tx, self._scope, self._taken, self._deleted_statements(), self._cites_changed_message)
+
+    def _surviving_versions(self) -> list[RecordRow]:
+        """If it is an old version that goes, those that stay."""
+        going = {fact.seq for fact in self._forgotten}
+        one_of_each = {fact.lineage: fact for fact in self._forgotten}.values()
+        return [row for fact in one_of_each for row in records.versions(self._tx, fact) if row.seq not in going]
+
+    def _take_statement(self, message: RecordRow, quotes: list[str], *, spared: list[str]) -> None:
+        """`spared` are the quotes on which a version that stays rests, as when the message corrected the old one."""
+        if self._whole_exchanges and not spared:
+            self._quotes += quotes
             self.take(records.exchange(self._tx, message))
-        self._cut_quotes_of_standing_facts(self._deleted_statements(), self._cites_taken_message)
+            return
+        values = self._taken_values()
+        kept_values = [value_of(version) for version in self._surviving_versions()]
+        for version in records.by_message_ids(
+            self._tx, message.scope, message.session or "", [message.message_id or ""]
+        ):
+            kept = statements.sentences_stating(version.text, kept_values, spared) if spared else []
+            stating = statements.sentences_stating(version.text, values, quotes)
+            if not stating and not spared and version.seq == message.seq:
+                self.take([version])  # There is no telling which sentence it was.
+            self._cut(version, [sentence for sentence in stating if sentence not in kept])
+
+    def _take_repeats(self, messages: list[RecordRow], citations: Sequence[Citation], kept: DeletedText) -> None:
+        """What repeats a forgotten value, of all that the assistant said or did after it had seen the fact."""
+        values = [value for value in self._taken_values() if not kept.names_value(value)]
+        deleted = DeletedText(values=values)
+        given = dict.fromkeys(row.id for row in (*self._forgotten, *messages))
+        answers = statements.answers_that_saw(self._tx, self._scope.id, list(given), [*messages, *citations])
+        for row in statements.later_replies(self._tx, self._scope.id, answers, messages):
+            if row.source == "assistant":
+                self._cut(row, statements.sentences_stating(row.text, values))
+            elif deleted.names_value(json.dumps(row.details.get("arguments") or "", ensure_ascii=False)):
+                self.take([row])
+        if values:  # A thread also has the answers that were never captured.
+            for session, ids in answers.items():
+                self._cut_ids.setdefault(session, set()).update(ids)
+
+    def _cut(self, message: RecordRow, going: list[str]) -> None:
+        """Take these sentences out of a message, or the whole of it if it has no others."""
+        if not going or message.seq in self._taken:
+            return
+        if earlier := self._cuts.get(message.seq):
+            going = list(dict.fromkeys([*earlier.sentences, *going]))
+        rest = mark_sentences(message.text, going.__contains__)
+        if rest == MARK:
+            self.take([message])
+            return
+        self._cuts[message.seq] = Cut(message=message, sentences=going, rest=rest)
+        self._cut_ids.setdefault(message.session or "", set()).add(message.message_id or "")
 
     def take_message(self, message: RecordRow) -> None:
         """A message in all its versions, and the tool calls whose arguments copied it."""
@@ -144,7 +212,7 @@ class Removal:
         """Delete what was taken, from every place. The result says what went."""
         if cause is Cause.REQUEST:
             self.take(lessons_that_go(self._tx, self._scope.id, self._cites_what_goes, self._taken_values()))
-        texts = [row.text for row in self._taken.values()] + [quote for quote in self._quotes if quote]
+        texts = [row.text for row in self._taken.values()] + self._deleted_statements().texts
         values = self._taken_values()
         stale_summaries = self._stale_summaries(values) if cause is Cause.REQUEST else []
         self.take(stale_summaries)
@@ -163,11 +231,15 @@ class Removal:
             cause=cause,
             rows=rows,
             deleted_text=deleted_text,
+            cuts=[cut for seq, cut in self._cuts.items() if seq not in self._taken],
             message_ids=self._message_ids,
+            cut_ids=self._cut_ids,
             stale_summaries=stale_summaries,
             whole_session=self._whole_session,
         )
-        if rows or self._message_ids or cause is Cause.ERASURE:  # Otherwise the scope's caches can stand.
+        if (
+            rows or self._message_ids or self._cut_ids or cause is Cause.ERASURE
+        ):  # Otherwise the scope's caches can stand.
             sweep.run()
         return sweep
 
@@ -177,10 +249,11 @@ class Removal:
 
     def _taken_values(self) -> list[str]:
         facts = dict.fromkeys([*self._taken.values(), *self._forgotten])
-        return [*(_value_of(row) for row in facts if row.kind == "fact"), *self._names]
+        return [*(value_of(row) for row in facts if row.kind == "fact"), *self._names]
 
     def _deleted_statements(self) -> DeletedText:
-        return DeletedText(texts=self._quotes, values=self._taken_values())
+        cut = [sentence for cut in self._cuts.values() for sentence in cut.sentences]
+        return DeletedText(texts=[*filter(None, self._quotes), *cut], values=self._taken_values())
 
     def _versions_that_go(self, fact: RecordRow) -> list[RecordRow]:
         """The current version takes all others with it. Any other takes only those that were superseded before it."""
@@ -191,48 +264,23 @@ class Removal:
         earlier = versions[: versions.index(fact)]
         return [*(version for version in earlier if version.state == "superseded"), fact]
 
-    def _unread_stating(self, facts: Sequence[RecordRow]) -> list[RecordRow]:
-        """Messages that would bring one of these facts back when their job reads them."""
-        unread = records.unconsolidated(self._tx, self._scope.id, _UNREAD_LIMIT)
-        return [message for message in unread if any(_states(message, fact, self._extractor) for fact in facts)]
-
     def _take_with_their_facts(self, messages: Sequence[RecordRow], *, cites: Callable[[Citation], bool]) -> None:
         """Messages, and the facts that have no other source. `cites` picks out citations of expired messages."""
         self.take(messages)
         is_lost = self._is_lost = lambda citation: citation.episode in self._taken or cites(citation)
-        for fact, citations in self._standing_facts():
+        for fact, citations in standing.facts_besides(self._tx, self._scope, self._taken):
             lost = list(filter(is_lost, citations))
             for citation in lost:
                 self._blank_in_thread(citation)
-            if lost:
-                self._keep_if_backed(fact, [citation for citation in citations if citation not in lost])
+            left = [citation for citation in citations if citation not in lost]
+            if lost and standing.is_backed_by(left):
+                standing.keep_only(self._tx, self._scope, fact, left)
+            elif lost:
+                self.take([fact])
 
-    def _keep_if_backed(self, fact: RecordRow, citations: list[Citation]) -> None:
-        # The assistant's question is cited beside its answer, and states nothing without it.
-        if all(citation.extractor in _NOT_EVIDENCE or citation.source == "assistant" for citation in citations):
-            self.take([fact])
-            return
-        records.replace_citations(self._tx, fact.seq, citations)
-        records.update(self._tx, self._scope, fact, session=citations[0].session, speaker=citations[0].speaker)
-
-    def _standing_facts(self) -> list[tuple[RecordRow, list[Citation]]]:
-        """Each fact that has not been taken, with its citations."""
-        facts = {fact.seq: fact for fact in records.facts(self._tx, self._scope.id) if fact.seq not in self._taken}
-        citations: dict[int, list[Citation]] = defaultdict(list)
-        for citation in records.citations_of(self._tx, facts):
-            citations[citation.record].append(citation)
-        return [(facts[seq], cited) for seq, cited in citations.items()]
-
-    def _cut_quotes_of_standing_facts(self, deleted_text: DeletedText, cites: Callable[[Citation], bool]) -> None:
-        """A fact that came from the same message as a forgotten one stays, but must not repeat it."""
-        for fact, citations in self._standing_facts():
-            if not any(map(cites, citations)):
-                continue
-            value = _value_of(fact)
-            cut = [citation._replace(quote=_cut(citation.quote, value, deleted_text)) for citation in citations]
-            records.replace_citations(self._tx, fact.seq, cut)
-            if deleted_text.names_value(fact.text) and not deleted_text.names_value(value):
-                rewrite(self._tx, self._scope, fact, value)
+    def _cites_changed_message(self, citation: Citation) -> bool:
+        is_cut = citation.message_id in self._cut_ids.get(citation.session or "", ())
+        return is_cut or self._cites_taken_message(citation)
 
     def _cites_taken_message(self, citation: Citation) -> bool:
         return citation.message_id in self._message_ids.get(citation.session or "", ())
@@ -243,30 +291,11 @@ class Removal:
     def _stale_summaries(self, values: list[str]) -> list[RecordRow]:
         """Summaries of the sessions that lose a message, and those that name a deleted value."""
         deleted_text = DeletedText(values=values)
+        changed = {*self._message_ids, *(cut.message.session for cut in self._cuts.values())}
         summaries = records.summaries(self._tx, self._scope.id)
-        standing = [row for row in summaries if row.session and row.seq not in self._taken]
-        return [row for row in standing if row.session in self._message_ids or deleted_text.names_value(row.text)]
+        left = [row for row in summaries if row.session and row.seq not in self._taken]
+        return [row for row in left if row.session in changed or deleted_text.names_value(row.text)]
 
 
-def _value_of(fact: RecordRow) -> str:
-    return fact.value or fact.text
-
-
-def _cut(quote: str, value: str, deleted_text: DeletedText) -> str:
-    """A standing fact's quote, cut to its value if the rest of it says what is being forgotten."""
-    if not deleted_text.found_in(quote):
-        return quote
-    start = quote.lower().find(value.lower())
-    if start < 0 or normalise(value) not in normalise(quote):
-        return value
-    return quote[start : start + len(value)]
-
-
-def _states(message: RecordRow, fact: RecordRow, extractor: Extractor) -> bool:
-    """Whether a message says this fact, and not just its value in another sense."""
-    if not mentions(message.text, _value_of(fact)):
-        return False
-    if extractor.supports(message.text, fact.text):
-        return True
-    claims = extractor.first_look(message.text).claims
-    return any(claim.attribute == fact.attribute and mentions(claim.text, fact.value or "") for claim in claims)
+def _quotes_from(message: RecordRow, citations: Iterable[Citation]) -> list[str]:
+    return [citation.quote for citation in citations if citation.episode == message.seq]

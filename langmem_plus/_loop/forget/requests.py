@@ -1,16 +1,20 @@
 """Deletion on request. Each call makes the data invisible at once, and queues the purge of the files."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from ..._core.clock import AppClock
+from ..._core.deleted_text import MARK
 from ..._core.errors import InputError, LangMemError, StorageError, UnreadableError
 from ..._core.labels import Labels
 from ..._core.namespaces import ROOT
 from ..._core.policy import Policy
-from ..._core.records import Receipt
+from ..._core.records import Receipt, Record
+from ..._core.redact import redact
 from ..._core.thread_work import ThreadWork
 from ..._db import erasures, items, records, scopes
 from ..._db.base import Database, Tx
@@ -21,26 +25,36 @@ from .. import entities
 from ..consolidate.queue import JobQueue
 from ..lessons.forgetting import shared_copies
 from ..wakeup import Wakeup
-from . import linked
+from . import linked, unbound
 from .purge import Purger
 from .removal import Removal
 from .sweep import Cause, Sweep
 from .threads import LazyThreads
+from .unbound import ScopeKeys
 
 _PARAPHRASES = "Other messages that repeat or paraphrase it. forget_session() or erase() takes those too."
 _OWN_SAVER = "Threads kept in a checkpointer of your own: {}. Pass it as checkpointer= to forget_session() or erase()."
 _UNREADABLE = "Checkpoints that this process can't read. A process that has their serde= will finish the deletion."
-_THREADS_NAMED = 20
+_MIXED = "Threads that another scope has used too: {}. The checkpointer's delete_thread() takes one."
+_DOCUMENTS = "Plain documents in the store, such as Deep Agents' files, under {}. Pass the scope's as store_prefixes=."
+_NAMED = 20  # Of threads or namespaces, in one line of a receipt.
+
+
+class _Undo(Exception):
+    """Rolls a dry run's transaction back."""
 
 
 class _Request:
     """One deletion, which may span scopes: what it has removed so far, and what it still owes to the threads."""
 
-    def __init__(self, saver: Any = None) -> None:
+    def __init__(self, saver: Any = None, *, dry_run: bool = False) -> None:
         if saver is not None and not hasattr(saver, "delete_thread"):
             raise InputError(f"checkpointer= takes a LangGraph checkpointer, not a {type(saver).__name__}.")
         self.saver = saver  # The caller's own checkpointer.
+        self.dry_run = dry_run
         self.removed = Counter[str]()
+        self.records: list[Record] = []
+        self.passages: list[str] = []
         self.unreached: list[str] = []
         self.erasures: list[Erasure] = []
         self.affected_threads: set[str] = set()  # Those that are known to hold what was deleted.
@@ -49,17 +63,24 @@ class _Request:
         self, sweep: Sweep, *, delete: Sequence[str] = (), exchanges: bool = False, speaker: str | None = None
     ) -> None:
         """Count a finished sweep, and queue in its transaction what is left to do. The options are `ThreadWork`'s."""
-        bound = _bound_threads(sweep.tx, sweep.scope)
-        self.affected_threads.update(delete, sweep.message_ids.keys() & bound)
+        bound = erasures.bound_threads(sweep.tx, sweep.scope.id)
+        self.affected_threads.update(delete, sweep.changed_sessions.intersection(bound))
         scrub = {}
-        if sweep.rows or speaker:
+        if sweep.rows or sweep.cut_ids or speaker:
             names = {*bound, *_recorded_threads(sweep), *sweep.readers}.difference(delete)
             scrub = {name: sorted(sweep.message_ids.get(name, ())) for name in names}
         work = ThreadWork(
-            delete=list(delete), scrub=scrub, deleted_text=sweep.deleted_text, exchanges=exchanges, speaker=speaker
+            delete=list(delete),
+            scrub=scrub,
+            cut={name: sorted(ids) for name, ids in sweep.cut_ids.items() if name in scrub},
+            deleted_text=replace(sweep.deleted_text, clean_blocks=sorted(sweep.clean_blocks)),
+            exchanges=exchanges,
+            speaker=speaker,
         )
         self.erasures.append(erasures.request(sweep.tx, work))
         self.removed += sweep.removed
+        self.records += sweep.gone
+        self.passages += [sentence for cut in sweep.cuts for sentence in cut.sentences]
         self.unreached += shared_copies(sweep.rows)
 
 
@@ -76,26 +97,45 @@ class Deletion:
     queue: JobQueue
     purger: Purger
 
-    def forget(self, labels: Labels, record_id: str) -> Receipt:
-        self.queue.consolidate_pending(labels)
-        request = _Request()
-        with self.db.write() as tx:
-            removal = self._choose(tx, labels, record_id)
-            _follow_links(tx, request, removal)
-            request.add(removal.finish(Cause.REQUEST), exchanges=removal.takes_exchanges)
-        request.unreached.append(_PARAPHRASES)
-        return self._complete(request, purge=False)
+    @cached_property
+    def scope_keys(self) -> set[ScopeKeys]:
+        """Each `scope_from=` that a face of this process has."""
+        return set()
 
-    def _choose(self, tx: Tx, labels: Labels, record_id: str) -> Removal:
+    def store_scope_keys(self, keys: ScopeKeys) -> None:
+        with self.db.read(snapshot=False) as tx:
+            is_stored = keys in unbound.stored_keys(tx)
+        if not is_stored:
+            with self.db.write() as tx:
+                unbound.store_keys(tx, keys)
+
+    def forget(self, labels: Labels, record_id: str, *, dry_run: bool = False, exchange: bool = True) -> Receipt:
+        """A dry run does the very same work and undoes it, so that it can't differ from the real thing."""
+        self.queue.consolidate_pending(labels)
+        request = _Request(dry_run=dry_run)
+        with suppress(_Undo), self.db.write() as tx:
+            removal = self._choose(tx, labels, record_id, exchange=exchange)
+            _follow_links(tx, request, removal, exchanges=exchange)
+            request.add(removal.finish(Cause.REQUEST), exchanges=removal.takes_exchanges)
+            if dry_run:
+                raise _Undo
+        request.unreached.append(_PARAPHRASES)
+        receipt = self._complete(request, purge=False)
+        listed = {MARK, *(record.text for record in request.records)}
+        # A thread has its messages as they were said, with the secrets that a receipt must not spread.
+        passages = dict.fromkeys(redact(passage, self.policy) for passage in request.passages)
+        return replace(receipt, records=request.records, passages=[text for text in passages if text not in listed])
+
+    def _choose(self, tx: Tx, labels: Labels, record_id: str, *, exchange: bool) -> Removal:
         scope = _lock(tx, labels)
         if scope and (found := entities.by_id(tx, scope, record_id, self.clock.now())):
             removal = self._removal(tx, scope)
-            removal.take_entity(*found)
+            removal.take_entity(*found, exchange=exchange)
             return removal
         scope, row = records.get(tx, labels, record_id, None)
         removal = self._removal(tx, scope)
         if row.kind == "fact":
-            removal.take_fact(row)
+            removal.take_fact(row, exchange=exchange)
         elif row.kind == "episode":
             removal.take_message(row)
         else:
@@ -104,7 +144,8 @@ class Deletion:
 
     def forget_session(self, labels: Labels, name: str, saver: object) -> Receipt:
         request = _Request(saver)
-        threads = self._own_threads(labels, saver, only=name)
+        strays = self._unbound_threads(request, lambda found: found == labels, only=name)
+        threads = list(dict.fromkeys([*self._own_threads(labels, saver, only=name), *strays]))
         _delete_from_own_saver(request, threads)
         with self.db.write() as tx:
             if scope := _lock(tx, labels):
@@ -112,6 +153,8 @@ class Deletion:
                 removal.take_session(name)
                 _follow_links(tx, request, removal)
                 request.add(removal.finish(Cause.REQUEST), delete=threads)
+            elif threads:
+                request.erasures.append(erasures.request(tx, ThreadWork(delete=threads)))
         return self._complete(request, purge=False)
 
     def forget_source(self, all_labels: Sequence[Labels], source: str) -> Receipt:
@@ -128,11 +171,28 @@ class Deletion:
         return self._complete(request, purge=False)
 
     def erase(
-        self, all_labels: Sequence[Labels], purge: bool, saver: object, prefixes: Sequence[Sequence[str]]
+        self,
+        all_labels: Sequence[Labels],
+        purge: bool,
+        saver: object,
+        prefixes: Sequence[Sequence[str]],
+        *,
+        under: Labels | None = None,
     ) -> Receipt:
-        """Delete whole scopes, and the store's plain documents under `prefixes`."""
+        """Delete whole scopes, and the store's plain documents under `prefixes`.
+
+        `under` is the tenant, if these are all of one's scopes. It may have users of whom there is only a thread.
+        """
+        wanted = set(all_labels)
+
+        def is_erased(labels: Labels) -> bool:
+            return labels in wanted or (under is not None and labels[: len(under)] == under)
+
         paths = [_document_path(prefix) for prefix in prefixes or ()]
         request = _Request(saver)
+        if strays := self._unbound_threads(request, is_erased):  # First, while the logs that tell of them are there.
+            with self.db.write() as tx:
+                request.erasures.append(erasures.request(tx, ThreadWork(delete=strays)))
         for labels in all_labels:
             self._read_projects_first(labels)
             self._erase_scope(request, labels)
@@ -140,7 +200,34 @@ class Deletion:
             with self.db.write() as tx:
                 request.removed["store items"] += sum(items.delete_under(tx, path) for path in paths)
                 erasures.request(tx, ThreadWork())
+        self._name_documents_left(request, {labels[-1] for labels in all_labels})
         return self._complete(request, purge=purge)
+
+    def _unbound_threads(
+        self, request: _Request, is_wanted: Callable[[Labels], bool], only: str | None = None
+    ) -> list[str]:
+        """The threads of the wanted scopes in which no run captured, such as one that a guardrail ended."""
+        threads = self.threads()
+        names = threads.names() if only is None else [only]
+        with self.db.read(snapshot=False) as tx:
+            bound = erasures.bound_among(tx, names)
+        origins = threads.origins([name for name in names if name not in bound])
+        with self.db.read() as tx:
+            all_keys = (unbound.stored_keys(tx) | self.scope_keys) or {unbound.DEFAULT_KEYS}
+            found = unbound.of_scopes(tx, origins, all_keys, is_wanted)
+        if found.mixed:
+            request.unreached.append(_MIXED.format(_listed(found.mixed)))
+        return found.own
+
+    def _name_documents_left(self, request: _Request, labels: set[str]) -> None:
+        """Nothing says whose they are. A namespace with the scope's label is named, and others by their root."""
+        with self.db.read(snapshot=False) as tx:
+            namespaces = map(items.labels, items.namespaces(tx, "", self.clock.now()))
+        plain = [namespace for namespace in namespaces if namespace and namespace[0] != ROOT]
+        likely = sorted(namespace for namespace in plain if not labels.isdisjoint(namespace))
+        roots = sorted({namespace[:1] for namespace in plain if labels.isdisjoint(namespace)})
+        if plain:
+            request.unreached.append(_DOCUMENTS.format(_listed([*likely, *roots])))
 
     def _read_projects_first(self, labels: Labels) -> None:
         """What a project has yet to hand to a personal scope would stay in the project once that scope is gone."""
@@ -157,7 +244,7 @@ class Deletion:
             scope = _lock(tx, labels)
             if scope is None:
                 return
-            threads = list(dict.fromkeys([*threads, *_bound_threads(tx, scope)]))  # One may have begun just now.
+            threads = list(dict.fromkeys([*threads, *erasures.bound_threads(tx, scope.id)]))  # One may be new.
             removal = self._removal(tx, scope)
             removal.take_everything()
             _follow_links(tx, request, removal)
@@ -175,9 +262,9 @@ class Deletion:
             if scope is None:
                 return []
             sessions = [session for session in scopes.sessions(tx, scope.id) if only in (None, session.name)]
-            unbound = [session.name for session in sessions if scopes.thread_owner(tx, session.name) is None]
+            recorded = [session.name for session in sessions if scopes.thread_owner(tx, session.name) is None]
         bound = [session.name for session in sessions if session.thread]
-        return bound + self._same_conversations(scope, unbound, saver)
+        return bound + self._same_conversations(scope, recorded, saver)
 
     def _same_conversations(self, scope: ScopeRow, names: list[str], saver: object) -> list[str]:
         """A session that was only recorded may share its name with someone else's thread, so a message must match."""
@@ -199,19 +286,23 @@ class Deletion:
             self._name_threads_kept_elsewhere(request)
         try:
             for erasure in request.erasures:
-                request.removed += self.purger.apply_to_threads(erasure)
+                losses = self.purger.apply_to_threads(erasure, dry_run=request.dry_run)
+                request.removed += losses.removed
+                request.passages += losses.passages
         except UnreadableError:
             request.unreached.append(_UNREADABLE)
-        self.wakeup.records_changed()
+        if not request.dry_run:
+            self.wakeup.records_changed()
         purged = purge and self._purge_now()
         removed = {what: count for what, count in sorted(request.removed.items()) if count}
-        return Receipt(removed=removed, purged=bool(purged), unreached=request.unreached + self.purger.limits())
+        unreached = request.unreached + self.purger.limits()
+        return Receipt(removed=removed, purged=bool(purged), unreached=unreached, dry_run=request.dry_run)
 
     def _name_threads_kept_elsewhere(self, request: _Request) -> None:
         affected = sorted(request.affected_threads)
         ours = self.threads().with_copies(affected)
         if elsewhere := [name for name in affected if name not in ours]:
-            request.unreached.append(_OWN_SAVER.format(", ".join(map(repr, elsewhere[:_THREADS_NAMED]))))
+            request.unreached.append(_OWN_SAVER.format(_listed(elsewhere)))
 
     def _purge_now(self) -> bool:
         try:
@@ -228,19 +319,21 @@ def _lock(tx: Tx, labels: Labels) -> ScopeRow | None:
     return linked.lock(tx, scope) if scope else None
 
 
-def _follow_links(tx: Tx, request: _Request, removal: Removal) -> None:
+def _follow_links(tx: Tx, request: _Request, removal: Removal, *, exchanges: bool = True) -> None:
     for beside in linked.removals_beside(tx, removal):
-        request.add(beside.finish(Cause.REQUEST), exchanges=True)
+        request.add(beside.finish(Cause.REQUEST), exchanges=exchanges)
 
 
-def _bound_threads(tx: Tx, scope: ScopeRow) -> list[str]:
-    return [session.name for session in scopes.sessions(tx, scope.id) if session.thread]
+def _listed(names: Sequence[object]) -> str:
+    listed = ", ".join(map(repr, names[:_NAMED]))
+    return listed if len(names) <= _NAMED else f"{listed} and {len(names) - _NAMED} more"
 
 
 def _recorded_threads(sweep: Sweep) -> list[str]:
     """Sessions that lost a message and that no scope has bound. A thread of that name may hold the message."""
-    names = [session.name for session in scopes.sessions(sweep.tx, sweep.scope.id)]
-    return [name for name in names if name in sweep.message_ids and scopes.thread_owner(sweep.tx, name) is None]
+    changed = sorted(sweep.changed_sessions)
+    own = [name for name in changed if scopes.find_session(sweep.tx, sweep.scope.id, name)]
+    return [name for name in own if scopes.thread_owner(sweep.tx, name) is None]
 
 
 def _delete_from_own_saver(request: _Request, threads: Sequence[str]) -> None:

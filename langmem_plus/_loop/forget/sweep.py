@@ -6,11 +6,15 @@ The threads' database is swept afterwards, outside this transaction, by `Purger.
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
-from ..._core.deleted_text import MARK, DeletedText
+from ..._core.blocks import recalled_blocks
+from ..._core.deleted_text import MARK, DeletedText, block_mark
 from ..._core.namespaces import namespace_of
 from ..._core.policy import Policy
+from ..._core.records import Record
 from ..._core.rows import RecordRow
+from ..._core.text import digest
 from ..._db import erasures, items, jobs, logs, places, records, scopes
 from ..._db.base import Tx
 from ..._db.logs import InjectionRow
@@ -20,15 +24,25 @@ from ..._extraction.base import Extractor
 from ..capture import tombstones
 from ..consolidate import summary
 from ..consolidate.ledger import Ledger
+from ..indexing import rewrite
 from . import profile_note
 
 _COUNTED_AS = {"fact": "facts", "episode": "episodes", "summary": "summaries", "lesson": "lessons"}
+_FEW_IDS = 50  # Up to here, searching an entry for each id is quicker than decoding it.
 
 
 class Cause(Enum):
     REQUEST = auto()  # Some records are forgotten, and the summaries that drew on them are made again.
     ERASURE = auto()  # The whole scope goes.
     LIFETIME = auto()  # Records have grown old. Summaries stand as they are.
+
+
+class Cut(NamedTuple):
+    """A message that stays, less some of its sentences."""
+
+    message: RecordRow
+    sentences: list[str]
+    rest: str
 
 
 @dataclass(kw_only=True)
@@ -42,15 +56,25 @@ class Sweep:
     now: int
     cause: Cause
     rows: list[RecordRow]
+    cuts: list[Cut]
     deleted_text: DeletedText
     message_ids: dict[str, set[str]]  # The deleted messages of each session.
+    cut_ids: dict[str, set[str]]  # Those that lose the sentences that tell, if they have any.
     stale_summaries: list[RecordRow]  # Those of `rows` that are to be made again from what is left.
     whole_session: str | None
 
     # What the handlers find.
     removed: Counter[str] = field(default_factory=Counter)
     record_ids: set[str] = field(default_factory=set)  # Records that went, or that lost some of their text.
-    readers: set[str] = field(default_factory=set)  # Other scopes' threads that were given one of those.
+    readers: set[str] = field(default_factory=set)  # The threads, of any scope, that were given one of those.
+    clean_blocks: set[str] = field(default_factory=set)  # The marks of logged blocks that showed none of them.
+    block_verdicts: dict[str, bool] = field(default_factory=dict)  # Whether each block read so far tells.
+    gone: list[Record] = field(default_factory=list)  # What a request took for good, as callers see it.
+
+    @property
+    def changed_sessions(self) -> set[str]:
+        """Those that lose a message, or a part of one."""
+        return {*self.message_ids, *(cut.message.session or "" for cut in self.cuts)}
 
     def run(self) -> None:
         for forget in _HANDLERS.values():
@@ -59,6 +83,10 @@ class Sweep:
 
 def _forget_records(sweep: Sweep) -> None:
     tx, scope, rows = sweep.tx, sweep.scope, sweep.rows
+    if sweep.cause is Cause.REQUEST:
+        sweep.gone = records.publish(tx, scope, [row for row in rows if row not in sweep.stale_summaries])
+    for cut in sweep.cuts:
+        _cut_message(sweep, cut)
     tombstones.bury(tx, scope.labels, rows, expired=sweep.cause is Cause.LIFETIME)
     sweep.removed["vectors"] += records.delete(tx, scope, [row.seq for row in rows])
     sweep.removed.update(_COUNTED_AS[row.kind] for row in rows)
@@ -71,8 +99,24 @@ def _forget_records(sweep: Sweep) -> None:
         _repair_summaries(sweep)
 
 
+def _cut_message(sweep: Sweep, cut: Cut) -> None:
+    message = cut.message
+    tombstones.bury(sweep.tx, sweep.scope.labels, [message], expired=False)  # Or the whole would pass for an edit.
+    rewrite(
+        sweep.tx,
+        sweep.scope,
+        message,
+        cut.rest,
+        digest=digest(message.source == "tool", cut.rest),
+        matters=None,
+        metadata=sweep.deleted_text.without_telling_labels(message.metadata),
+    )
+    sweep.record_ids.add(message.id)
+    sweep.removed["sentences"] += len(cut.sentences)
+
+
 def _repair_summaries(sweep: Sweep) -> None:
-    sessions = {row.session for row in sweep.rows if row.kind == "summary"} | set(sweep.message_ids)
+    sessions = {row.session for row in sweep.rows if row.kind == "summary"} | sweep.changed_sessions
     if note_id := profile_note.forget(sweep.tx, sweep.scope, sessions, sweep.deleted_text):
         sweep.record_ids.add(note_id)
     for stale in sweep.stale_summaries:
@@ -111,12 +155,26 @@ def _forget_sessions(sweep: Sweep) -> None:
 def _forget_running_summaries(sweep: Sweep) -> None:
     if sweep.cause is not Cause.REQUEST:
         return
+    changed = sweep.changed_sessions
     stale = [
         running.id
         for running in erasures.running_summaries(sweep.tx, sweep.scope.id)
-        if running.session in sweep.message_ids or sweep.deleted_text.names_value(running.text)
+        if running.session in changed or sweep.deleted_text.names_value(running.text)
     ]
     erasures.delete_running_summaries(sweep.tx, stale)
+
+
+def _forget_job_errors(sweep: Sweep) -> None:
+    """A provider's error may quote any part of its input, in any form. The job stays, and is tried again."""
+    if sweep.cause is not Cause.REQUEST:
+        return
+    changed = sweep.changed_sessions
+    telling = [
+        failure.id
+        for failure in erasures.job_failures(sweep.tx, sweep.scope.id)
+        if failure.session in changed or sweep.deleted_text.found_in(failure.error)
+    ]
+    erasures.replace_job_errors(sweep.tx, telling, f"It failed with an error that is now {MARK}.")
 
 
 def _forget_injections(sweep: Sweep) -> None:
@@ -124,19 +182,17 @@ def _forget_injections(sweep: Sweep) -> None:
     if sweep.cause is Cause.ERASURE or sweep.whole_session is not None:
         sweep.removed["injections"] += erasures.clear_log(tx, "injections", scope.id, sweep.whole_session)
     for entry in logs.injections(tx, scope.id):
-        scrubbed = _without_deleted_text(sweep, _without_deleted_records(sweep, entry))
-        if scrubbed != entry:
-            _rewrite_injection(sweep, scrubbed)
+        _update_injection(sweep, entry, _without_deleted_text(sweep, _without_deleted_records(sweep, entry)))
     # What another scope's own records say is its own, so in its log only the ids count.
     for entry in logs.readers_of(tx, scope.token):
-        scrubbed = _without_deleted_records(sweep, entry)
-        if scrubbed != entry:
-            _rewrite_injection(sweep, scrubbed)
-            sweep.readers.add(entry.session)
+        _update_injection(sweep, entry, _without_deleted_records(sweep, entry))
 
 
 def _without_deleted_records(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
     """The entry less each block that, by the log's own account, held a deleted record."""
+    listed = f"{entry.considered}{entry.given}"
+    if len(sweep.record_ids) <= _FEW_IDS and not any(record_id in listed for record_id in sweep.record_ids):
+        return entry
     verdicts = {item.verdict for item in entry.records if item.id in sweep.record_ids}
     if logs.IN_BRIEF in verdicts:
         entry = entry._replace(brief_text=MARK)
@@ -155,18 +211,32 @@ def _without_deleted_text(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
     asked_by_deleted = entry.message_id in sweep.message_ids.get(entry.session, ())
     if asked_by_deleted or sweep.deleted_text.found_in(entry.query):
         entry = entry._replace(query=MARK)
-    if sweep.deleted_text.found_in_block(entry.brief_text):
+    if _block_tells(sweep, entry.brief_text):
         entry = entry._replace(brief_text=MARK)
-    if entry.news_text and sweep.deleted_text.found_in_block(entry.news_text):
+    if _block_tells(sweep, entry.news_text):
         entry = entry._replace(news_text=MARK)
-    if sweep.deleted_text.found_in_block(entry.hits_text):
+    if _block_tells(sweep, entry.hits_text):
         entry = entry._replace(hits_text=MARK)
     return entry
 
 
-def _rewrite_injection(sweep: Sweep, entry: InjectionRow) -> None:
-    logs.rewrite_injection(sweep.tx, entry._replace(stamp=""))  # With no stamp it is never given out again.
+def _block_tells(sweep: Sweep, block: str | None) -> bool:
+    """Many entries have the same brief, so each block is read once."""
+    if not block:
+        return False
+    if block not in sweep.block_verdicts:
+        sweep.block_verdicts[block] = sweep.deleted_text.found_in_block(block)
+    return sweep.block_verdicts[block]
+
+
+def _update_injection(sweep: Sweep, entry: InjectionRow, scrubbed: InjectionRow) -> None:
+    if sweep.deleted_text.summaries:
+        sweep.clean_blocks.update(block_mark(block) for text in scrubbed.blocks for block in recalled_blocks(text))
+    if scrubbed == entry:
+        return
+    logs.rewrite_injection(sweep.tx, scrubbed._replace(stamp=""))  # With no stamp it is never given out again.
     sweep.removed["injections"] += 1
+    sweep.readers.add(entry.session)
 
 
 def _forget_events(sweep: Sweep) -> None:
@@ -199,6 +269,7 @@ _HANDLERS = places.in_order(
         "records": _forget_records,
         "sessions": _forget_sessions,
         "windows": _forget_running_summaries,
+        "jobs": _forget_job_errors,
         "injections": _forget_injections,
         "events": _forget_events,
         "items": _forget_items,

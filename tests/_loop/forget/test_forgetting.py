@@ -214,8 +214,8 @@ def test_a_shared_scope_s_text_leaves_its_readers_logs(memory):
 
 def test_a_recorded_session_takes_a_thread_only_if_it_is_the_same_conversation(memory, ada):
     plain = create_agent(ScriptedModel(), checkpointer=memory.checkpointer)
-    ada.record(plain.invoke({"messages": "Mine."}, config("mine"))["messages"], session="mine")
-    plain.invoke({"messages": "Someone else's."}, config("theirs"))
+    ada.record(plain.invoke({"messages": "Mine."}, {"configurable": {"thread_id": "mine"}})["messages"], session="mine")
+    plain.invoke({"messages": "Someone else's."}, config("theirs", "bob"))
     say(ada, "Same name only.", session="theirs")
     ada.erase()
     assert {each.config["configurable"]["thread_id"] for each in memory.checkpointer.list(None)} == {"theirs"}
