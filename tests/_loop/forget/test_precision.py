@@ -224,14 +224,14 @@ def test_without_the_exchange_only_the_sentences_go_and_stay_gone(memory, ada, m
 
 
 def test_a_sentence_is_found_by_its_quote_when_the_value_is_worded_otherwise(make):
-    found = {"quote": "I never touch meat", "attribute": "diet", "value": "no meat or fish"}
+    found = {"quote": "I have a terrier. It is called Rex", "attribute": "pet", "value": "terrier called Rex"}
     memory = make(model=extracting(found))
     ada = memory.scope("ada")
-    say(ada, "I never touch meat. Book a table for six.")
+    say(ada, "I have a terrier. It is called Rex. Book a table for six.")
     memory.flush()
-    assert values(ada) == ["no meat or fish"]
+    assert values(ada) == ["terrier called Rex"]
     ada.forget(ada.facts()[0].id, exchange=False)
-    assert texts(ada.episodes()) == ["[forgotten] Book a table for six."]
+    assert texts(ada.episodes()) == ["[forgotten] [forgotten] Book a table for six."]
 
 
 def test_a_run_under_way_does_not_save_the_cut_sentence_again(memory, ada):
