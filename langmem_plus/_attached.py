@@ -6,8 +6,8 @@ from typing import Any
 
 from ._core.errors import InputError, StorageError
 from ._core.records import Receipt
+from ._db.addresses import is_postgres
 from ._db.cipher import key_of
-from ._db.location import is_postgres
 from ._loop.audit import AnsweredInjection
 from ._memory import Memory
 from ._runtime import upkeep

@@ -269,8 +269,9 @@ class Memory(Faces, Importing):
             checkpointer: A checkpointer of your own, from which the scopes' threads should go too.
             store_prefixes: Namespaces of plain documents in the store that should go too.
         """
-        under = [scope.labels for scope in self.scopes(*names.labels(prefix))]
-        return self._use_cases.deletion.erase(under, purge, checkpointer, store_prefixes)
+        tenant = names.labels(prefix)
+        found = [scope.labels for scope in self.scopes(*tenant)]
+        return self._use_cases.deletion.erase(found, purge, checkpointer, store_prefixes, under=tenant)
 
     def forget_source(self, name: str) -> Receipt:
         """Remove from every scope all that came from one tool or speaker. See `Scope.forget_source`.

@@ -9,14 +9,16 @@ from pydantic import BaseModel
 
 from ._core.errors import InputError
 from ._core.policy import Policy
+from ._core.trouble import log
+from ._db.addresses import is_postgres
 from ._db.cipher import Key
-from ._db.location import Location, is_postgres
+from ._db.location import Location
 from ._extraction.base import Extractor
 from ._extraction.english.extractor import BuiltInExtractor
 from ._extraction.model import ModelExtractor
 from ._index.chroma import Chroma, ServerChroma
 from ._index.chroma_sync import ChromaSync
-from ._index.embedded import EmbeddedChroma
+from ._index.embedded import EmbeddedChroma, can_start_helper
 from ._index.tables import Tables
 from ._loop.vectors import Vectors
 from ._models.chat import Chat
@@ -114,6 +116,9 @@ def search_parts(
     # A purge must clear the folder's own Chroma even if this process does not use it.
     embedded = EmbeddedChroma(location.folder / "chroma") if location.folder else None
     index = embedded if isinstance(chroma, str) else chroma
+    if isinstance(chroma, str) and not can_start_helper():
+        log.info("This program has no Python interpreter to run embedded Chroma in, so every search is exact.")
+        index = None
     return {
         "vectors": Vectors(db, embedder, strict=strict),
         "tables": Tables(db, policy, has_chroma=index is not None),

@@ -41,7 +41,10 @@ def find_period(text: str, now: datetime) -> Period | None:
     text = text.lower()
     if not _ANY_TIME_WORD.search(text):  # Most texts name no time, and this is far quicker than trying each form.
         return None
-    return _hours_ago(text, now) or _between(text, now) or _first_form(text, now)
+    try:
+        return _hours_ago(text, now) or _between(text, now) or _first_form(text, now)
+    except (OverflowError, ValueError):  # The period would pass an end of the calendar.
+        return None
 
 
 def _hours_ago(text: str, now: datetime) -> Period | None:

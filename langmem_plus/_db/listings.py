@@ -59,7 +59,7 @@ def _conditions(tx: Tx, scope_id: int, wanted: Wanted, where: Filter | None, now
             conditions.add(f"{column} IN ??", list(allowed))
     comparisons = {
         "session = ?": wanted.session,
-        "attribute = ?": wanted.attribute,
+        tx.equals("attribute"): wanted.attribute,
         "category = ?": wanted.category,
         "at >= ?": wanted.since,
         "at <= ?": wanted.until,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._core.errors import InputError, StorageError
 from . import rekeying
+from .addresses import Address, is_postgres, refuse_as_folder
 from .base import Database
 from .cipher import Key
 from .sqlite import Sqlite
@@ -40,10 +41,6 @@ class Location(NamedTuple):
         self.threads.close()
 
 
-def is_postgres(location: object) -> bool:
-    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
-
-
 def open_location(location: str | os.PathLike[str], *, create: bool = True, key: Key | None = None) -> Location:
     if is_postgres(location):
         if key:
@@ -57,8 +54,10 @@ def open_location(location: str | os.PathLike[str], *, create: bool = True, key:
 
 def folder_of(location: str | os.PathLike[str]) -> Path:
     path = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
-    if not path or "://" in path:
+    if not path:
         raise InputError("The location must be a folder's path, such as './memory', or a postgresql:// URL.")
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir can raise, with the path in its message
+        refuse_as_folder(path)
     if location == ":memory:":
         raise InputError("A memory is kept in a folder. For one that does not last, use Memory.temporary().")
     return Path(location).expanduser()
@@ -118,7 +117,7 @@ def _half_error(lost: Sqlite, last_resort: str) -> StorageError:
 
 def _open_postgres(url: str, *, create: bool) -> Location:
     try:
-        from .postgres import Address, Postgres
+        from .postgres import Postgres
     except ImportError as error:
         raise InputError("Postgres needs the postgres extra: install langmem-plus[postgres].") from error
 

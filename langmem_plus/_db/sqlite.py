@@ -5,7 +5,6 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,8 +17,9 @@ from filelock import FileLock, Timeout
 from .._core.errors import StorageError
 from .._core.process import PerProcess
 from . import migrations, places
-from .base import Database, Tx, closed_error, refuse_newer, surrogate_error
+from .base import Database, Tx, closed_error, marks, refuse_newer, surrogate_error
 from .cipher import Key
+from .commit_queue import CommitQueue
 from .forks import forks
 from .sqlite_errors import BUSY, DAMAGED, FOREIGN, PATIENCE
 from .sqlite_file import SqliteFile
@@ -43,6 +43,21 @@ _TYPES = {
 @lru_cache(maxsize=1024)
 def _translate(sql: str) -> str:
     return sql.replace("IN ??", "IN (SELECT value FROM json_each(?))")
+
+
+def _with_lists(sql: str, params: Sequence[object]) -> tuple[str, Sequence[object]]:
+    """Bind each list as JSON. Older SQLites cut a JSON string at a NUL, so lists that have one are spelled out."""
+    as_json = {place: json.dumps(param) for place, param in enumerate(params) if isinstance(param, list)}
+    if not any(r"\u0000" in text for text in as_json.values()):
+        return _translate(sql), [as_json.get(place, param) for place, param in enumerate(params)]
+    values: list[object] = []
+    for param in params:
+        if isinstance(param, list):
+            sql = sql.replace("??", f"({marks(len(param))})", 1)
+            values += param
+        else:
+            values.append(param)
+    return sql, values
 
 
 class _SqliteTx(Tx):
@@ -89,8 +104,7 @@ class _SqliteTx(Tx):
 
     def _execute(self, sql: str, params: Sequence[object]) -> Any:
         if "??" in sql:
-            sql = _translate(sql)
-            params = [json.dumps(param) if isinstance(param, list) else param for param in params]
+            sql, params = _with_lists(sql, params)
         return self._connection.execute(sql, params)
 
     def run_verbatim(self, sql: str) -> None:
@@ -121,9 +135,7 @@ class Sqlite(Database):
         self._idle: list[sqlite3.Connection] = []
         self._writer = threading.Lock()  # Threads queue here; SQLite's own wait polls, and is unfair.
         weakref.finalize(self, _close_all, self._idle)
-        self._together: PerProcess[tuple[deque[_Queued], threading.Lock]] = PerProcess(
-            lambda: (deque(), threading.Lock())
-        )
+        self._together = PerProcess(CommitQueue[_Queued])
         forks.watch(self)
 
     def before_fork(self) -> None:
@@ -177,11 +189,7 @@ class Sqlite(Database):
     def write_together(self, work: Callable[[Tx], T]) -> T:
         # Whoever gets to commit next takes along all the work that has queued up, so that one sync serves it all.
         mine = _Queued(work)
-        queue, turn = self._together.get()
-        queue.append(mine)
-        with turn:
-            if not mine.done:
-                self._commit_together([queue.popleft() for _ in range(len(queue))])
+        self._together.get().join(mine, commit=self._commit_together)
         if mine.error is not None:
             raise mine.error
         return cast(T, mine.result)

@@ -9,7 +9,7 @@ from .._core.attributes import when_it_matters
 from .._core.policy import Policy
 from .._core.rows import Claim, RecordRow
 from .._core.text import clip, normalise, sentences, tokens
-from .._core.times import moment
+from .._core.times import local_moment, moment
 from . import grounding, guards, holds
 from .base import Prompt, Proposal
 from .guards import Refusal
@@ -153,7 +153,7 @@ class OriginCheck:
         session = [f"{each.speaker or ''} {each.text}" for each in self._readable()]
         said = "\n".join([*session, self.earlier_summary, *(fact.text for fact in self.known)])
         stamps = [claim.valid_from, *(end - 1 for end in (claim.valid_until, claim.due) if end)]
-        days = [moment(stamp).astimezone(self.zone).date() for stamp in stamps if stamp]
+        days = [local_moment(stamp, self.zone).date() for stamp in stamps if stamp]
         added = grounding.additions(claim.text, said, moment(message.at).date(), days)
         added += [address for address in holds.addresses(claim.text) if address.casefold() not in said.casefold()]
         if added:

@@ -14,7 +14,7 @@ from .._core.policy import Policy
 from .._core.rows import RecordRow
 from .._core.terms import terms
 from .._core.text import clip, tokens
-from .._core.times import moment
+from .._core.times import local_moment
 from . import guards
 from .base import ExtractionBatch
 from .schema import describe_fields
@@ -224,7 +224,7 @@ def _show_fact(number: int, fact: RecordRow) -> dict[str, Any]:
 
 def _show_passage(number: int, passage: Passage, zone: tzinfo | None) -> dict[str, Any]:
     message = passage.message
-    shown = {"number": number, "date": f"{moment(message.at).astimezone(zone):%Y-%m-%d %A}", "role": message.source}
+    shown = {"number": number, "date": f"{local_moment(message.at, zone):%Y-%m-%d %A}", "role": message.source}
     if message.speaker:
         shown["name"] = message.speaker
     return shown | {"trusted": passage.trusted, "text": passage.text}

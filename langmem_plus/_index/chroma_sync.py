@@ -17,6 +17,7 @@ BATCH = 1000
 _TOO_FAR_BEHIND = 2 * BATCH  # With more of a scope's pieces in the outbox, Chroma is of no help to a search.
 _REST_SECONDS = 5
 _USUAL_SECONDS_A_VECTOR = 0.002
+_SECONDS_TO_START = 2
 _SMALL_OUTBOX = 10 * BATCH
 
 
@@ -69,7 +70,8 @@ class ChromaSync:
         if self.chroma is None:
             return 0
         with self._db.read(snapshot=False) as tx:
-            return pieces.outbox_size(tx) * self._seconds_a_vector
+            waiting = pieces.outbox_size(tx)
+        return _SECONDS_TO_START + waiting * self._seconds_a_vector if waiting else 0
 
     def bound_outbox(self) -> None:
         """With no Chroma here, drop an outbox that no other process could use. A Chroma that comes later is rebuilt."""

@@ -9,14 +9,13 @@ from .._core.clock import AppClock
 from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
 from .._core.filters import Filter
 from .._core.labels import Labels
-from .._core.page import EVERYTHING, Page
+from .._core.page import EVERYTHING, Page, Wanted
 from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, Session, State, Why
 from .._core.rows import Citation, RecordRow
 from .._core.text import tokens
 from .._core.times import moment
 from .._db import listings, logs, records, scopes
 from .._db.base import Database, Tx
-from .._db.listings import Wanted
 from .._db.scopes import ScopeRow
 from .consolidate import timeline
 from .consolidate.ledger import HELD

@@ -9,12 +9,13 @@ from .._core.errors import InputError, StorageError
 from .._core.policy import Policy
 from .._core.records import Receipt
 from .._db import moving, rekeying, settings
+from .._db.addresses import is_postgres
 from .._db.base import Database
 from .._db.cipher import Key
 from .._db.codecs.embedder_profile import EMBEDDER_PROFILE
 from .._db.codecs.setup import SETUP, Setup
 from .._db.codecs.stored_policy import STORED_POLICY
-from .._db.location import folder_of, is_postgres, open_location
+from .._db.location import folder_of, open_location
 from .._db.sqlite_errors import WrongKeyError
 from .._index.chroma_sync import ChromaSync
 from .._index.embedded import EmbeddedChroma

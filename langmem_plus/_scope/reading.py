@@ -20,7 +20,7 @@ from .._core.records import (
     Session,
     State,
 )
-from .._core.times import optional_micros
+from .._core.times import optional_bound
 from .base import ScopeBase, Time, checked_name, labels_of, listed, optional_name, optional_session
 
 _OUTCOMES: tuple[Outcome, ...] = ("success", "failure")
@@ -61,9 +61,9 @@ class Reading(ScopeBase):
             k=checks.count(k, "k"),
             kinds=checks.kinds(kinds),
             max_tokens=None if max_tokens is None else checks.count(max_tokens, "max_tokens"),
-            since=optional_micros(since, "since"),
-            until=optional_micros(until, "until"),
-            as_of=optional_micros(as_of, "as_of"),
+            since=optional_bound(since, "since"),
+            until=optional_bound(until, "until"),
+            as_of=optional_bound(as_of, "as_of"),
             entity=optional_name(entity, "entity"),
             where=self._filter(where),
         )
@@ -128,7 +128,7 @@ class Reading(ScopeBase):
             state = checks.choice(state, "state", STATES)
         facts = self._use_cases.audit.facts(
             self._labels,
-            optional_micros(as_of, "as_of"),
+            optional_bound(as_of, "as_of"),
             entity=optional_name(entity, "entity"),
             attribute=attribute,
             category=category,
@@ -201,8 +201,8 @@ class Reading(ScopeBase):
             kinds=["episode"],
             session=optional_session(session),
             outcomes=_OUTCOMES if outcome is None else [checks.choice(outcome, "outcome", _OUTCOMES)],
-            since=optional_micros(since, "since"),
-            until=optional_micros(until, "until"),
+            since=optional_bound(since, "since"),
+            until=optional_bound(until, "until"),
         )
         return Listing(self._use_cases.audit.episodes(self._labels, wanted, self._page(limit, offset, where)))
 

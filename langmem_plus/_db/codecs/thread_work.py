@@ -9,13 +9,17 @@ from .base import Codec
 
 def _write(work: ThreadWork) -> object:
     deleted = work.deleted_text
-    return [work.delete, work.scrub, [deleted.texts, deleted.values, deleted.summaries], work.exchanges, work.speaker]
+    stored = [work.delete, work.scrub, [deleted.texts, deleted.values, deleted.summaries], work.exchanges, work.speaker]
+    return [*stored, work.cut, deleted.clean_blocks] if work.cut or deleted.clean_blocks else stored
 
 
 def _read_version_1(stored: Any) -> ThreadWork:
-    delete, scrub, (texts, values, summaries), exchanges, speaker = stored
-    deleted_text = DeletedText(texts=texts, values=values, summaries=summaries)
-    return ThreadWork(delete=delete, scrub=scrub, deleted_text=deleted_text, exchanges=exchanges, speaker=speaker)
+    delete, scrub, (texts, values, summaries), exchanges, speaker, *since_format_2 = stored
+    cut, clean_blocks = since_format_2 or ({}, [])
+    deleted_text = DeletedText(texts=texts, values=values, summaries=summaries, clean_blocks=clean_blocks)
+    return ThreadWork(
+        delete=delete, scrub=scrub, deleted_text=deleted_text, exchanges=exchanges, speaker=speaker, cut=cut
+    )
 
 
 THREAD_WORK = Codec(name="deletion", write=_write, readers=[_read_version_1])

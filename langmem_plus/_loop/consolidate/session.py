@@ -10,7 +10,7 @@ from ..._core.dates import find_period
 from ..._core.policy import Policy
 from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.spans import traced
-from ..._core.times import moment, real_now, span
+from ..._core.times import local_moment, real_now, span
 from ..._db import jobs, logs, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.jobs import Job
@@ -273,7 +273,7 @@ def _cite_prompt(tx: Tx, fact: RecordRow, question: Citation, *, answer: RecordR
 
 def _holds_from(claim: Claim, message: RecordRow, zone: tzinfo | None) -> int | None:
     """The start of a past period that the quote names, such as "last week"."""
-    period = find_period(claim.quote, moment(message.at).astimezone(zone))
+    period = find_period(claim.quote, local_moment(message.at, zone))
     if period and period.end <= message.at:
         return period.start
     return None

@@ -7,7 +7,7 @@ from ..._core.blocks import RECALLED, block, escape
 from ..._core.policy import Policy
 from ..._core.rows import RecordRow
 from ..._core.text import clip, tokens
-from ..._core.times import micros, moment, span
+from ..._core.times import local_moment, micros, span
 
 _LINE_CHARS = 600
 _QUESTION_CHARS = 200
@@ -101,7 +101,7 @@ class Block:
         return True
 
     def _day(self, time: int) -> str:
-        return moment(time).astimezone(self._now.tzinfo).date().isoformat()
+        return local_moment(time, self._now.tzinfo).date().isoformat()
 
     def _date_of(self, fact: RecordRow) -> int:
         return fact.at if fact.valid_to is not None else fact.confirmed_at or fact.at
