@@ -14,6 +14,7 @@ from .text import digest, sentence_spans
 MARK = "[forgotten]"
 _DISTINCT_CHARS = 12  # A shorter text, such as "OK.", is a copy only where it stands alone.
 _WORD = re.compile(r"\w+")
+_FEW_CLUES = 8
 _CLUE_CHARS = 5  # Enough of a word to be rare, and short enough to leave its ending out.
 
 
@@ -111,6 +112,12 @@ class DeletedText:
         if in_blocks or self.summaries or not self.values:
             clues.add(RECALLED)
         return sorted(filter(None, clues))
+
+    def plain_clues(self) -> list[str] | None:
+        """Parts of words by which SQL can find the few rows worth reading, or None if there are no such."""
+        clues = sorted({clue.lower() for clue in self.clues(in_blocks=False)})
+        are_plain = len(clues) <= _FEW_CLUES and all(clue.isascii() and clue.isalnum() for clue in clues)
+        return clues if are_plain and self.values and not self.summaries else None
 
     def without_lines(self, prose: str) -> str:
         """A summary or other prose, less the lines that tell of what was deleted."""

@@ -5,10 +5,14 @@ from typing import Literal, NamedTuple
 
 from .._core import labels as names
 from .._core.labels import Labels
+from .._core.rows import RecordRow
 from .._core.thread_work import ThreadWork
 from .._core.times import real_now
+from . import logs, records
 from .base import Tx
 from .codecs.thread_work import THREAD_WORK
+
+_SUMMARIES = "kind <> 'episode' AND kind = 'summary'"  # The first half lets the partial index serve.
 
 
 class Erasure(NamedTuple):
@@ -95,6 +99,16 @@ def running_summaries(tx: Tx, scope_id: int) -> list[RunningSummary]:
 
 def delete_running_summaries(tx: Tx, ids: Sequence[int]) -> None:
     tx.run("DELETE FROM windows WHERE id IN ??", list(ids))
+
+
+def summaries_with(tx: Tx, scope_id: int, words: Sequence[str]) -> list[RecordRow]:
+    condition, patterns = logs.containing(tx, ["text"], words)
+    return records.select(tx, scope_id, f"{_SUMMARIES} AND ({condition}) ORDER BY at, seq", *patterns)
+
+
+def profile_note(tx: Tx, scope_id: int) -> RecordRow | None:
+    """The one summary that is of no session."""
+    return next(iter(records.select(tx, scope_id, f"{_SUMMARIES} AND session IS NULL ORDER BY at, seq")), None)
 
 
 def job_failures(tx: Tx, scope_id: int) -> list[JobFailure]:

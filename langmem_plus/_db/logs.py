@@ -192,6 +192,20 @@ def injection_for(tx: Tx, scope_id: int, any_id: str) -> InjectionRow | None:
     return found[0] if found else None
 
 
+def injections_with(tx: Tx, scope_id: int, record_ids: Sequence[str], words: Sequence[str]) -> list[InjectionRow]:
+    """Those that list one of these records, or have one of these parts of words in their query or a block."""
+    listing, ids = containing(tx, ["considered", "given"], record_ids)
+    saying, patterns = containing(tx, ["query", "brief_text", "hits_text", "news_text"], words)
+    return _entries(tx, f"scope = ? AND ({listing} OR {saying}) ORDER BY seq", scope_id, *ids, *patterns)
+
+
+def containing(tx: Tx, columns: Sequence[str], words: Sequence[str]) -> tuple[str, list[str]]:
+    """A condition that a column holds one of the words, in either case, and its parameters. Words must be ASCII."""
+    like = "ILIKE" if tx.postgres else "LIKE"
+    tests = [f"{column} {like} ?" for column in columns for _ in words]
+    return " OR ".join(tests) or "1 = 0", [f"%{word}%" for _ in columns for word in words]
+
+
 def first_given(tx: Tx, scope_id: int, record_ids: Sequence[str]) -> dict[str, int]:
     """For each session in which a model was given one of these records, the `seq` of the first entry that did."""
     first: dict[str, int] = {}

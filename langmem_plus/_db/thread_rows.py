@@ -9,14 +9,14 @@ from .checkpoints import Thread
 
 ThreadRow = dict[str, Any]
 
-# Each table, with the columns of a serde's type and of its bytes.
-_TEXT_COLUMNS = (
-    ("messages", "type", "body"),
-    ("channel_values", "type", "body"),
-    ("writes", "type", "body"),
-    ("checkpoints", "type", "body"),
-    ("checkpoints", "meta_type", "meta"),
-)
+# For each table, the columns of a serde's type and of its bytes.
+_BODY = ("type", "body")
+_SERIALISED = {
+    "messages": [_BODY],
+    "channel_values": [_BODY],
+    "writes": [_BODY],
+    "checkpoints": [_BODY, ("meta_type", "meta")],
+}
 
 
 def read(tx: Tx, table: str, thread_id: int) -> list[ThreadRow]:
@@ -45,11 +45,11 @@ def holding(tx: Tx, names: Sequence[str], clues: Sequence[str]) -> set[str]:
     """Those of the threads that have one of these strings in their bytes, or whose serde may hide its text."""
     has_clue = "position(? IN {column}) > 0" if tx.postgres else "instr({column}, ?) > 0"
     test = " OR ".join(["{kind} NOT IN ('msgpack', 'null')", *[has_clue] * len(clues)])
-    found = [
-        f"EXISTS (SELECT 1 FROM {table} WHERE thread = threads.id AND ({test.format(kind=kind, column=column)}))"
-        for table, kind, column in _TEXT_COLUMNS
-    ]
-    params = [clue.encode() for clue in clues] * len(found)
+    found, params = [], []
+    for table, columns in _SERIALISED.items():
+        tests = " OR ".join(test.format(kind=kind, column=column) for kind, column in columns)
+        found.append(f"EXISTS (SELECT 1 FROM {table} WHERE thread = threads.id AND ({tests}))")
+        params += [clue.encode() for clue in clues] * len(columns)
     return set(tx.column(f"SELECT name FROM threads WHERE name IN ?? AND ({' OR '.join(found)})", list(names), *params))
 
 

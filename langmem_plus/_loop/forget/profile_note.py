@@ -10,7 +10,7 @@ from ..._core.records import trust
 from ..._core.rows import Citation, RecordRow, record_id
 from ..._core.text import clip, one_line
 from ..._core.times import moment
-from ..._db import records
+from ..._db import erasures, records
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..indexing import store
@@ -21,7 +21,7 @@ _LINES = 40
 
 def fold(tx: Tx, scope: ScopeRow, summaries: Sequence[RecordRow]) -> None:
     """Give each of these summaries a line in the note, in place of any that its session had."""
-    note = _find(tx, scope)
+    note = erasures.profile_note(tx, scope.id)
     lines = records.citations_of(tx, [note.seq]) if note else []
     sessions = {summary.session for summary in summaries}
     kept = [line for line in lines if line.session not in sessions]
@@ -30,7 +30,7 @@ def fold(tx: Tx, scope: ScopeRow, summaries: Sequence[RecordRow]) -> None:
 
 def forget(tx: Tx, scope: ScopeRow, sessions: Container[str | None], deleted_text: DeletedText) -> str | None:
     """Drop the lines of these sessions, and those that name a deleted value. Returns the note's id if it changed."""
-    note = _find(tx, scope)
+    note = erasures.profile_note(tx, scope.id)
     if note is None:
         return None
     lines = records.citations_of(tx, [note.seq])
@@ -39,10 +39,6 @@ def forget(tx: Tx, scope: ScopeRow, sessions: Container[str | None], deleted_tex
         return None
     _replace(tx, scope, note, kept)
     return note.id
-
-
-def _find(tx: Tx, scope: ScopeRow) -> RecordRow | None:
-    return next((summary for summary in records.summaries(tx, scope.id) if summary.session is None), None)
 
 
 def _line(summary: RecordRow) -> Citation:

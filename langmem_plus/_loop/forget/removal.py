@@ -8,7 +8,7 @@ from ..._core.entities import UNNAMED_PROJECT, KnownEntity
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow
 from ..._core.text import sentences
-from ..._db import logs, records
+from ..._db import erasures, logs, records
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
@@ -292,7 +292,11 @@ class Removal:
         """Summaries of the sessions that lose a message, and those that name a deleted value."""
         deleted_text = DeletedText(values=values)
         changed = {*self._message_ids, *(cut.message.session for cut in self._cuts.values())}
-        summaries = records.summaries(self._tx, self._scope.id)
+        clues = None if changed else deleted_text.plain_clues()
+        if clues is None:
+            summaries = records.summaries(self._tx, self._scope.id)
+        else:
+            summaries = erasures.summaries_with(self._tx, self._scope.id, clues)
         left = [row for row in summaries if row.session and row.seq not in self._taken]
         return [row for row in left if row.session in changed or deleted_text.names_value(row.text)]
 

@@ -181,11 +181,20 @@ def _forget_injections(sweep: Sweep) -> None:
     tx, scope = sweep.tx, sweep.scope
     if sweep.cause is Cause.ERASURE or sweep.whole_session is not None:
         sweep.removed["injections"] += erasures.clear_log(tx, "injections", scope.id, sweep.whole_session)
-    for entry in logs.injections(tx, scope.id):
+    for entry in _injections_to_read(sweep):
         _update_injection(sweep, entry, _without_deleted_text(sweep, _without_deleted_records(sweep, entry)))
     # What another scope's own records say is its own, so in its log only the ids count.
     for entry in logs.readers_of(tx, scope.token):
         _update_injection(sweep, entry, _without_deleted_records(sweep, entry))
+
+
+def _injections_to_read(sweep: Sweep) -> list[InjectionRow]:
+    """All of the scope's, unless only facts go. Then the database can pick out those with a trace of one."""
+    only_facts = not sweep.changed_sessions and all(row.kind == "fact" for row in sweep.rows)
+    clues = sweep.deleted_text.plain_clues() if only_facts and len(sweep.record_ids) <= _FEW_IDS else None
+    if clues is None:
+        return logs.injections(sweep.tx, sweep.scope.id)
+    return logs.injections_with(sweep.tx, sweep.scope.id, sorted(sweep.record_ids), clues)
 
 
 def _without_deleted_records(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
