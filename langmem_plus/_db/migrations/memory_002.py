@@ -16,9 +16,12 @@ _STATEMENTS = (
     "ALTER TABLE items DROP CONSTRAINT items_namespace_key_key",
     "CREATE UNIQUE INDEX items_key ON items (key_hash(namespace), key_hash(key))",
     "CREATE INDEX items_namespace ON items USING spgist (namespace)",
-    "DROP INDEX records_message, records_attribute",
+    "DROP INDEX records_message, records_attribute, records_value, records_one_valued",
     "CREATE INDEX records_message ON records (scope, key_hash(message_id), session) WHERE message_id IS NOT NULL",
     "CREATE INDEX records_attribute ON records (scope, key_hash(attribute)) WHERE attribute IS NOT NULL",
+    "CREATE INDEX records_value ON records (scope, value_key, key_hash(attribute)) WHERE attribute IS NOT NULL",
+    """CREATE INDEX records_one_valued ON records (scope, key_hash(attribute), state, seq)
+        WHERE attribute IS NOT NULL AND single = 1""",
     # Logical replication needs to be told how to find a row that has no primary key.
     "ALTER TABLE answers DROP CONSTRAINT answers_pkey, REPLICA IDENTITY FULL",
     "CREATE UNIQUE INDEX answers_key ON answers (injection, key_hash(message_id))",
