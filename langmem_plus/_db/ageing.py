@@ -50,6 +50,8 @@ def scopes_with_long_logs(tx: Tx, keep: int, since: LogMarks) -> tuple[set[int],
     marks = []
     for table, mark in since._asdict().items():
         marks.append(tx.value(f"SELECT max(seq) FROM {table}") or 0)
+        if marks[-1] == mark:
+            continue
         active = f"SELECT scope FROM {table} WHERE seq > ?"
         sql = f"SELECT scope FROM {table} WHERE scope IN ({active}) GROUP BY scope HAVING count(*) > ?"
         found.update(tx.column(sql, mark, keep))
