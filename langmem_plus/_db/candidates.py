@@ -8,20 +8,19 @@ from . import records
 from .base import Tx
 
 _OPEN = ["live", "dormant", "disputed", "scheduled", "archived", "pending"]
-_OF_ATTRIBUTE = "attribute IS NOT NULL AND attribute = ?"
 _LATEST = 3
 
 
 def with_value(tx: Tx, scope_id: int, entities: list[str], attributes: list[str], value: str) -> list[RecordRow]:
     """Those whose value may be the same. What format 1 stored has no key, and so is always among them."""
-    wanted = "attribute IS NOT NULL AND attribute IN ?? AND entity IN ??"
+    wanted = f"attribute IS NOT NULL AND {tx.among('attribute')} AND entity IN ??"
     keyed = records.select(tx, scope_id, f"{wanted} AND value_key = ?", attributes, entities, wording_digest(value))
     return keyed + records.select(tx, scope_id, f"{wanted} AND value_key IS NULL", attributes, entities)
 
 
 def one_valued(tx: Tx, scope_id: int, entities: list[str], attribute: str, said_at: int) -> Sequence[RecordRow]:
     """The values that have not ended, the latest that have, and the latest that were stated after `said_at`."""
-    wanted = f"{_OF_ATTRIBUTE} AND single = 1 AND entity IN ??"
+    wanted = f"attribute IS NOT NULL AND {tx.equals('attribute')} AND single = 1 AND entity IN ??"
     found = records.select(tx, scope_id, f"{wanted} AND state IN ??", attribute, entities, _OPEN)
     for state in ("superseded", "retracted"):
         latest = f"{wanted} AND state = ? ORDER BY seq DESC LIMIT {_LATEST}"
