@@ -18,20 +18,20 @@ _LEFT_OUT = "(earlier messages left out)"
 def with_blocks(messages: Sequence[BaseMessage], blocks: Sequence[Placed]) -> list[BaseMessage]:
     """Each block goes before the text of its message, or at the start if that is not among these."""
     texts = defaultdict(list)
-    present = set(map(identity, messages))
-    at_start = []
     for placed in blocks:
-        if identity(placed.message) in present:
-            texts[identity(placed.message)].append(placed.text)
-        else:
-            at_start.append(placed.text)
-    joined = [_joined(texts[identity(message)], message) for message in messages]
-    return _starting_with(at_start, joined)
+        texts[identity(placed.message)].append(placed.text)
+    request, present = list(messages), set()
+    for index, known_as in enumerate(map(identity, messages)):
+        if known_as in texts:
+            request[index] = _joined(texts[known_as], messages[index])
+            present.add(known_as)
+    at_start = [placed.text for placed in blocks if identity(placed.message) not in present]
+    return _starting_with(at_start, request)
 
 
 def identity(message: BaseMessage | None) -> object:
     """Two messages may be equal, so each is known as an object. A tool's result may be a shortened copy of itself."""
-    return message.id if message and message.type == "tool" and message.id else id(message)
+    return message.id if message is not None and message.type == "tool" and message.id else id(message)
 
 
 def with_summary(messages: Sequence[BaseMessage], summary: str) -> list[BaseMessage]:
@@ -62,8 +62,6 @@ def _starting_with(blocks: Sequence[str], messages: Sequence[BaseMessage]) -> li
 
 
 def _joined(blocks: Sequence[str], message: BaseMessage) -> BaseMessage:
-    if not blocks:
-        return message
     text = BETWEEN.join(blocks) + BETWEEN
     if isinstance(message.content, str):
         return message.model_copy(update={"content": text + message.content})

@@ -25,6 +25,8 @@ class Bookmark:
 
     def __init__(self, markers: Sequence[str], summaries: Mapping[str, str]) -> None:
         self.cut, self.summary = 0, ""
+        if not summaries:
+            return
         for index in reversed(range(len(markers))):
             if markers[index] in summaries:
                 self.cut, self.summary = index, summaries[markers[index]]

@@ -26,7 +26,8 @@ def reasoning_digest(messages: Sequence[BaseMessage]) -> str | None:
 
 def last_reasoned_index(messages: Sequence[BaseMessage]) -> int | None:
     for index in reversed(range(len(messages))):
-        if _signed_blocks(messages[index]):
+        is_plain_text = isinstance(messages[index].content, str)  # As nearly all of a long thread is.
+        if not is_plain_text and _signed_blocks(messages[index]):
             return index
     return None
 

@@ -64,6 +64,13 @@ class _Begun(NamedTuple):
     written: list[RecordRow] | None  # None if there was nothing to write.
 
 
+class _Owed(NamedTuple):
+    """The jobs that must be done before a turn can begin."""
+
+    scope: ScopeRow | None
+    backlog: list[Job]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Turns:
     """What the middleware and the nodes ask of a memory."""
@@ -162,15 +169,20 @@ class Turns:
     def _begin(self, call: ModelCall) -> _Begun:
         conversation = call.conversation
         read_ahead = self.thread_capture.read_ahead(conversation)
-        with self.db.write() as tx:
+
+        def begin_unless_owing(tx: Tx) -> _Begun | _Owed:
             thread = self.thread_capture.read_state(tx, conversation)
             user_scope = scopes.find(tx, conversation.personal) if conversation.personal else None
-            backlog = _backlog(tx, self.queue, [thread.scope, user_scope], conversation.session)
-            if not backlog:
-                return self._capture_and_read(tx, call, thread, read_ahead)
+            if backlog := _backlog(tx, self.queue, [thread.scope, user_scope], conversation.session):
+                return _Owed(thread.scope or user_scope, backlog)
+            return self._capture_and_read(tx, call, thread, read_ahead)
+
+        outcome = self.db.write_together(begin_unless_owing)
+        if isinstance(outcome, _Begun):
+            return outcome
         # The new message is weighed against the facts, so what was said earlier must become facts first.
         try:
-            self.queue.consolidate_owed(thread.scope or user_scope, backlog, conversation.session, hurry=True)
+            self.queue.consolidate_owed(outcome.scope, outcome.backlog, conversation.session, hurry=True)
         except LangMemError as error:
             self.trouble.degrade("Going on without the latest facts", error)
         with self.db.write() as tx:
@@ -204,18 +216,33 @@ class Turns:
             return True
         try:
             read_ahead = self.thread_capture.read_ahead(conversation)
-            with self.db.write() as tx:
-                thread = self.thread_capture.read_state(tx, conversation)
-                if answered and thread.session is None and not conversation.captures:
-                    return True  # The scope was erased during the run, and an answer must not make it again.
-                written = self.thread_capture.write(tx, conversation, thread, read_ahead)
-                linked = answered and _link_answers(tx, conversation, thread, seen)
+            written = self.db.write_together(
+                lambda tx: self._write_new(tx, conversation, read_ahead, answered=answered, seen=seen)
+            )
         except LangMemError as error:
             self._note_uncaptured(conversation, error)
             return False
-        if written is not None or linked:
-            self.episodes.wake_worker(written or [])
+        if written is not None:
+            self.episodes.wake_worker(written)
         return True
+
+    def _write_new(
+        self,
+        tx: Tx,
+        conversation: Conversation,
+        read_ahead: list[IncomingMessage] | None,
+        *,
+        answered: bool,
+        seen: Seen | None,
+    ) -> list[RecordRow] | None:
+        """The messages that were stored. None if nothing at all has changed."""
+        thread = self.thread_capture.read_state(tx, conversation)
+        if answered and thread.session is None and not conversation.captures:
+            return None  # The scope was erased during the run, and an answer must not make it again.
+        written = self.thread_capture.write(tx, conversation, thread, read_ahead)
+        if answered and _link_answers(tx, conversation, thread, seen):
+            return written or []
+        return written
 
     def _note_uncaptured(self, conversation: Conversation, error: LangMemError) -> None:
         self.trouble.degrade(f"Thread {conversation.session!r} was not captured, and will be on its next turn", error)

@@ -29,6 +29,8 @@ class ModelCall:
     procedures_version: str | None = None
 
     def after_cut(self, cut: int) -> "ModelCall":
+        if not cut:
+            return self
         kept = indexes_after_cut(self.window, cut)
         window = [self.window[index] for index in kept]
         return replace(self, window=window, markers=[self.markers[index] for index in kept])
@@ -62,12 +64,12 @@ class ModelCall:
     def last_answer_id(self) -> str | None:
         return next((message.id for message in reversed(self.window) if message.type == "ai"), None)
 
-    @property
+    @cached_property
     def is_in_tool_loop(self) -> bool:
         """Whether the model has been called for the user's message before."""
         return any(message.type == "ai" for message in self.window[last_user_index(self.window) or 0 :])
 
-    @property
+    @cached_property
     def query(self) -> str:
         # Another middleware's summary may have taken the user's message out of the window.
         question = self.question or last_user_message(self.conversation.messages)

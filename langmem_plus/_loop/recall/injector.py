@@ -291,7 +291,8 @@ class Injector:
     def _log(self, call: ModelCall, state: RecallState, entry: InjectionRow, brief: Brief) -> int | None:
         """None if a deletion landed during the look-up: what it took must reach neither the prompt nor the log."""
         stamp = STAMP.decode(entry.stamp)
-        with self.db.write() as tx:
+
+        def write(tx: Tx) -> int | None:
             if _is_outdated(tx, state):
                 return None
             if _stored_brief(state, stamp) is None:
@@ -300,6 +301,8 @@ class Injector:
                 # The turn's answers so far saw the injection that this one replaces. Nodes have not linked them yet.
                 logs.link_answers(tx, state.last_shown.seq, answer_ids(call.window))
             return logs.add_injection(tx, entry).seq
+
+        return self.db.write_together(write)
 
 
 def _has_news(brief: Brief, chain: Chain) -> bool:

@@ -76,6 +76,17 @@ class Searcher:
             span.quote(query=search.query.text)
             return best
 
+    def may_find(self, searched: Sequence[ScopeRow], search: Search) -> bool:
+        """False if the filters leave nothing, so that the query needs no vector. A new user's window shows all."""
+        profile = self.vectors.profile
+        if profile is None:  # A table that is made before the embedder is ready has to be made again.
+            return True
+        for scope in searched:
+            with self.tables.open(scope, len(profile.fingerprint)) as table:
+                if allowed(table, search, self.clock.now()).any():
+                    return True
+        return False
+
     def prepare(self, query: Query, filters: Filters, k: int) -> Search:
         vector = self.vectors.query(query.focus) if query.focus.strip() else None
         depth = max(k, self.policy.rerank_depth) if self.reranker else k
@@ -170,7 +181,8 @@ def _rows_of(tx: Tx, ranked: Sequence[Ranked], *, with_answered: bool) -> dict[i
 
 
 def _unembedded(table: Table, mask: Mask) -> list[int]:
-    waiting = (table.pieces["vector_state"] == VectorState.UNEMBEDDED).nonzero()[0]
+    unembedded = VectorState.UNEMBEDDED.value  # For the enum's member, numpy would widen the whole column.
+    waiting = (table.pieces["vector_state"] == unembedded).nonzero()[0]
     waiting = waiting[mask[table.pieces["row"][waiting]]]
     ids: list[int] = table.pieces["id"][waiting[-_EMBED_INLINE:]].tolist()
     return ids

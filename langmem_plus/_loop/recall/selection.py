@@ -87,9 +87,9 @@ class Selection:
         filters = Filters(
             kinds=self._kinds(request), for_model=True, visible=request.visible, where=request.readable.where
         )
-        if query.need is Need.NOTHING and not request.on_request:
-            search, ranked = Search(query, None, filters, 0), list[Ranked]()
-        else:
+        search, ranked = Search(query, None, filters, 0), list[Ranked]()
+        is_wanted = request.on_request or query.need is not Need.NOTHING
+        if is_wanted and self.searcher.may_find(searched, search):
             search = self.searcher.prepare(query, filters, _DEPTH)
             ranked = self.searcher.rank(searched, search)
             ranked += self._crowded_out_lessons(request, search, ranked)
