@@ -8,6 +8,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, before_agent
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
@@ -272,3 +273,20 @@ def test_only_threads_with_a_trace_are_read_and_a_write_meanwhile_is_not_missed(
     ada.forget(fact(ada, "Quuxton").id)
     assert read == ["told", "told"]
     assert "Quuxton" not in repr(list(memory.checkpointer.list(None)))
+
+
+def test_a_tenant_s_erasure_takes_a_user_of_whom_there_is_only_a_thread(memory):
+    agent = agent_for(memory, "OK.", guardrail, scope_from=("org", "user_id"))
+    for org in ("acme", "umbra"):
+        agent.invoke({"messages": "Hi."}, {"configurable": {"thread_id": org, "org": org, "user_id": "ada"}})
+    memory.erase("acme")
+    assert threads(memory) == {"umbra"}
+
+
+def test_a_cut_that_waits_for_the_serde_is_finished_by_a_process_that_has_it(make):
+    keyed = make(serde=EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16))
+    agent_for(keyed).invoke({"messages": MOVE}, config("t"))
+    ada = make().scope("ada")
+    ada.forget(fact(ada, "Quuxton").id, exchange=False)
+    keyed.flush()
+    assert thread_texts(keyed, "t") == ["[forgotten] My booking reference is ZX81.", "OK."]
