@@ -116,7 +116,7 @@ class Vectors:
 
     def embed_next(self) -> int:
         """Embed one batch of the backlog and count it."""
-        if self.embedder is None or not self._has_backlog():
+        if self.embedder is None or not self.has_backlog():
             return 0
         self.embedder.wait_for_model()  # Outside the lock, so that a hung download can't hold up a change of embedder.
         with self._batch_lock.get():
@@ -182,7 +182,7 @@ class Vectors:
         embedder = self.embedder
         return None if embedder is None or embedder.rest.is_on else embedder
 
-    def _has_backlog(self) -> bool:
+    def has_backlog(self) -> bool:
         with self._db.read(snapshot=False) as tx:
             return bool(pieces.unembedded(tx, 1))
 

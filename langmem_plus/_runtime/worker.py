@@ -191,9 +191,8 @@ class Worker:
         """Embed a batch of the backlog, unless another process is at it."""
         try:
             self.vectors.retry()
-            with self.db.read(snapshot=False) as tx:
-                if not pieces.unembedded(tx, 1):  # Behind a pooler, taking the lock is a write.
-                    return _POLL
+            if not self.vectors.has_backlog():  # Behind a pooler, taking the lock is a write.
+                return _POLL
             with self.db.exclusive("embed", wait=False) as mine:
                 embedded = self.vectors.embed_next() if mine else 0
         except ModelError as error:
