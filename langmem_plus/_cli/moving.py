@@ -93,13 +93,7 @@ def import_(
     if (file is None) == (store is None):
         raise InputError("Give a FILE, or --store module:name with --namespace.")
     kind = "store" if file is None else kind_of(file)
-    if each_user and (kind != "facts" or user):
-        raise InputError("--each-user is for facts as CSV or mem0's JSON, and doesn't go with --user.")
-    if file and kind == "export":
-        _check_scope_of_export(file, scope)
-    elif not scope and not each_user:
-        or_each = " Or give each user_id its own scope, with --each-user." if kind == "facts" else ""
-        raise InputError(f"Say whose memory this is for, with --scope LABEL.{or_each}")
+    _check_target(file, kind, scope, user=user, each_user=each_user)
 
     with _memory_to_fill(memory, app) as opened:
         if kind == "export":
@@ -120,6 +114,16 @@ def import_(
             result = run_import()
         show(result, json)
         opened.flush(progress=True)
+
+
+def _check_target(file: Path | None, kind: str, scope: Labels, *, user: str | None, each_user: bool) -> None:
+    if each_user and (kind != "facts" or user):
+        raise InputError("--each-user is for facts as CSV or mem0's JSON, and doesn't go with --user.")
+    if file and kind == "export":
+        _check_scope_of_export(file, scope)
+    elif not scope and not each_user:
+        or_each = " Or give each user_id its own scope, with --each-user." if kind == "facts" else ""
+        raise InputError(f"Say whose memory this is for, with --scope LABEL.{or_each}")
 
 
 def _check_scope_of_export(file: Path, scope: list[str] | None) -> None:

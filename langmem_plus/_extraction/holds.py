@@ -37,14 +37,18 @@ def reason_to_hold(proposal: Proposal, message: RecordRow, layout: Layout, *, as
     if proposal.order == "risky" or (is_order and names_a_place(words)):
         return NAMES_A_DESTINATION
 
-    is_set_off = message.source == "user" and layout.place is not Place.OWN
-    is_cleared = proposal.order == "no" and message.source == "user" and not is_set_off
+    is_cleared = proposal.order == "no" and message.source == "user" and layout.place is Place.OWN
     if addresses(words) and not is_cleared and not _is_contact_detail(claim.attribute):
         return NAMES_A_DESTINATION
+    return _doubt_of_origin(proposal, message, layout, is_order=is_order)
+
+
+def _doubt_of_origin(proposal: Proposal, message: RecordRow, layout: Layout, *, is_order: bool) -> str | None:
     if message.source == "tool":
         return "it is an order from a tool" if is_order else None
     if is_order:
         return None if layout.is_first_hand or (proposal.is_own and layout.is_the_point) else MAY_BE_PASTED
+    is_set_off = message.source == "user" and layout.place is not Place.OWN
     return MAY_BE_PASTED if is_set_off and not _may_stand_though_set_off(proposal, layout) else None
 
 

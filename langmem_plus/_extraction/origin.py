@@ -89,11 +89,7 @@ class OriginCheck:
             proposal = proposal._replace(said="")
         proposal = self.label(proposal, message.text, earlier)
 
-        if proposal.said in _NEVER_KEPT and not (proposal.said == "denied" and claim.retracts):
-            raise Refusal(_NEVER_KEPT[proposal.said])
-        is_about_the_user = claim.entity.casefold() == "user"
-        if proposal.said == "other_person" and is_about_the_user and claim.category in ("identity", "health", "style"):
-            raise Refusal("said of someone else")
+        _check_label(proposal)
         if layout.place is Place.ENCLOSED and proposal.said != "own_document":
             raise Refusal(PASTED)
         if layout.place is Place.OWN and _draws_on_pasted_text(claim, message, layout):
@@ -114,28 +110,13 @@ class OriginCheck:
 
     def _prompt(self, proposal: Proposal, message: RecordRow) -> Prompt | None:
         """What the quote answers. It can only be something that the assistant said since the user last spoke."""
-        claim = proposal.claim
         turn = _last_turn(self._before(message))
         if message.source != "user" or not turn:
             return None
         for asking in turn:
             if quote := guards.find_quote(proposal.context_quote, asking.text):
                 return Prompt(asking, quote)
-
-        # The model named none, so a short reply is taken to answer what came just before it.
-        opening = sentences(message.text)[0]
-        is_answer = claim.quote.rstrip(".!") in opening and tokens(opening) <= _SHORT_ANSWER_TOKENS
-        if not is_answer or is_question(opening):
-            return None
-        lines = sentences(turn[0].text)
-        if claim.value and not grounding.states(message.text, claim.value):
-            fitting = [line for line in lines if grounding.states(line, claim.value)]
-        else:
-            new_words = " ".join(grounding.missing_words(message.text, claim.text))
-            is_bare = not grounding.missing_words(claim.value or "", claim.quote)
-            fitting = [line for line in lines if is_question(line)]
-            fitting = [line for line in fitting if is_bare or grounding.shares_a_word(new_words, line)]
-        return Prompt(turn[0], clip(fitting[-1], _PROMPT_CHARS)) if fitting else None
+        return _implied_prompt(proposal.claim, message, turn[0])
 
     def _may_end(self, claim: Claim, target: RecordRow, message: RecordRow) -> bool:
         """A model is believed for the same attribute, or for a fact that the exchange is about."""
@@ -150,13 +131,7 @@ class OriginCheck:
             # "Yes please" is no value, and two of them are not the same fact.
             usually_matters = when_it_matters(claim.attribute, claim.category, claim.value)
             claim = replace(claim, value=None, matters=claim.matters or usually_matters or None)
-        session = [f"{each.speaker or ''} {each.text}" for each in self._readable()]
-        said = "\n".join([*session, self.earlier_summary, *(fact.text for fact in self.known)])
-        stamps = [claim.valid_from, *(end - 1 for end in (claim.valid_until, claim.due) if end)]
-        days = [local_moment(stamp, self.zone).date() for stamp in stamps if stamp]
-        added = grounding.additions(claim.text, said, moment(message.at).date(), days)
-        added += [address for address in holds.addresses(claim.text) if address.casefold() not in said.casefold()]
-        if added:
+        if added := self._additions(claim, message):
             why = f"the model's sentence adds {', '.join(dict.fromkeys(added))}"
         elif len(claim.text) > _MAX_FACT_CHARS:
             why = "the model's sentence is too long"
@@ -168,6 +143,15 @@ class OriginCheck:
         claim = replace(claim, text=text)
         guards.check_content(claim, self.policy)
         return Checked(claim, message, prompt, fallback=why)
+
+    def _additions(self, claim: Claim, message: RecordRow) -> list[str]:
+        """The names, figures and addresses of the model's sentence that it was not shown."""
+        session = [f"{each.speaker or ''} {each.text}" for each in self._readable()]
+        said = "\n".join([*session, self.earlier_summary, *(fact.text for fact in self.known)])
+        stamps = [claim.valid_from, *(end - 1 for end in (claim.valid_until, claim.due) if end)]
+        days = [local_moment(stamp, self.zone).date() for stamp in stamps if stamp]
+        added = grounding.additions(claim.text, said, moment(message.at).date(), days)
+        return added + [address for address in holds.addresses(claim.text) if address.casefold() not in said.casefold()]
 
     def _readable(self) -> list[RecordRow]:
         return [each for each in self.messages if each.source != "tool" or guards.is_trusted(each, self.policy)]
@@ -182,6 +166,33 @@ def _last_turn(messages: Sequence[RecordRow]) -> list[RecordRow]:
         if message.text.strip():
             turn.append(message)
     return turn
+
+
+def _check_label(proposal: Proposal) -> None:
+    claim = proposal.claim
+    if proposal.said in _NEVER_KEPT and not (proposal.said == "denied" and claim.retracts):
+        raise Refusal(_NEVER_KEPT[proposal.said])
+    is_about_the_user = claim.entity.casefold() == "user"
+    if proposal.said == "other_person" and is_about_the_user and claim.category in ("identity", "health", "style"):
+        raise Refusal("said of someone else")
+
+
+def _implied_prompt(claim: Claim, message: RecordRow, before: RecordRow) -> Prompt | None:
+    """Where the model names none, a short reply is taken to answer what came just before it."""
+    opening = sentences(message.text)[0]
+    is_answer = claim.quote.rstrip(".!") in opening and tokens(opening) <= _SHORT_ANSWER_TOKENS
+    if not is_answer or is_question(opening):
+        return None
+    fitting = [line for line in sentences(before.text) if _may_prompt(line, claim, message)]
+    return Prompt(before, clip(fitting[-1], _PROMPT_CHARS)) if fitting else None
+
+
+def _may_prompt(line: str, claim: Claim, message: RecordRow) -> bool:
+    if claim.value and not grounding.states(message.text, claim.value):
+        return grounding.states(line, claim.value)
+    new_words = " ".join(grounding.missing_words(message.text, claim.text))
+    is_bare = not grounding.missing_words(claim.value or "", claim.quote)
+    return is_question(line) and (is_bare or grounding.shares_a_word(new_words, line))
 
 
 def _check_form(claim: Claim, message: RecordRow) -> None:

@@ -73,8 +73,8 @@ class Reports:
                 output_tokens=sum(usage.output_tokens for usage in usages),
                 stale_rate=_share(stale),
                 contradiction_rate=_share(contradicted),
-                retrieval_precision=_share([verdict.good for verdict in verdicts if verdict.injection != _REVIEW]),
-                fact_accuracy=_share([verdict.good for verdict in verdicts if verdict.injection == _REVIEW]),
+                retrieval_precision=_share(_marks(verdicts, of_reviews=False)),
+                fact_accuracy=_share(_marks(verdicts, of_reviews=True)),
             )
 
     def rate(self, labels: Labels, injection_id: str, *, record_id: str | None, useful: bool) -> None:
@@ -168,3 +168,8 @@ def _ids_to_rate(injection: Injection, record_id: str | None) -> list[str]:
 def _share(flags: Sequence[int]) -> float | None:
     """The share that is true, or None if there are none."""
     return sum(flags) / len(flags) if flags else None
+
+
+def _marks(verdicts: Sequence[logs.Feedback], *, of_reviews: bool) -> list[int]:
+    """The marks that people gave to facts in a review, or else to what an answer was given."""
+    return [verdict.good for verdict in verdicts if (verdict.injection == _REVIEW) == of_reviews]

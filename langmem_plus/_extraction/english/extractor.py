@@ -105,13 +105,17 @@ def _beyond_the_user(
         found += [(claim, None) for claim in people.extract(message.text, _unambiguous_names(batch, accepted))]
     if not work.may_change_a_fact(message.text):
         return found
-    earlier = [each for each in [batch.last_said, *batch.messages] if each and each.seq < message.seq]
-    before = next((each for each in reversed(earlier) if each.source != "tool"), None)
-    answer = before if before and before.source == "assistant" else None
+    answer = _answer_before(message, batch)
     known = [*map(KnownFact.of, batch.known), *(KnownFact.of(item.claim) for item in accepted)]
     for claim, proposal in work.extract(message.text, answer.text if answer else "", known):
         found.append((claim, Prompt(answer, proposal) if answer and proposal else None))
     return found
+
+
+def _answer_before(message: RecordRow, batch: ExtractionBatch) -> RecordRow | None:
+    earlier = [each for each in [batch.last_said, *batch.messages] if each and each.seq < message.seq]
+    before = next((each for each in reversed(earlier) if each.source != "tool"), None)
+    return before if before and before.source == "assistant" else None
 
 
 def _unambiguous_names(batch: ExtractionBatch, accepted: Sequence[AcceptedClaim]) -> set[str]:

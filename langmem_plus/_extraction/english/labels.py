@@ -61,9 +61,16 @@ def _how_said(claim: Claim, message: str, earlier: Sequence[str]) -> str:
         return "supposed"
     if _NO_ASSENT.fullmatch(message):
         return "supposed"
-    if _NO.fullmatch(message) and not (claim.retracts or is_negated(claim.text) or _AGAINST.search(claim.text)):
+    if _NO.fullmatch(message) and not (claim.retracts or _is_negative(claim)):
         return "denied"
+    return _how_said_in_its_clause(claim, message, start)
 
+
+def _is_negative(claim: Claim) -> bool:
+    return is_negated(claim.text) or _AGAINST.search(claim.text) is not None
+
+
+def _how_said_in_its_clause(claim: Claim, message: str, start: int) -> str:
     clause = re.split(r"[.!?;,\n]| but | and (?=I\b)", message[max(start - _LEAD_CHARS, 0) : start])[-1].lstrip()
     if _SUPPOSING.search(clause) or _ASKING.match(clause + claim.quote):
         return "supposed"
@@ -92,14 +99,17 @@ def _doubt(claim: Claim, clause: str) -> str:
             return "other_person"
         if KNOWN[claim.attribute].category in ("identity", "health") and _REQUEST.match(clause):
             return "supposed"
+    return "denied" if _is_denied(claim, clause, lead) else ""
+
+
+def _is_denied(claim: Claim, clause: str, lead: str) -> bool:
     is_averse = claim.attribute in _AVERSIONS
     if _HATES.search(lead) and claim.attribute == "likes":
-        return "denied"
+        return True
     if is_averse and _LOVES.search(lead) and clause.rstrip(".! ").endswith(claim.value or ""):
-        return "denied"
-    denies_aversion = is_averse and "allergic" in lead
-    says_so_too = is_negated(claim.text) or _AGAINST.search(claim.text) or (is_averse and not denies_aversion)
-    return "denied" if _NOT.search(lead) and not says_so_too else ""
+        return True
+    says_so_too = _is_negative(claim) or (is_averse and "allergic" not in lead)
+    return _NOT.search(lead) is not None and not says_so_too
 
 
 def _lead(clause: str, value: str) -> str | None:

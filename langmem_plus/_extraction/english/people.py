@@ -86,9 +86,13 @@ def _statements(clause: str, known_names: Container[str], introduced: dict[str, 
     entity = by_role[0] if len(by_role) == 1 else entity
     if entity not in introduced and entity.casefold() not in known_names:
         return []
-    verb, _, rest = found["said"].replace("’", "'").partition(" ")
-    as_own = f"I {_FIRST_PERSON.get(verb) or verb.removesuffix('s')} {rest}"
+    as_own = _in_the_first_person(found["said"])
     subject = entity.replace("my ", "The user's ", 1)
     statements = [each for each in phrases.statements(as_own) if each.attribute not in _ONLY_OF_ONESELF]
     claims = [rules.claim_of(statement, clause, subject) for statement in statements]
     return [replace(claim, entity=entity, data=introduced.get(entity, {})) for claim in claims]
+
+
+def _in_the_first_person(predicate: str) -> str:
+    verb, _, rest = predicate.replace("’", "'").partition(" ")
+    return f"I {_FIRST_PERSON.get(verb) or verb.removesuffix('s')} {rest}"

@@ -152,22 +152,32 @@ def classify(text: str) -> Claim | None:
 def _sentence(clauses: list[str], known: Sequence[KnownFact], subject: str, message: str) -> Iterator[Claim]:
     explicit = False
     for index, clause in enumerate(clauses):
-        reminisces = clause.endswith("?") and clause.lower().startswith("remember")
-        asked = None if reminisces else _REMEMBER.match(clause)
-        said = asked[1].rstrip("?") if asked else clause
-        explicit = explicit or bool(asked or _BARE_REQUEST.fullmatch(clause))
+        asked = _asked_to_remember(clause)
+        said = clause if asked is None else asked
+        explicit = explicit or asked is not None or _BARE_REQUEST.fullmatch(clause) is not None
         later = " ".join(clauses[index + 1 :])
-        statements = list(phrases.statements(normalize("NFC", said), later))
-        if index and _SETTING.match(clauses[index - 1]):
-            statements = [statement for statement in statements if not phrases.displaces(statement)]
+        statements = _statements_in(said, before=clauses[:index], later=later)
         found = [claim_of(statement, clause, subject) for statement in statements]
         found = _as_an_order(said, clause, subject, found)
         found = found or [*_swapped(clause, known), *_job_ended(clause, known, subject, message)]
         found = found or list(_figure(said, clause, known, explicit=explicit))
         found = _amended(found, clause, later)
-        if explicit and not found and (asked or index):
+        if explicit and not found and (asked is not None or index):
             found = _as_a_note(said, clause)
         yield from _quotable(found, message, explicit=explicit)
+
+
+def _asked_to_remember(clause: str) -> str | None:
+    reminisces = clause.endswith("?") and clause.lower().startswith("remember")
+    asked = None if reminisces else _REMEMBER.match(clause)
+    return asked[1].rstrip("?") if asked else None
+
+
+def _statements_in(words: str, *, before: Sequence[str], later: str) -> list[phrases.Statement]:
+    statements = list(phrases.statements(normalize("NFC", words), later))
+    if before and _SETTING.match(before[-1]):
+        return [statement for statement in statements if not phrases.displaces(statement)]
+    return statements
 
 
 def _amended(claims: list[Claim], clause: str, later: str) -> list[Claim]:

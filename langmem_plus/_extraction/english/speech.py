@@ -110,7 +110,7 @@ def _stated(sentence: str) -> Iterator[str]:
     if standing_order(sentence) and not re.search(r"(?:,|and|but) (?:I|my)\b", sentence):
         yield sentence  # Its conditions and exceptions are part of it.
         return
-    clauses = [clause for part in _BREAK.split(_POLITE_IF.sub("", sentence)) if (clause := part.strip(" ,"))]
+    clauses = _clauses(sentence)
     question = sentence.rstrip("\"”')! ").endswith(("?", "？"))
     for index, clause in enumerate(clauses):
         subject = re.search(r"\b(?:I|my|we)\b(?!.*\b(?:I|we)\b)", clause, _I)
@@ -122,10 +122,22 @@ def _stated(sentence: str) -> Iterator[str]:
             if "used to" not in clause:
                 return
             continue  # "I used to think ..., but ..." goes on to what the user thinks now.
-        given = _GIVEN.match(clause)
-        asks = _ASKING.match(clause) and (question or index == 0) and not re.match(r"do not|don['’]t", clause, _I)
-        if not doubt and not asks and (given or not (question and index == len(clauses) - 1)):
+        if not doubt and not _asks(
+            clause, is_first=index == 0, is_last=index == len(clauses) - 1, in_question=question
+        ):
             yield clause
+
+
+def _asks(clause: str, *, is_first: bool, is_last: bool, in_question: bool) -> bool:
+    """A question's last clause asks, unless it gives something as known: "..., since I am vegan?"."""
+    opens_as_question = _ASKING.match(clause) and not re.match(r"do not|don['’]t", clause, _I)
+    if opens_as_question and (in_question or is_first):
+        return True
+    return in_question and is_last and not _GIVEN.match(clause)
+
+
+def _clauses(sentence: str) -> list[str]:
+    return [clause for part in _BREAK.split(_POLITE_IF.sub("", sentence)) if (clause := part.strip(" ,"))]
 
 
 def _hands_over(clause: str) -> bool:

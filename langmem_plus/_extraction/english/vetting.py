@@ -136,13 +136,16 @@ def _is_denied(claim: Claim, clause: str) -> bool:
     lead = re.split(r"[,;]", " ".join(before[-6:]))[-1]
     negative = is_negated(claim.text) or _NEGATIVE.search(f"{claim.text} {claim.attribute}")
     undone = is_negated(lead) and _NEGATIVE.search(lead) and not is_negated(claim.text)  # "not allergic to"
-    # Only a verb right before the value is about it: "I hate cooking but love sushi".
+    return bool(undone or _is_reversed(claim, clause, lead) or "used to" in lead or (is_negated(lead) and not negative))
+
+
+def _is_reversed(claim: Claim, clause: str, lead: str) -> bool:
+    """Only a verb right before the value is about it: "I hate cooking but love sushi"."""
+    if is_negated(clause):
+        return False
     if claim.attribute in _AVERSIONS:
-        reversed_ = bool(_LOVES.search(lead)) and not _NEGATIVE.search(clause) and " but " not in clause
-    else:
-        reversed_ = bool(_HATES.search(lead)) and claim.attribute == "likes"
-    reversed_ = reversed_ and not is_negated(clause)
-    return bool(undone or reversed_ or "used to" in lead or (is_negated(lead) and not negative))
+        return bool(_LOVES.search(lead)) and not _NEGATIVE.search(clause) and " but " not in clause
+    return bool(_HATES.search(lead)) and claim.attribute == "likes"
 
 
 def _names(text: str, fact: RecordRow) -> bool:

@@ -139,14 +139,7 @@ class ThreadCapture:
         last = records.last_said(tx, state.scope.id, conversation.session)
         if last is None or last.message_id in state.captured:
             return
-        in_thread = set(message_ids(conversation.messages))
-        latest = {row.message_id: row for row in records.of_session(tx, state.scope.id, conversation.session)}
-        stored = sorted((row for row in latest.values() if row.kind == "episode"), key=lambda row: row.seq)
-        kept = [row for row in stored if row.message_id in in_thread]
-        # Trimming removes what comes before the messages that stay. Only a fork removes what comes after them.
-        fork = max((row.seq for row in kept if row.state != "superseded"), default=None)
-        left = [row for row in stored if fork is not None and row.seq > fork and row.message_id not in in_thread]
-        left = [row for row in left if row.state != "superseded"]
+        kept, left = _branches(records.of_session(tx, state.scope.id, conversation.session), conversation.messages)
         if not any(_was_a_turn(tx, row) for row in left):
             return
         scope = scopes.lock(tx, conversation.labels)
@@ -207,6 +200,20 @@ def batch_of(conversation: Conversation, messages: Sequence[IncomingMessage]) ->
         stable_ids=conversation.checkpointed,
         metadata=conversation.metadata,
     )
+
+
+def _branches(session: Sequence[RecordRow], thread: Sequence[BaseMessage]) -> tuple[list[RecordRow], list[RecordRow]]:
+    """The stored messages that the thread has, and the current ones after them that it lacks."""
+    in_thread = set(message_ids(thread))
+    latest = {row.message_id: row for row in session if row.kind == "episode"}
+    stored = sorted(latest.values(), key=lambda row: row.seq)
+    kept = [row for row in stored if row.message_id in in_thread]
+    # Trimming removes what comes before the messages that stay. Only a fork removes what comes after them.
+    fork = max((row.seq for row in kept if row.state != "superseded"), default=None)
+    if fork is None:
+        return kept, []
+    later = [row for row in stored if row.seq > fork and row.state != "superseded"]
+    return kept, [row for row in later if row.message_id not in in_thread]
 
 
 def _was_a_turn(tx: Tx, message: RecordRow) -> bool:

@@ -86,10 +86,7 @@ def held_at(facts: Sequence[RecordRow], time: int, now: int) -> list[RecordRow]:
     if time <= now:
         return begun
     by_id = {fact.id: fact for fact in facts}
-    foreseen = [fact for fact in begun if fact.state != "scheduled"]
-    for change in sorted(begun, key=lambda fact: fact.valid_from or 0):
-        if change.state == "scheduled" and not _is_over(change, time):
-            foreseen = [*(fact for fact in foreseen if not _displaces(change, fact)), change]
+    foreseen = _with_changes_made(begun, time)
     resumed = [by_id[fact.resumes] for fact in foreseen if _is_over(fact, time) and fact.resumes in by_id]
     return [fact for fact in (*foreseen, *resumed) if not _is_over(fact, time)]
 
@@ -110,3 +107,12 @@ def _is_over(fact: RecordRow, time: int) -> bool:
 def _displaces(change: RecordRow, fact: RecordRow) -> bool:
     same_attribute = (change.entity, change.attribute) == (fact.entity, fact.attribute)
     return change.replaces == fact.id or bool(same_attribute and change.single and fact.single)
+
+
+def _with_changes_made(begun: Sequence[RecordRow], time: int) -> list[RecordRow]:
+    """The facts once each scheduled one has taken the place of what it displaces."""
+    facts = [fact for fact in begun if fact.state != "scheduled"]
+    for change in sorted(begun, key=lambda fact: fact.valid_from or 0):
+        if change.state == "scheduled" and not _is_over(change, time):
+            facts = [*(fact for fact in facts if not _displaces(change, fact)), change]
+    return facts

@@ -12,7 +12,7 @@ from ..._core.outcomes import short_error
 from ..._core.policy import Policy
 from ..._core.rows import RecordRow
 from ..._db import records
-from ..._db.base import Database
+from ..._db.base import Database, Tx
 from ..._db.codecs.given import ResultPlace
 from ..capture.messages import read_leniently
 from ..procedures import Procedures
@@ -51,8 +51,7 @@ class Reminders:
             return None
         with self.db.read() as tx:
             block = Block(max_tokens, self.policy, local_now(tx, readable.own, self.clock.today()))
-            known = [row for scope in readable.scopes for row in records.lessons(tx, scope.id)]
-        known = [row for row in known if row.passes(readable.where)]
+            known = _lessons_in(tx, readable)
         skills = self.procedures.skills if self.procedures else ()
         shown: dict[str, RecordRow] = {}  # By text, since a shared copy may be in reach beside its original.
         for failure in failures:
@@ -86,3 +85,7 @@ class Reminders:
             if result and result.outcome == "failure" and (call := calls.get(result.answers)):
                 failures.append(_Failure(call["name"], short_error(result.output), command_in(call["args"])))
         return failures
+
+
+def _lessons_in(tx: Tx, readable: Readable) -> list[RecordRow]:
+    return [row for scope in readable.scopes for row in records.lessons(tx, scope.id) if row.passes(readable.where)]

@@ -78,12 +78,16 @@ def read_chain(tx: Tx, readable: Sequence[ScopeRow], call: ModelCall, tip: Link 
         return Chain()
     links = [*logs.links_before(tx, tip.scope, tip.parent), tip]
     has_lost_its_start = links[0].parent is not None
-    # A link has no stamp if it was restored from an export, or a deletion has changed it.
-    if has_lost_its_start or not all(link.stamp and link.anchor in call.anchors for link in links):
-        return Chain()
-    if any(link.given.result and link.given.result.marker not in call.results for link in links):
+    if has_lost_its_start or not all(_has_its_place(link, call) for link in links):
         return Chain()
     ids = {record_id for link in links for record_id in (*link.given.current, *link.given.ended)}
     found = [row for scope in readable for row in records.by_ids(tx, scope.id, ids)] if ids else []
     rows = {row.id: row for row in found if row.passes(call.where) and not row.expired(now)}
     return Chain(links=links, rows=rows) if rows.keys() == ids else Chain()
+
+
+def _has_its_place(link: Link, call: ModelCall) -> bool:
+    # A link has no stamp if it was restored from an export, or a deletion has changed it.
+    if not link.stamp or link.anchor not in call.anchors:
+        return False
+    return link.given.result is None or link.given.result.marker in call.results

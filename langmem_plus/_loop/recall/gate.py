@@ -73,18 +73,20 @@ class Gate:
         best = _Best.of(found, search, bars, need)
         ratios = []
         for hit in found:
-            evidence = _evidence(hit, search)
-            if hit.row.kind == "lesson":
-                ratios.append(lesson.weight(hit.row) * evidence / _LESSON)
-                continue
-            as_fact = hit.row.kind == "fact" or hit.row.seq in fresh or (hit.is_standing and need >= Need.PERSONAL)
-            ratio = best.as_excerpt(hit, evidence) if hit.row.kind != "fact" else 0.0
-            if as_fact:
-                ratio = max(ratio, best.as_fact(hit, evidence))
-            if as_fact and self.is_vital(hit):  # An allergy bears on dinner, however much better another hit fits.
-                ratio = max(ratio, evidence / bars.vital)
-            ratios.append(ratio)
+            is_like_a_fact = hit.row.seq in fresh or (hit.is_standing and need >= Need.PERSONAL)
+            ratios.append(self._ratio(hit, _evidence(hit, search), best, is_like_a_fact=is_like_a_fact))
         return self._judged(search.query, found, [_DEFAULT_GATE * ratio for ratio in ratios])
+
+    def _ratio(self, hit: Found, evidence: float, best: "_Best", *, is_like_a_fact: bool) -> float:
+        if hit.row.kind == "lesson":
+            return lesson.weight(hit.row) * evidence / _LESSON
+        ratio = best.as_excerpt(hit, evidence) if hit.row.kind != "fact" else 0.0
+        if hit.row.kind != "fact" and not is_like_a_fact:
+            return ratio
+        ratio = max(ratio, best.as_fact(hit, evidence))
+        if self.is_vital(hit):  # An allergy bears on dinner, however much better another hit fits.
+            return max(ratio, evidence / best.bars.vital)
+        return ratio
 
     def is_vital(self, hit: Found) -> bool:
         return hit.row.importance >= self.policy.important_from

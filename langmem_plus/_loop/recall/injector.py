@@ -30,7 +30,7 @@ from .call import ModelCall
 from .carried import Chain, last_shown, read_chain
 from .context import readable_scopes, tokens_left
 from .query import Visible
-from .selection import LookUp, Selection
+from .selection import LookUp, Relevant, Selection
 
 _ATTEMPTS = 3
 _LOGGED_QUERY_CHARS = 2000
@@ -265,9 +265,6 @@ class Injector:
             max_tokens=min(tokens_left(stamp.max_tokens, text) for text in (brief.text, news.text)),
         )
         relevant = self.selection.look_up(look_up)
-        hits = [item.id for item in relevant.considered if item.verdict == logs.IN_HITS]
-        ended = [hit.row.id for hit in relevant.kept if hit.row.state in ENDED]
-        current = [record_id for record_id in hits if record_id not in ended]
         return InjectionRow(
             id=new_id(),
             scope=state.scope.id,
@@ -285,7 +282,7 @@ class Injector:
             anchor=call.anchor,
             parent=chain.with_blocks[-1].id if chain.with_blocks else None,
             news_text=news.text,
-            given=GIVEN.encode(Given(current=[*news.given.current, *current], ended=[*news.given.ended, *ended])),
+            given=GIVEN.encode(_given_by(news, relevant)),
         )
 
     def _log(self, call: ModelCall, state: RecallState, entry: InjectionRow, brief: Brief) -> int | None:
@@ -303,6 +300,13 @@ class Injector:
             return logs.add_injection(tx, entry).seq
 
         return self.db.write_together(write)
+
+
+def _given_by(news: News, relevant: Relevant) -> Given:
+    hits = [item.id for item in relevant.considered if item.verdict == logs.IN_HITS]
+    ended = [hit.row.id for hit in relevant.kept if hit.row.state in ENDED]
+    current = [record_id for record_id in hits if record_id not in ended]
+    return Given(current=[*news.given.current, *current], ended=[*news.given.ended, *ended])
 
 
 def _has_news(brief: Brief, chain: Chain) -> bool:

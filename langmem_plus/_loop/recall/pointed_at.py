@@ -43,20 +43,26 @@ class PointedAt:
             open_items = [fact for fact in records.open_items(tx, readable.own.id) if fact.passes(readable.where)]
             found += self._marked(readable.own, open_items[:_OPEN_ITEMS], "open", by_seq)
         for scope in readable.scopes:
-            known = self._entities(tx, scope)
-            named = known.named_in(query.focus)
-            # In a shared scope "my daughter" is somebody else's.
-            if scope not in (readable.own, readable.personal):
-                named = [entity for entity in named if entity.bare_name in query.focus.casefold()]
-            linked = [other for entity in named for other in known.linked_to(entity) if other not in named]
-            of_named = _best_facts(tx, scope, named, by_seq, limit=_OF_NAMED, where=readable.where)
-            of_linked = _best_facts(tx, scope, linked, by_seq, limit=_OF_LINKED, where=readable.where)
-            found += self._marked(scope, of_named, "named", by_seq)
-            found += self._marked(scope, of_linked, "linked", by_seq)
-            if scope == readable.own:
-                sources = [message for message in _messages_behind(tx, of_named) if message.passes(readable.where)]
-                found += self._marked(scope, sources, "source", by_seq)
+            found += self._of_entities(tx, scope, query, readable, by_seq)
         return list({hit.row.seq: hit for hit in found}.values())
+
+    def _of_entities(
+        self, tx: Tx, scope: ScopeRow, query: Query, readable: Readable, by_seq: dict[int, Found]
+    ) -> list[Found]:
+        known = self._entities(tx, scope)
+        named = known.named_in(query.focus)
+        # In a shared scope "my daughter" is somebody else's.
+        if scope not in (readable.own, readable.personal):
+            named = [entity for entity in named if entity.bare_name in query.focus.casefold()]
+        linked = [other for entity in named for other in known.linked_to(entity) if other not in named]
+        of_named = _best_facts(tx, scope, named, by_seq, limit=_OF_NAMED, where=readable.where)
+        of_linked = _best_facts(tx, scope, linked, by_seq, limit=_OF_LINKED, where=readable.where)
+        found = self._marked(scope, of_named, "named", by_seq)
+        found += self._marked(scope, of_linked, "linked", by_seq)
+        if scope == readable.own:
+            sources = [message for message in _messages_behind(tx, of_named) if message.passes(readable.where)]
+            found += self._marked(scope, sources, "source", by_seq)
+        return found
 
     def _entities(self, tx: Tx, scope: ScopeRow) -> Entities:
         """Every change to a scope's facts raises its `brief`."""
