@@ -71,7 +71,7 @@ def _introduction(name: str, role: str, in_words: str, clause: str, names: list[
         attribute="relationship",
         value=role,
         category="relationship",
-        importance=0.7,
+        importance=0.8,  # Who someone is does not fade.
         data={NAMES: names},
     )
 

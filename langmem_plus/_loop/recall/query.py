@@ -23,6 +23,7 @@ _EARLIER_TURNS = 3
 _FOLLOW_UP_TERMS = 2
 _REFERRING_TERMS = 4
 _SUBJECT_CHARS = 200
+_BARE_REQUEST_CHARS = 60
 _SUBJECT_NAMES = 3
 _NAME = re.compile(r"\b[^\W\d_a-z][^\W\d_]{2,}")
 _NO_SUBJECT = STOP_WORDS | cues.ABOUT_TALK | cues.PLEASANTRIES
@@ -232,6 +233,19 @@ def is_small_talk(text: str) -> bool:
     if cues.ASKS.search(text) and (cues.OWN.search(text) or cues.REFERS_BACK.match(text)):
         return False
     return _NO_SUBSTANCE.issuperset(query_keys(text))
+
+
+def is_bare_request(text: str) -> bool:
+    """Whether it only asks for something, and tells nothing: no name, no figure, and nothing of the user."""
+    if len(text) > _BARE_REQUEST_CHARS or len(sentences(text)) != 1:
+        return False
+    tells_something = re.search(r"\d|\bI\b", text) or any(not _is_a_day(name) for name in _NAME.findall(text, 1))
+    asks = cues.TASK.match(text) or cues.ADVICE.match(text)
+    return bool(asks) and not tells_something
+
+
+def _is_a_day(name: str) -> bool:
+    return name.endswith("day")
 
 
 def _is_follow_up(text: str, keys: Sequence[str]) -> bool:

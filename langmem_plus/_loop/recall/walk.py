@@ -15,7 +15,7 @@ from ..consolidate.summary import is_empty
 from ..lessons.skills import Skill
 from .excerpts import excerpt, lead_in
 from .outdated import Outdated, Standing
-from .query import Query, Visible, is_small_talk
+from .query import Query, Visible, is_bare_request, is_small_talk
 from .ranked import Found
 from .render import Block
 
@@ -100,6 +100,8 @@ class Walk:
         row = hit.row
         if hit.parts["gate"] < self.policy.gate or (_says_nothing(row) and not self.query.by_time):
             return Verdict.GATE
+        if row.kind == "episode" and row.source == "user" and not self.asks_about_past and is_bare_request(row.text):
+            return Verdict.GATE  # It resembles this request, and adds nothing to it.
         if self._is_in_window(row):
             return Verdict.IN_THE_WINDOW
         if not self._has_room_for(row):
