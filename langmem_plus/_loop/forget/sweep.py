@@ -29,6 +29,7 @@ from . import profile_note
 
 _COUNTED_AS = {"fact": "facts", "episode": "episodes", "summary": "summaries", "lesson": "lessons"}
 _FEW_IDS = 50  # Up to here, searching an entry for each id is quicker than decoding it.
+_SUMMARISED_AGAIN = 60  # A session's last messages. Every writer waits meanwhile, and a summary holds only a few.
 
 
 class Cause(Enum):
@@ -131,6 +132,7 @@ def _summarise_again(sweep: Sweep, name: str) -> None:
     messages = [row for row in records.episodes(tx, scope.id, name) if row.seq <= session.watermark]
     if not messages:
         return
+    messages = messages[-_SUMMARISED_AGAIN:]
     facts = [fact for fact in records.facts(tx, scope.id) if fact.session == name]
     made = sweep.extractor.summarise(None, messages, facts)
     text = sweep.deleted_text.without_lines(made.text)
