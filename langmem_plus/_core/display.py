@@ -1,11 +1,13 @@
-"""The library's values as JSON, as rows for a table, and as HTML for notebooks."""
+"""The library's values as JSON, as rows for a table, as HTML for notebooks, and as pandas tables."""
 
 import dataclasses
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from html import escape
+from importlib import import_module
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar, overload
 
 T = TypeVar("T")
 _HTML_ROWS = 200
@@ -19,8 +21,20 @@ class Shown:
     def _rows(self) -> list[dict[str, Any]]:
         return [{"name": name, "value": value} for name, value in _leaves(as_json(self))]
 
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        """Rows for analysis. `_rows` picks what a reader needs, and these have every field."""
+        return [flat_row(self)]
+
     def _repr_html_(self) -> str:
         return _html_table(self._rows())
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` with one plain value in each cell, and columns such as "metadata.tier"."""
+        try:
+            pandas = import_module("pandas")
+        except ImportError as error:
+            raise ImportError("to_pandas() needs pandas. Run `pip install pandas`.") from error
+        return pandas.DataFrame(self._flat_rows())
 
 
 class Listing(list[T], Shown):
@@ -28,6 +42,36 @@ class Listing(list[T], Shown):
 
     def _rows(self) -> list[dict[str, Any]]:
         return [row for item in self if isinstance(item, Shown) for row in item._rows()]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        return [row for item in self if isinstance(item, Shown) for row in item._flat_rows()]
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Listing[T]": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "T | Listing[T]":
+        if isinstance(index, slice):  # A part of a table is a table too.
+            return Listing(super().__getitem__(index))
+        return super().__getitem__(index)
+
+
+def flat_row(value: Any, *, without: Sequence[str] = (), **replaced: object) -> dict[str, Any]:
+    """A dataclass as one row of plain values, less the fields in `without`, and with `replaced` in place of others."""
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    wanted = {name: item for name, item in (fields | replaced).items() if name not in without}
+    return dict(_flat_cells(wanted))
+
+
+def _flat_cells(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        column = f"{prefix}{key}"
+        if isinstance(value, Mapping):
+            yield from _flat_cells(value, f"{column}.")
+        elif isinstance(value, list | tuple):
+            yield column, json.dumps(as_json(value), ensure_ascii=False)
+        else:
+            yield column, value
 
 
 def as_json(value: Any) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from .display import Shown
+from .display import Shown, flat_row
 from .labels import Labels
 
 Kind = Literal["episode", "summary", "fact", "lesson"]
@@ -83,6 +83,9 @@ class Hit(Shown):
         parts = {name: self.parts.get(name) for name in ("relevance", "recency", "importance")}
         return [{"id": self.record.id, "text": self.passage, "kind": self.record.kind, "score": self.score, **parts}]
 
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        return [flat_row(self.record) | flat_row(self, without=["record"])]
+
 
 @dataclass(frozen=True, slots=True)
 class Context(Shown):
@@ -98,6 +101,10 @@ class Context(Shown):
             {"given as": "hit", "text": hit.passage, "kind": hit.record.kind, "gate": hit.parts.get("gate")}
             for hit in self.hits
         ]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        standing = [{"given_as": "brief", **flat_row(record)} for record in self.brief]
+        return standing + [{"given_as": "hit", **row} for hit in self.hits for row in hit._flat_rows()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +123,9 @@ class Evidence(Shown):
     def _rows(self) -> list[dict[str, Any]]:
         return [{name: getattr(self, name) for name in ("quote", "source", "speaker", "session", "at", "extractor")}]
 
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        return [flat_row(self, message=None if self.message is None else self.message.text)]
+
 
 @dataclass(frozen=True, slots=True)
 class Why(Shown):
@@ -126,6 +136,10 @@ class Why(Shown):
 
     def _rows(self) -> list[dict[str, Any]]:
         return [row for item in self.evidence for row in item._rows()]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        record = {"id": self.record.id, "text": self.record.text}
+        return [record | row for item in self.evidence for row in item._flat_rows()]
 
     def __str__(self) -> str:
         lines = [f"{self.record.kind} {self.record.id}: {self.record.text!r}"]
@@ -149,6 +163,9 @@ class Entity(Shown):
     def _rows(self) -> list[dict[str, Any]]:
         names = {"name": self.name, "other names": ", ".join(self.other_names)}
         return [{"id": self.id, **names, "facts": len(self.facts), "links": ", ".join(self.links)}]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        return [flat_row(self, facts=len(self.facts))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,6 +192,10 @@ class Conflict(Shown):
     def _rows(self) -> list[dict[str, Any]]:
         sides = {"current": self.current, "challenger": self.challenger}
         return [{"id": fact.id, "side": side, "text": fact.text, "at": fact.at} for side, fact in sides.items()]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        sides = {"current": self.current, "challenger": self.challenger}
+        return [{"question": self.question, "side": side, **flat_row(fact)} for side, fact in sides.items()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -214,6 +235,9 @@ class Injection(Shown):
     def _rows(self) -> list[dict[str, Any]]:
         counts = {"kept": len(self.kept), "dropped": len(self.dropped)}
         return [{"id": self.id, "at": self.at, "session": self.session, "query": self.query, **counts}]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        return [flat_row(self, without=["blocks"], kept=len(self.kept), dropped=len(self.dropped), text=self.text)]
 
     @property
     def text(self) -> str:
@@ -296,6 +320,9 @@ class Receipt(Shown):
         named += [(f"{verb} passage", passage) for passage in self.passages]
         named += [("purged", self.purged), *(("unreached", limit) for limit in self.unreached)]
         return [{"name": name, "value": value} for name, value in named]
+
+    def _flat_rows(self) -> list[dict[str, Any]]:
+        return [flat_row(self, records=[record.text for record in self.records])]
 
 
 @dataclass(frozen=True, slots=True)
