@@ -40,6 +40,24 @@ SLOW = (
     "test_it_ends_with_its_input",
 )
 
+# Folders and files about what is the same on any database: wording, file formats, providers and other packages.
+ONE_DATABASE = {
+    "english",
+    "formats",
+    "providers",
+    "window",
+    "test_deep_agents.py",
+    "test_files.py",
+    "test_model_trouble.py",
+    "test_origin.py",
+    "test_private_fallbacks.py",
+    "test_providers.py",
+    "test_redaction.py",
+    "test_tracing.py",
+    "test_window.py",
+    "test_wrap.py",
+}
+
 
 @pytest.hookimpl(tryfirst=True)  # The marks must be on before `-m` reads them.
 def pytest_collection_modifyitems(config, items):
@@ -60,7 +78,9 @@ def needs_a_server(item):
 
 def pytest_generate_tests(metafunc):
     if "database" in metafunc.fixturenames:
-        both = WITH_SERVERS and not metafunc.definition.get_closest_marker("folder")
+        path = metafunc.definition.path
+        needs_one = metafunc.definition.get_closest_marker("folder") or not ONE_DATABASE.isdisjoint(path.parts[-2:])
+        both = WITH_SERVERS and not needs_one
         metafunc.parametrize("database", ["sqlite", "postgres"] if both else ["sqlite"])
 
 

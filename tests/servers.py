@@ -40,7 +40,9 @@ class Postgres(Server):
         if self._user:  # Postgres refuses to run as root.
             shutil.chown(self.folder, self._user)
         self._run("initdb", "-U", "tester", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-sync")
-        self._options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={'on' if durable else 'off'}"
+        self._options = f"-p {self.port} -h 127.0.0.1 -k '' "
+        if not durable:
+            self._options += " -c fsync=off -c full_page_writes=off -c autovacuum=off -c jit=off"
 
     def start(self):
         self._run("pg_ctl", "start", "-w", "-l", "log", "-o", self._options)

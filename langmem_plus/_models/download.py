@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from http import HTTPStatus
@@ -73,7 +74,9 @@ class Download:
             attempt.set_exception(error)
 
     def _cached(self, revision: str) -> list[Path] | None:
-        from huggingface_hub import try_to_load_from_cache
+        with warnings.catch_warnings():  # In Jupyter without ipywidgets, the import warns of a bar that isn't shown.
+            warnings.filterwarnings("ignore", "IProgress not found")
+            from huggingface_hub import try_to_load_from_cache
 
         found = [try_to_load_from_cache(self._repository, name, revision=revision) for name in self._names]
         paths = [Path(path) for path in found if isinstance(path, str)]

@@ -16,7 +16,7 @@ from .base import ScopeBase, optional_session
 class Auditing(ScopeBase):
     """Why something is held, what agents were given, and how good it was."""
 
-    def events(self, *, limit: int | None = None, offset: int = 0) -> list[Event]:
+    def events(self, *, limit: int | None = None, offset: int = 0) -> Listing[Event]:
         """The log of refused facts with their reasons, of merges, and of lifetimes applied. Oldest first.
 
         Args:
@@ -40,7 +40,7 @@ class Auditing(ScopeBase):
         injection_id = names.name(getattr(injection, "id", injection), "The id")
         self._use_cases.reports.rate(self._labels, injection_id, record_id=record, useful=useful)
 
-    def sample(self, size: int = 10) -> list[Why]:
+    def sample(self, size: int = 10) -> Listing[Why]:
         """Random facts that nobody has reviewed yet, with their quotes.
 
         Args:
@@ -65,7 +65,7 @@ class Auditing(ScopeBase):
         """
         return self._use_cases.audit.why(self._labels, id)
 
-    def injections(self, session: object = None, *, limit: int | None = None, offset: int = 0) -> list[Injection]:
+    def injections(self, session: object = None, *, limit: int | None = None, offset: int = 0) -> Listing[Injection]:
         """The log of what agents were given, oldest first, with what was kept and what was dropped.
 
         Args:

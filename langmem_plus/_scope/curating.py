@@ -13,7 +13,7 @@ from .base import ScopeBase, labels_of
 class Curating(ScopeBase):
     """A person's decisions on facts, and on what waits for approval."""
 
-    def history(self, id: str) -> list[Record]:
+    def history(self, id: str) -> Listing[Record]:
         """Every version of a fact or a message, oldest first.
 
         Args:
@@ -30,7 +30,7 @@ class Curating(ScopeBase):
         """
         return self._published(self._use_cases.curation.update(self._labels, id, self._checked_text(text, "text")))
 
-    def pending(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Record]:
+    def pending(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> Listing[Record]:
         """What waits for approval, oldest first. No model is given it. `data["hold_reason"]` says why it waits.
 
         Args:
@@ -71,7 +71,7 @@ class Curating(ScopeBase):
         """
         return self._published(self._use_cases.curation.rollback(self._labels, id))
 
-    def conflicts(self) -> list[Conflict]:
+    def conflicts(self) -> Listing[Conflict]:
         """Open conflicts. Each is put to the agent as a question, until the user's answer or `resolve` settles it."""
         return Listing(self._use_cases.audit.conflicts(self._labels))
 

@@ -13,7 +13,7 @@ from .base import ScopeBase
 class Learning(ScopeBase):
     """Lessons from actions that were put right."""
 
-    def lessons(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Record]:
+    def lessons(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> Listing[Record]:
         """The approved lessons, oldest first. One that has kept failing to help is "dormant", and is not given.
 
         Args:

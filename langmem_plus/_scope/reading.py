@@ -41,7 +41,7 @@ class Reading(ScopeBase):
         as_of: Time = None,
         entity: str | None = None,
         where: Metadata | None = None,
-    ) -> list[Hit]:
+    ) -> Listing[Hit]:
         """Search the scope, its archive included, and return the hits, best first.
 
         Args:
@@ -109,7 +109,7 @@ class Reading(ScopeBase):
         where: Metadata | None = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> list[Record]:
+    ) -> Listing[Record]:
         """All live facts, oldest first.
 
         Args:
@@ -137,11 +137,11 @@ class Reading(ScopeBase):
         )
         return Listing(facts)
 
-    def entities(self) -> list[Entity]:
+    def entities(self) -> Listing[Entity]:
         """The people, projects and companies that are known, with their other names and their facts."""
         return Listing(self._use_cases.entities.of(self._labels))
 
-    def sessions(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Session]:
+    def sessions(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> Listing[Session]:
         """The sessions that have messages, the latest first, with their times and sizes.
 
         Args:
@@ -153,7 +153,7 @@ class Reading(ScopeBase):
 
     def episodes(
         self, session: object = None, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0
-    ) -> list[Record]:
+    ) -> Listing[Record]:
         """All captured messages, in the order said.
 
         Args:
@@ -165,7 +165,7 @@ class Reading(ScopeBase):
         wanted = Wanted(kinds=["episode"], session=optional_session(session))
         return Listing(self._use_cases.audit.episodes(self._labels, wanted, self._page(limit, offset, where)))
 
-    def summaries(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> list[Record]:
+    def summaries(self, *, where: Metadata | None = None, limit: int | None = None, offset: int = 0) -> Listing[Record]:
         """Each session's summary, oldest first.
 
         Args:
@@ -185,7 +185,7 @@ class Reading(ScopeBase):
         where: Metadata | None = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> list[Record]:
+    ) -> Listing[Record]:
         """The episodes that are results of actions. `data` has each one's "action" and "arguments".
 
         Args:

@@ -29,7 +29,7 @@ class Writing(ScopeBase):
         at: Time = None,
         ttl: timedelta | None = None,
         metadata: Metadata | None = None,
-    ) -> list[Record]:
+    ) -> Listing[Record]:
         """Capture messages, and return the episodes that were new.
 
         Recording a message again changes nothing, and the same id with new text is a new version.

@@ -26,8 +26,15 @@ Line = dict[str, Any]
 T = TypeVar("T")
 
 FORMAT = "langmem_plus"
+
+
+def _to_version_2(line: Line) -> Line:
+    """It only adds keys, states and a kind, which a reader of version 1 would refuse or drop."""
+    return line
+
+
 # To change what a line means, add a function here that turns a line of the last version into one of the next.
-_UPGRADES: Sequence[Callable[[Line], Line]] = ()
+_UPGRADES: Sequence[Callable[[Line], Line]] = (_to_version_2,)
 VERSION = len(_UPGRADES) + 1
 
 
