@@ -81,9 +81,11 @@ class _Connection(psycopg.Connection[Any]):
         """Run a statement as a transaction of its own."""
         if self.local_settings is None:
             return self.execute(statement, values)
-        with self.pipeline():  # What a pipeline sends is one transaction, and one round trip.
-            self.execute(self.local_settings)
-            return self.execute(statement, values)
+        # A pipeline would save round trips, but it ends with a Flush, for which pgbouncer may pin a server connection.
+        self.begin("BEGIN")
+        result = self.execute(statement, values)  # After an error the connection is closed, and so rolled back.
+        self.execute("COMMIT")
+        return result
 
 
 class _Pool:
