@@ -8,7 +8,6 @@ from ._core.errors import InputError, StorageError
 from ._core.records import Receipt
 from ._db.addresses import is_postgres
 from ._db.cipher import key_of
-from ._loop.audit import AnsweredInjection
 from ._memory import Memory
 from ._runtime import upkeep
 from ._runtime.doctor import Check
@@ -71,7 +70,7 @@ class Operator:
 
     @property
     def use_cases(self) -> UseCases:
-        """For a face that the command line starts."""
+        """For the inspector, and for a face that the command line starts."""
         return self._use_cases
 
     @property
@@ -107,10 +106,6 @@ class Operator:
     def export_lines(self, scope: Scope, format: str) -> Iterator[dict[str, Any]]:
         """`Scope.export`, a line at a time."""
         return scope._export_lines(format)
-
-    def answered_injections(self, scope: Scope) -> list[AnsweredInjection]:
-        """The logged injections, each with its last answer, the latest first."""
-        return self._use_cases.audit.answered_injections(scope.labels)
 
     def ids_beginning(self, scope: Scope, start: str) -> list[str]:
         """Enough of the ids that begin so to tell whether there are none, one or several."""

@@ -7,6 +7,9 @@ from ._core.policy import Policy
 from ._core.trouble import Trouble
 from ._loop.audit import Audit
 from ._loop.backed_facts import BackedFacts
+from ._loop.browse.answers import Answers
+from ._loop.browse.lists import Lists
+from ._loop.browse.people import People
 from ._loop.capture.direct import Recorder
 from ._loop.capture.write import Capture
 from ._loop.consolidate.curate import Curation
@@ -47,6 +50,9 @@ class UseCases:
     curation: Curation
     lesson_review: LessonReview
     audit: Audit
+    lists: Lists
+    answers: Answers
+    people: People
     entities: EntityList
     reports: Reports
     running_summaries: RunningSummaries

@@ -18,7 +18,7 @@ class SessionSize(NamedTuple):
     last_at: int
 
 
-class _Conditions:
+class Conditions:
     def __init__(self) -> None:
         self.sql = "1 = 1"
         self.params: list[object] = []
@@ -46,8 +46,15 @@ def page_of_sessions(tx: Tx, scope_id: int, page: Page, now: int) -> list[Sessio
     return list(map(SessionSize._make, tx.all(sql, scope_id, *conditions.params, *page.bounds)))
 
 
-def _conditions(tx: Tx, scope_id: int, wanted: Wanted, where: Filter | None, now: int) -> _Conditions:
-    conditions = _Conditions()
+def _conditions(tx: Tx, scope_id: int, wanted: Wanted, where: Filter | None, now: int) -> Conditions:
+    conditions = conditions_of(tx, wanted, now)
+    if where:
+        _add_filter(tx, scope_id, conditions, where, wanted.kinds[0])
+    return conditions
+
+
+def conditions_of(tx: Tx, wanted: Wanted, now: int) -> Conditions:
+    conditions = Conditions()
     conditions.add("(expires_at IS NULL OR expires_at > ?)", now)
     if "episode" not in wanted.kinds:
         conditions.add("kind <> 'episode'")  # This lets the partial index serve.
@@ -67,12 +74,10 @@ def _conditions(tx: Tx, scope_id: int, wanted: Wanted, where: Filter | None, now
     for sql, value in comparisons.items():
         if value is not None:
             conditions.add(sql, value)
-    if where:
-        _add_filter(tx, scope_id, conditions, where, wanted.kinds[0])
     return conditions
 
 
-def _add_filter(tx: Tx, scope_id: int, conditions: _Conditions, where: Filter, kind: Kind) -> None:
+def _add_filter(tx: Tx, scope_id: int, conditions: Conditions, where: Filter, kind: Kind) -> None:
     """The filter is tried here on each distinct value, so that it means the same in both dialects and in a search."""
     sql = f"SELECT DISTINCT metadata FROM records WHERE scope = ? AND {conditions.sql}"
     distinct = tx.column(sql, scope_id, *conditions.params)

@@ -28,11 +28,6 @@ from .recall.search import Searcher
 from .recall.unapproved import Unapproved
 
 
-class AnsweredInjection(NamedTuple):
-    injection: Injection
-    answer: str  # The text of the last answer that saw it, or "".
-
-
 @dataclass(frozen=True, kw_only=True)
 class Audit:
     """Lists and searches records for a person or an application. Nothing that has expired is shown."""
@@ -198,18 +193,6 @@ class Audit:
             scope = scopes.find(tx, labels)
             sizes = listings.page_of_sessions(tx, scope.id, page, self.clock.now()) if scope else []
         return [Session(size.name, size.messages, moment(size.first_at), moment(size.last_at)) for size in sizes]
-
-    def answered_injections(self, labels: Labels) -> list[AnsweredInjection]:
-        """The logged injections, the latest first."""
-        answered = []
-        with self.db.read() as tx:
-            scope = scopes.find(tx, labels)
-            if scope is None:
-                return []
-            for entry in reversed(logs.injections(tx, scope.id)):
-                answers = records.by_message_ids(tx, scope.id, entry.session, logs.answers(tx, entry.seq))
-                answered.append(AnsweredInjection(entry.public(), answers[-1].text if answers else ""))
-        return answered
 
     def _listed(self, scope: ScopeRow | None, wanted: Wanted, page: Page) -> list[Record]:
         if scope is None:

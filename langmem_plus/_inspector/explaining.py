@@ -1,0 +1,52 @@
+"""The calls that open one thing, and say where it came from or why it was given."""
+
+from collections.abc import Sequence
+
+from .._core.display import as_json
+from .._core.records import Hit
+from . import reasons
+from .request import PAGE_SIZE, ScopeCall
+
+_SEARCH_HITS = 20
+_MESSAGES_A_PAGE = 500
+
+
+class Explaining(ScopeCall):
+    def record(self) -> object:
+        """Its latest versions, and the one asked for, each with its evidence and its review."""
+        wanted = self.request.name("id")
+        ids = [version.id for version in self.scope.history(wanted)]
+        ids = ids[-PAGE_SIZE:] if wanted in ids[-PAGE_SIZE:] else [wanted, *ids[-PAGE_SIZE:]]
+        reviews = self.use_cases.lists.reviews(self.labels, ids)
+        return [as_json(self.scope.why(each)) | {"review": reviews.get(each)} for each in ids]
+
+    def entity(self) -> object:
+        return self.use_cases.people.profile(self.labels, self.request.name("id"), self.request.page())
+
+    def conversation(self) -> object:
+        session, around = self.request.name("session"), self.request.optional_name("message")
+        return self.use_cases.answers.transcript(self.labels, session, self.request.page(_MESSAGES_A_PAGE), around)
+
+    def injection(self) -> object:
+        weighed = self.use_cases.answers.weighed(self.labels, self.request.name("id"))
+        injection = self.scope.replay(self.request.name("id"))
+        why = reasons.for_injection(injection, weighed.records, self.use_cases.policy)
+        return vars(weighed) | {"injection": injection, "text": injection.text, "reasons": why}
+
+    def search(self) -> object:
+        return self._with_reasons(self.scope.recall(self.request.required("query"), k=_SEARCH_HITS))
+
+    def context(self) -> object:
+        """What an agent would be given at the start of a session, reading the scopes that it last read."""
+        others = self.use_cases.answers.last_read(self.labels)
+        context = self.scope.context(self.request.required("query"), shared=others.shared, personal=others.personal)
+        return {
+            "text": context.text,
+            "brief": [{"record": record, "reason": reasons.in_brief(record)} for record in context.brief],
+            "hits": self._with_reasons(context.hits),
+            "shared": others.shared,
+        }
+
+    def _with_reasons(self, hits: Sequence[Hit]) -> list[object]:
+        why = reasons.for_hits(hits, self.request.required("query"), self.use_cases.policy)
+        return [as_json(hit) | {"reason": reason} for hit, reason in zip(hits, why, strict=True)]

@@ -1,0 +1,84 @@
+import http.client
+import json
+from contextlib import closing
+
+import pytest
+from helpers import say
+from invented import answer
+
+from langmem_plus._core.labels import encode
+
+
+def send(server, method, path, body=None, **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", server.server_port)) as connection:
+        connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+
+
+def status(*request, **headers):
+    return send(*request, **headers)[0]
+
+
+def call(server, name, **fields):
+    code, body = send(server, "POST", f"/api/{name}", json.dumps({"scope": ["ada"]} | fields), X_Token=server.token)
+    assert code == 200, body
+    return json.loads(body)
+
+
+def test_it_needs_the_token_and_its_own_host_and_origin(server, ada):
+    fact = ada.remember("Her bike is red.")
+    forget = "POST", "/api/forget", json.dumps({"scope": ["ada"], "id": fact.id})
+    assert server.server_address[0] == "127.0.0.1"
+    pages = {"/": 403, "/?token=%C3%A9": 403, f"/?token={server.token}": 200, "/page/wrong/main.js": 403}
+    pages |= {f"/page/{server.token}/main.js": 200, f"/page/{server.token}/../server.py": 404}
+    assert {path: status(server, "GET", path) for path in pages} == pages
+    assert status(server, *forget) == 403
+    assert status(server, *forget, X_Token=server.token, Host="other.example") == 403
+    assert status(server, *forget, X_Token=server.token, Origin="http://other.example") == 403
+    for body in ("{", "[]", "{}"):
+        assert status(server, "POST", "/api/forget", body, X_Token=server.token) == 400
+    assert ada.facts() == [fact]
+
+
+def test_an_answer_is_found_from_any_of_its_words(server, memory):
+    answer(memory, "Plan my day", "Some filler. " * 400 + "Don’t miss the **“Élevador”** at 100%, or Москва 🙂")
+    answer(memory, "And then?", "Rest.", thread="other")
+    for typed in ('miss "élevador" don\'t', "МОСКВА plan", "_filler_ 100%", "🙂", "%", "**"):
+        assert [row["injection"]["query"] for row in call(server, "injections", filter=typed)["items"]] == ["Plan my day"]
+    assert "Élevador" in call(server, "injections", filter="ÉLEVADOR")["items"][0]["excerpt"]
+    for typed in ("miss rest", "[", "\\", "_"):
+        assert call(server, "injections", filter=typed)["total"] == 0
+
+
+@pytest.mark.parametrize("typed", ["acme / Zoë", "ZOË", "zoë acme"])
+def test_a_scope_is_found_by_the_name_shown(server, memory, typed):
+    for labels in (("acme", "Zoë"), ("acme", "Zoé"), ("acme", "zoe")):
+        memory.scope(*labels).remember("It is here.")
+    assert call(server, "scopes", filter=typed)["items"] == [["acme", "Zoë"]]
+
+
+def test_a_session_opens_at_the_page_of_a_message(server, ada):
+    last = say(ada, *(f"Note {number}" for number in range(503)), session="long")[-1]
+    messages = call(server, "conversation", session="long", message=last.id)["messages"]
+    assert (messages["total"], messages["offset"], messages["items"][-1]["record"]["id"]) == (503, 500, last.id)
+
+
+def test_a_large_memory_is_paged_and_searched(server, make, memory, ada):
+    ada.remember("Her bike is red.")
+    numbers = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000)"
+    with memory._use_cases.lists.db.write() as tx:
+        scope_id = tx.value("SELECT id FROM scopes")
+        labels = [(encode(("shop", f"user-{number}")), f"t{number}") for number in range(9_999)]
+        tx.many("INSERT INTO scopes (labels, token) VALUES (?, ?)", labels)
+        tx.run(
+            f"""{numbers} INSERT INTO records (id, scope, changed, kind, state, source, at, session, importance, single,
+            pinned, text) SELECT 'r' || n, {scope_id}, 1, 'episode', 'live', 'user', n, 's' || n / 20, 0.5, 0, 0,
+            'Crate ' || n || ' is full' FROM numbers"""
+        )
+    assert call(server, "scopes")["total"] == 10_000
+    assert call(server, "scopes", filter="shop / user-77")["items"][0] == ["shop", "user-77"]
+    assert call(server, "overview")["sessions"] == call(server, "sessions")["total"] == 5_001
+    assert [row["text"] for row in call(server, "episodes", filter="FULL 99999")["items"]] == ["Crate 99999 is full"]
+    past_the_end = call(server, "episodes", offset=200_000)
+    assert (past_the_end["offset"], len(past_the_end["items"])) == (99_950, 50)
