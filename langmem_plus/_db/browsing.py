@@ -43,7 +43,9 @@ def count_scopes(tx: Tx) -> int:
 
 
 def page_of_scopes(tx: Tx, page: Page) -> list[Labels]:
-    return list(map(names.decode, tx.column("SELECT labels FROM scopes ORDER BY labels LIMIT ? OFFSET ?", *page.bounds)))
+    return list(
+        map(names.decode, tx.column("SELECT labels FROM scopes ORDER BY labels LIMIT ? OFFSET ?", *page.bounds))
+    )
 
 
 def scopes_that_may_have(tx: Tx, words: Sequence[str]) -> list[Labels]:
@@ -86,7 +88,9 @@ def count_said_before(tx: Tx, message: RecordRow, now: int) -> int:
 
 
 def disputed_lineages(tx: Tx, scope_id: int, now: int) -> set[str]:
-    sql = "SELECT lineage FROM records WHERE scope = ? AND state = 'disputed' AND (expires_at IS NULL OR expires_at > ?)"
+    sql = (
+        "SELECT lineage FROM records WHERE scope = ? AND state = 'disputed' AND (expires_at IS NULL OR expires_at > ?)"
+    )
     return set(tx.column(sql, scope_id, now))
 
 
@@ -102,7 +106,9 @@ def sessions(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
     for word in words:
         in_name, pattern = contains(tx, "session", word)
         in_text, _ = contains(tx, "text", word)
-        summaries = f"SELECT session FROM records WHERE scope = ? AND kind <> 'episode' AND kind = 'summary' AND {in_text}"
+        summaries = (
+            f"SELECT session FROM records WHERE scope = ? AND kind <> 'episode' AND kind = 'summary' AND {in_text}"
+        )
         conditions.add(f"({in_name} OR session IN ({summaries}))", pattern, scope_id, pattern)
     return Query(f"records WHERE scope = ? AND {conditions.sql} GROUP BY session", [scope_id, *conditions.params])
 

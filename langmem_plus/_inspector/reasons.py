@@ -15,7 +15,7 @@ _NAMED_WORDS = 4
 _SAME_SCORE = 0.005
 
 _DROPPED = {
-    "cap": "There was no room: what came before it had used up the tokens, or the number of hits, that the policy allows.",
+    "cap": "There was no room: what came before it used up the tokens or the hits that the policy allows.",
     "repeat": "It only repeats something else that was given.",
     "in the window": "The model could already see it in the conversation.",
     "outdated": "What it says has since been changed or withdrawn.",
@@ -121,4 +121,6 @@ def _dropped(item: Considered, policy: Policy) -> str:
     strength = item.parts.get("gate", 0)
     if strength >= policy.gate:
         return "It says nothing of substance, or the gate was stricter at the time."
-    return f"It has too little to do with the request: its strength is {strength:.2f}, and the gate is {policy.gate:.2f}."
+    return (
+        f"It has too little to do with the request: its strength is {strength:.2f}, and the gate is {policy.gate:.2f}."
+    )

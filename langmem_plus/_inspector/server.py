@@ -128,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _read_files(folder: Traversable, prefix: str = "") -> dict[str, str]:
     """The page's files by their paths. Only these can be asked for."""
-    files = {}
+    files: dict[str, str] = {}
     for entry in folder.iterdir():
         if entry.is_dir():
             files |= _read_files(entry, f"{prefix}{entry.name}/")

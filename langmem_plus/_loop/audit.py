@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
@@ -10,7 +9,7 @@ from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
 from .._core.filters import Filter
 from .._core.labels import Labels
 from .._core.page import EVERYTHING, Page, Wanted
-from .._core.records import Conflict, Event, Evidence, Hit, Injection, Kind, Record, Session, State, Why
+from .._core.records import Conflict, Event, Evidence, Hit, Kind, Record, Session, State, Why
 from .._core.rows import Citation, RecordRow
 from .._core.text import tokens
 from .._core.times import moment

@@ -102,7 +102,7 @@ def test_the_search_the_page_and_the_scroll_position_survive(page, server, ada):
 
 def test_every_screen_shows_stored_text_as_text(page, server, memory):
     scope = memory.scope(MARKUP)
-    scope.remember(MARKUP, attribute="note", entity=MARKUP)
+    scope.remember(MARKUP, attribute="note", entity=f"{MARKUP} Ltd")
     answer(memory, MARKUP, MARKUP, thread=MARKUP, user=MARKUP)
     page.goto(server.url)
     for name in ("Facts", "Timeline", "Entities", "Sessions", "Answers", "Quality", "Ask"):
@@ -131,7 +131,9 @@ def test_what_is_empty_unknown_slow_or_stopped_says_so(page, server, memory, ada
         page.locator("#scopes").get_by_role("link", name=name).click()
 
     held = []
-    page.route("**/api/facts", lambda route: route.continue_() if "bob" in route.request.post_data else held.append(route))
+    page.route(
+        "**/api/facts", lambda route: route.continue_() if "bob" in route.request.post_data else held.append(route)
+    )
     choose("ada")
     choose("bob")
     expect(page.locator("#list .row")).to_contain_text("Bob sails.")

@@ -45,7 +45,9 @@ def test_an_answer_is_found_from_any_of_its_words(server, memory):
     answer(memory, "Plan my day", "Some filler. " * 400 + "Don’t miss the **“Élevador”** at 100%, or Москва 🙂")
     answer(memory, "And then?", "Rest.", thread="other")
     for typed in ('miss "élevador" don\'t', "МОСКВА plan", "_filler_ 100%", "🙂", "%", "**"):
-        assert [row["injection"]["query"] for row in call(server, "injections", filter=typed)["items"]] == ["Plan my day"]
+        assert [row["injection"]["query"] for row in call(server, "injections", filter=typed)["items"]] == [
+            "Plan my day"
+        ]
     assert "Élevador" in call(server, "injections", filter="ÉLEVADOR")["items"][0]["excerpt"]
     for typed in ("miss rest", "[", "\\", "_"):
         assert call(server, "injections", filter=typed)["total"] == 0
@@ -64,7 +66,7 @@ def test_a_session_opens_at_the_page_of_a_message(server, ada):
     assert (messages["total"], messages["offset"], messages["items"][-1]["record"]["id"]) == (503, 500, last.id)
 
 
-def test_a_large_memory_is_paged_and_searched(server, make, memory, ada):
+def test_a_large_memory_is_paged_and_searched(server, memory, ada):
     ada.remember("Her bike is red.")
     numbers = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000)"
     with memory._use_cases.lists.db.write() as tx:
@@ -73,7 +75,7 @@ def test_a_large_memory_is_paged_and_searched(server, make, memory, ada):
         tx.many("INSERT INTO scopes (labels, token) VALUES (?, ?)", labels)
         tx.run(
             f"""{numbers} INSERT INTO records (id, scope, changed, kind, state, source, at, session, importance, single,
-            pinned, text) SELECT 'r' || n, {scope_id}, 1, 'episode', 'live', 'user', n, 's' || n / 20, 0.5, 0, 0,
+            pinned, text) SELECT 'r' || n, {scope_id}, 1, 'episode', 'live', 'user', n, 's' || (n / 20), 0.5, 0, 0,
             'Crate ' || n || ' is full' FROM numbers"""
         )
     assert call(server, "scopes")["total"] == 10_000

@@ -72,7 +72,9 @@ class Answers:
 
             def read(part: Page) -> list[Answered]:
                 entries = browsing.page_of_injections(tx, query, part)
-                return [Answered(injection=each.public(), answer=self._answer(tx, scope, each, words)) for each in entries]
+                return [
+                    Answered(injection=each.public(), answer=self._answer(tx, scope, each, words)) for each in entries
+                ]
 
             return paged(query.count(tx), page, read)
 
@@ -154,7 +156,9 @@ class Answers:
         messages = []
         for row, record in zip(rows, records.publish(tx, scope, rows), strict=True):
             entry = entries.get(row.message_id) if row.source != "tool" else None
-            messages.append(Message(record=record, injection=entry.public() if entry else None, learned=learned[row.seq]))
+            messages.append(
+                Message(record=record, injection=entry.public() if entry else None, learned=learned[row.seq])
+            )
         return messages
 
     def _from_any_scope(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ..._core.clock import AppClock
@@ -66,7 +66,7 @@ class Lists:
         scope = self.queue.consolidate_pending(labels)
         if scope is None:
             raise NotFoundError(f"This memory has no scope named {' / '.join(labels)}.")
-        conflicts = len(self.audit.conflicts(labels)) 
+        conflicts = len(self.audit.conflicts(labels))
         now = self.clock.now()
         states: dict[str, Counter[str]] = defaultdict(Counter)
         with self.db.read() as tx:
@@ -148,7 +148,15 @@ class Lists:
             return page_of([], page)
         with self.db.read() as tx:
             query = browsing.events(tx, scope.id, words_of(typed))
-            return paged(query.count(tx), page, lambda part: browsing.page_of_events(tx, query, part))
+
+            def read(part: Page) -> list[Event]:
+                """An event that has no text of its own shows its record's."""
+                events = browsing.page_of_events(tx, query, part)
+                rows = records.by_ids(tx, scope.id, [event.record_id for event in events if event.record_id])
+                texts = {row.id: row.text for row in rows if not row.expired(self.clock.now())}
+                return [replace(event, text=event.text or texts.get(event.record_id or "", "")) for event in events]
+
+            return paged(query.count(tx), page, read)
 
 
 def _closeness(labels: Labels, typed: str) -> tuple[bool, int, Labels]:

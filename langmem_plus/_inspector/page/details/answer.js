@@ -15,7 +15,9 @@ export async function drawAnswer(route) {
     const fields = { injection: injection.id };
     return verdictButtons("rate", record, { verdict: ratings[record.id], yes: "Useful", no: "Not useful", fields });
   };
-  const given = injection.kept.map((item) => row(item, rating(records[item.id])));
+  const ratedRow = (item) => row(item, rating(records[item.id]));
+  const hits = injection.kept.filter((item) => item.verdict !== "brief").map(ratedRow);
+  const brief = injection.kept.filter((item) => item.verdict === "brief").map(ratedRow);
   const dropped = injection.dropped.map((item) => row(item));
   const toSession = answer
     ? messageLink(".small", answer, "Open the session")
@@ -24,8 +26,9 @@ export async function drawAnswer(route) {
     el(".tags", meta(injection.session, when(injection.at)), toSession),
     el("h2.text", injection.query || "(No text)"),
     answer ? el(".bubble.assistant.text.long", answer.text) : el("p.meta", "No answer is held for this request."),
-    heading("Given"),
-    given.length ? el(".rows", given) : el("p.meta", "Nothing new was given for this request."),
+    heading("Given for this request"),
+    hits.length ? el(".rows", hits) : el("p.meta", "Nothing new."),
+    brief.length > 0 && [heading("Given in the brief"), el(".rows", brief)],
     dropped.length > 0 && [heading("Dropped"), el(".rows", dropped)],
     heading("Exactly what memory added", text && "With what stayed in the request from earlier turns."),
     text ? el("pre", text) : el("p.meta", "Nothing."),

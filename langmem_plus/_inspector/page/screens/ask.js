@@ -12,7 +12,7 @@ export const ask = {
   async draw({ scope, q: query }) {
     if (!query.trim()) return empty("See what the agent would be given for any request.", "Nothing is logged or remembered.");
     const [context, found] = await Promise.all([api("context", scope, { query }), api("search", scope, { query })]);
-    const given = [...context.brief, ...context.hits];
+    const given = [...context.hits, ...context.brief];
     const givenIds = new Set(given.map(({ record }) => record.id));
     const row = ({ record, passage, reason, score }, extra) => weighedRow(record, { text: passage, reason, score, extra });
     const foundRow = (hit) => row(hit, givenIds.has(hit.record.id) ? tag("given", "good") : tag("not given"));

@@ -19,7 +19,7 @@ export const conversation = {
     return [
       link(".small", { to: screen("sessions") }, "‹ All sessions"),
       el(".spread", el("h2.text", session), forgetSessionButton(scope, session)),
-      summary && el("p.text.quiet", recordLink("", summary, "Summary"), ": ", summary.text),
+      summary && el("p.text.quiet.flowing", recordLink("", summary, "Summary"), ": ", summary.text),
       pages(),
       messages.items.map((each) => turn(each, given, each.record.id === target)),
       messages.total > messages.size && pages(),
@@ -41,14 +41,21 @@ function turn({ record, injection, learned }, given, isTarget) {
 }
 
 function givenNote(injection, given) {
-  const records = injection.kept.map(({ id }) => given[id]);
+  const hits = injection.kept.filter(({ verdict }) => verdict !== "brief").map(({ id }) => given[id]);
+  const brief = injection.kept.filter(({ verdict }) => verdict === "brief").map(({ id }) => given[id]);
+  // The brief is much the same for every answer, so it is folded.
+  const folded = brief.length > 0 && el("details", el("summary", `The brief: ${count(brief.length, "item")}`), list(brief));
   const label = injection.dropped.length ? `Why, and ${count(injection.dropped.length, "other")} dropped` : "Why, and the exact text";
   const why = link(".small", { to: detail({ answer: injection.id }) }, label);
-  return note(records.length ? "The model was given" : "The model was given nothing new", records, why);
+  return note(injection.kept.length ? "The model was given" : "The model was given nothing new", hits, [folded, why]);
 }
 
 function note(title, records, footer) {
+  return el(".margin-note", el("h4", title), list(records), footer);
+}
+
+function list(records) {
   const item = (record) =>
     record ? el("li", recordLink(".text", record, clip(record.text, NOTE_CHARS)), " ", marks(record)) : el("li", meta("Forgotten since"));
-  return el(".margin-note", el("h4", title), el("ul", records.map(item)), footer);
+  return el("ul", records.map(item));
 }

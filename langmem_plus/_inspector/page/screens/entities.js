@@ -18,7 +18,7 @@ export const entities = {
       const about = meta(entity.other_names.join(", "), count(entity.fact_count, "fact"));
       return link(".row", target, el(".text", highlighted(entity.name, route.q)), about);
     };
-    const legend = "A solid line is a fact that names both. A dashed line joins the user to their own people.";
+    const legend = "A solid line is a fact that names both. A dashed line joins the user to those they call “my …”.";
     const extent = page.items.length > MAX_NODES ? ` The first ${MAX_NODES} of this page are drawn.` : "";
     const nothing = ["No entities yet.", "They are the people, projects and companies that facts are about."];
     return [

@@ -14,7 +14,8 @@ export const lessons = {
   async draw(route) {
     const row = (lesson) => {
       const { tool, seen = 1, helped = 0, did_not_help: failed = 0 } = lesson.data;
-      const record = meta(`learned ${count(seen, "time")}`, `helped ${helped} of ${count(helped + failed, "time")}`);
+      const tries = helped + failed;
+      const record = meta(`learned ${count(seen, "time")}`, tries ? `helped ${helped} of ${count(tries, "time")}` : "not tried yet");
       return recordLink(".row", lesson, el(".text", highlighted(lesson.text, route.q)), el(".tags", tag(tool), marks(lesson), record));
     };
     const nothing = ["No approved lessons.", "When a tool call fails and a changed one succeeds, a lesson appears under Pending."];

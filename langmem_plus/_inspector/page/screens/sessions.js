@@ -22,7 +22,7 @@ export const sessions = {
         ".row",
         { to: screen("sessions", { session: name }) },
         el(".spread", el("b.text", highlighted(name, route.q)), meta(count(size, "message"), when(at))),
-        summary && el(".text.quiet", highlighted(clip(summary, SUMMARY_CHARS), route.q)),
+        summary && el(".text.quiet.flowing", highlighted(clip(summary, SUMMARY_CHARS), route.q)),
       );
     return [pagedRows(page, route, { noun: "session", nothing: "Nothing has been said yet.", row }), messages];
   },
