@@ -37,7 +37,7 @@ def to_word(attempts: Sequence[Attempt], read: Sequence[RecordRow]) -> list[Atte
 
 
 def with_attempts(material: HumanMessage, attempts: Sequence[Attempt]) -> HumanMessage:
-    shown = [{"number": number, "account": attempt.account} for number, attempt in enumerate(attempts, 1)]
+    shown = [{"number": number, "text": attempt.account} for number, attempt in enumerate(attempts, 1)]
     return HumanMessage(json.dumps(json.loads(material.text) | {"attempts": shown}, ensure_ascii=False))
 
 
