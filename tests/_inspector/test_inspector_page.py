@@ -3,7 +3,7 @@
 import re
 
 from helpers import say, texts, values
-from invented import answer, learn_a_lesson
+from invented import answer, learn_a_lesson, populate
 from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -146,3 +146,18 @@ def test_what_is_empty_unknown_slow_or_stopped_says_so(page, server, memory, ada
     server.server_close()
     tab(page, "Sessions")
     expect(page.get_by_role("alert")).to_have_text(re.compile("server has stopped"))
+
+
+def test_a_conversation_says_what_was_given_and_dropped_and_entities_are_linked(page, server, memory, clock):
+    populate(memory, clock)
+    page.goto(f"{server.url}&scope=ada&view=sessions&session=friday-dinner")
+    first_answer = page.locator(".turn", has_text="francesinha").first
+    expect(first_answer.locator(".beside")).to_contain_text("User is vegetarian.")
+    first_answer.get_by_role("link", name="Why").click()
+    expect(page.locator("#detail .row", has_text="User is vegetarian.")).to_contain_text("shares “vegetarian”")
+    expect(page.locator("#detail")).to_contain_text("too little to do with the request")
+    tab(page, "Entities")
+    page.locator("#list .graph").get_by_role("link", name="Lena").click()
+    expect(page.locator("#detail .graph a")).to_have_text(["Maya", "Atlas"])
+    tab(page, "Log")
+    expect(page.locator("#list .row", has_text="superseded")).to_contain_text("Lisbon")

@@ -50,7 +50,10 @@ export async function change(name, record, { fields, done, follow = false }) {
 }
 
 export function changeButton(spec, label, name, record, options) {
-  return keyed(`${name} ${record.id}`, button(spec, label, () => change(name, record, options)));
+  return keyed(
+    `${name} ${record.id}`,
+    button(spec, label, () => change(name, record, options)),
+  );
 }
 
 /** A pair of buttons, of which the one that matches `verdict` is pressed. */

@@ -25,7 +25,11 @@ async function draw(cause) {
   updateLinks();
   scopeSearch.show(route, { label: "Find a scope" }, cause);
   const sidebar = { subject: "scopes", variant: [route.find, route.scopesFrom], cause };
-  await Promise.all([panes.scopes.show(sidebar, () => drawScopes(route)), drawMain(route, cause), drawDetail(route, cause)]);
+  await Promise.all([
+    panes.scopes.show(sidebar, () => drawScopes(route)),
+    drawMain(route, cause),
+    drawDetail(route, cause),
+  ]);
 }
 
 async function drawMain(route, cause) {
@@ -62,7 +66,10 @@ async function drawWithoutScope(route, cause) {
   await panes.list.show({ subject: "no scope", cause }, async () => {
     const [first] = (await api("scopes", [])).items;
     if (first && !currentRoute().scope.length) go({ scope: first }, { replace: true });
-    return empty("This memory is empty.", "Run an agent with memory.middleware(), or import a chat log, and then reload.");
+    return empty(
+      "This memory is empty.",
+      "Run an agent with memory.middleware(), or import a chat log, and then reload.",
+    );
   });
 }
 
@@ -88,7 +95,9 @@ async function drawDetail(route, cause) {
 
 function sayIfMissing(error) {
   if (error instanceof TypeError) throw error;
-  return empty(error.isMissing ? "This is not in the memory. It may have been forgotten, or have expired." : error.message);
+  return empty(
+    error.isMissing ? "This is not in the memory. It may have been forgotten, or have expired." : error.message,
+  );
 }
 
 function onShortcut(event) {

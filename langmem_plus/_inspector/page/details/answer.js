@@ -8,7 +8,9 @@ import { heading, meta } from "../parts/text.js";
 import { link, screen } from "../route.js";
 
 export async function drawAnswer(route) {
-  const { injection, text, records, reasons, ratings, answer } = await api("injection", route.scope, { id: route.answer });
+  const { injection, text, records, reasons, ratings, answer } = await api("injection", route.scope, {
+    id: route.answer,
+  });
   const row = ({ id, score }, extra) => weighedRow(records[id], { reason: reasons[id], score, extra });
   const rating = (record) => {
     if (!record || isShared(record)) return null; // A scope keeps ratings of its own records only.

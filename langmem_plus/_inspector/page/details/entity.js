@@ -17,7 +17,10 @@ export async function drawEntity({ scope, entity: id, factsFrom }) {
     el(".buttons", forgetButton({ scope, id, what: "entity", canSpareMessages: true })),
     heading("Facts"),
     pager(facts, "factsFrom", "fact"),
-    el(".rows", facts.items.map((fact) => factRow(fact))),
+    el(
+      ".rows",
+      facts.items.map((fact) => factRow(fact)),
+    ),
     linked.length > 0 && [heading("One fact away"), graph(linked, entity), el(".tags", undrawn)],
   ];
 }

@@ -27,7 +27,8 @@ export async function drawRecord({ scope, id }) {
     editor,
     facts(record, review),
     hasHistory && heading(versions.length > 1 ? `${versions.length} versions, the latest first` : "Sources"),
-    hasHistory && versions.toReversed().map((version) => drawVersion(version, { inConflict, isAlone: versions.length === 1 })),
+    hasHistory &&
+      versions.toReversed().map((version) => drawVersion(version, { inConflict, isAlone: versions.length === 1 })),
   ];
 }
 
@@ -37,7 +38,11 @@ function actions(record, editor) {
   const pinning = { fields: { pinned: !pinned }, done: pinned ? "Unpinned." : "Pinned." };
   return [
     record.state === "pending" && approvalButtons(record),
-    isHeldFact && keyed("correct", button(".primary", "Correct", () => edit(record, editor))),
+    isHeldFact &&
+      keyed(
+        "correct",
+        button(".primary", "Correct", () => edit(record, editor)),
+      ),
     (isHeldFact || kind === "summary") && changeButton("", pinned ? "Unpin" : "Pin", "pin", record, pinning),
     kind === "episode" && messageLink(".button", record, "Open the session"),
     forgetButton({ scope, id, what: kindName(kind), canSpareMessages: kind === "fact" }),
@@ -85,7 +90,10 @@ function facts(record, review) {
 
 function drawVersion({ record, evidence }, { inConflict, isAlone }) {
   const earlier = evidence.length - SOURCES_SHOWN;
-  const sources = [evidence.slice(-SOURCES_SHOWN).toReversed().map(quote), earlier > 0 && meta(`And ${count(earlier, "earlier source")}.`)];
+  const sources = [
+    evidence.slice(-SOURCES_SHOWN).toReversed().map(quote),
+    earlier > 0 && meta(`And ${count(earlier, "earlier source")}.`),
+  ];
   if (isAlone) return sources;
   const hasEnded = record.kind === "fact" && ["superseded", "retracted"].includes(record.state);
   const isSide = inConflict && (isHeld(record) || record.state === "disputed");
@@ -95,7 +103,8 @@ function drawVersion({ record, evidence }, { inConflict, isAlone }) {
     el(
       ".spread",
       el("b.text", record.text),
-      hasEnded && changeButton(".small", "Roll back to this", "rollback", record, { done: "Rolled back.", follow: true }),
+      hasEnded &&
+        changeButton(".small", "Roll back to this", "rollback", record, { done: "Rolled back.", follow: true }),
       isSide && changeButton(".small", "Keep this", "resolve", record, { done: "Resolved.", follow: true }),
     ),
     el(".tags", stateTag(record.state), meta(span)),

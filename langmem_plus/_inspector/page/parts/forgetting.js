@@ -23,7 +23,9 @@ export function forgetButton({ scope, id, what, canSpareMessages }) {
       });
       sparing.checked = !exchange;
     });
-    const choice = canSpareMessages && el("label", sparing, " Take only the sentences that state it, and keep the rest of each message");
+    const choice =
+      canSpareMessages &&
+      el("label", sparing, " Take only the sentences that state it, and keep the rest of each message");
     confirm(`Forget this ${what}?`, [choice, preview], () => api("forget", scope, { id, exchange }), detail());
   });
 }
@@ -32,7 +34,10 @@ export function forgetSessionButton(scope, session) {
   return button(".danger", "Forget the session…", async () => {
     const { messages, records } = await api("preview_forget_session", scope, { session });
     const preview = [
-      el("p", `${count(messages, "message")} will go, with the session's thread and its log of what the model was given.`),
+      el(
+        "p",
+        `${count(messages, "message")} will go, with the session's thread and its log of what the model was given.`,
+      ),
       records.length > 0 && [heading("So will these, which have no other source"), contents({ records, passages: [] })],
     ];
     confirm("Forget this session?", preview, () => api("forget_session", scope, { session }), screen("sessions"));
@@ -42,7 +47,8 @@ export function forgetSessionButton(scope, session) {
 /** `leave` is the change of route that takes the deleted thing off the page. */
 function confirm(question, preview, forget, leave) {
   const dialog = el("dialog", { ariaLabel: question });
-  const closeButton = (label) => el("button", { type: "button", onclick: (event) => void (event.detail <= 1 && dialog.close()) }, label);
+  const closeButton = (label) =>
+    el("button", { type: "button", onclick: (event) => void (event.detail <= 1 && dialog.close()) }, label);
   function show(title, body, close, ...others) {
     dialog.replaceChildren(el("h2", title), el(".scrolls", body), el(".buttons", close, others));
     if (!dialog.isConnected) document.body.append(dialog); // Also if it was closed while the deletion ran.
@@ -74,8 +80,19 @@ function describe(receipt) {
   const removed = Object.entries(receipt.removed).map(([what, total]) => `${what}: ${number(total)}`);
   return [
     el("p", `Removed ${removed.join(", ") || "nothing"}.`),
-    el("p", receipt.purged ? "It has been purged from the memory's files." : "It is invisible now, but has yet to be purged from the files."),
+    el(
+      "p",
+      receipt.purged
+        ? "It has been purged from the memory's files."
+        : "It is invisible now, but has yet to be purged from the files.",
+    ),
     contents(receipt),
-    receipt.unreached.length > 0 && [heading("Out of reach"), el("ul", receipt.unreached.map((limit) => el("li", limit)))],
+    receipt.unreached.length > 0 && [
+      heading("Out of reach"),
+      el(
+        "ul",
+        receipt.unreached.map((limit) => el("li", limit)),
+      ),
+    ],
   ];
 }

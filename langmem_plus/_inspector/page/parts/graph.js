@@ -23,10 +23,15 @@ export function graph(nodes, centre) {
     lines.append(...later.map((id) => line(places.get(node.id), places.get(id), "link")));
   }
   const name = (node) => {
-    const target = { to: detail({ entity: node.id }), isCurrent: (route) => route.entity === node.id, key: `node ${node.id}` };
+    const target = {
+      to: detail({ entity: node.id }),
+      isCurrent: (route) => route.entity === node.id,
+      key: `node ${node.id}`,
+    };
     return placed(link(".node", target, { title: node.name }, node.name), places.get(node.id));
   };
-  const middle = (centre || ring.some(isUsersOwn)) && placed(el("span.node.centre", centre?.name ?? "the user"), CENTRE);
+  const middle =
+    (centre || ring.some(isUsersOwn)) && placed(el("span.node.centre", centre?.name ?? "the user"), CENTRE);
   return el(".graph", { role: "group", ariaLabel: "Links between entities" }, lines, middle, ring.map(name));
 }
 

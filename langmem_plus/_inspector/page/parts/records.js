@@ -39,13 +39,22 @@ export function marks(record) {
 
 export function factRow(fact, typed = "") {
   const about = meta(fact.attribute, `from the ${fact.source}`, when(fact.confirmed_at ?? fact.at));
-  return recordLink(".row", fact, el(".text", highlighted(clip(fact.text, ROW_CHARS), typed)), el(".tags", marks(fact), about));
+  return recordLink(
+    ".row",
+    fact,
+    el(".text", highlighted(clip(fact.text, ROW_CHARS), typed)),
+    el(".tags", marks(fact), about),
+  );
 }
 
 /** A record that was weighed for a request, with the reason for its place. */
 export function weighedRow(record, { text = record?.text, reason, score, extra }) {
   if (!record) return el(".row", el(".text.meta", "This has been forgotten since."), el("p.reason", reason));
-  const about = meta(record.kind === "episode" && speakerOf(record), when(record.at), score && `score ${score.toFixed(2)}`);
+  const about = meta(
+    record.kind === "episode" && speakerOf(record),
+    when(record.at),
+    score && `score ${score.toFixed(2)}`,
+  );
   return el(
     ".row",
     recordLink(".text", record, clip(text, ROW_CHARS)),
@@ -64,5 +73,9 @@ export function quote({ quote: words, message, speaker, source, session, at, ext
     shown = [start > AROUND_QUOTE && "…", before, el("mark", shown), after];
   }
   const about = meta(speaker ?? source, session, when(at), `by ${extractor}`);
-  return el("blockquote", el(".text", shown), el(".tags", about, message && messageLink(".small", message, "Open the session")));
+  return el(
+    "blockquote",
+    el(".text", shown),
+    el(".tags", about, message && messageLink(".small", message, "Open the session")),
+  );
 }

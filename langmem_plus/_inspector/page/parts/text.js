@@ -20,5 +20,8 @@ export function highlighted(text, typed) {
 
 export function definitions(pairs) {
   const given = Object.entries(pairs).filter(([, value]) => value);
-  return el("dl", given.map(([name, value]) => [el("dt", name), el("dd", value)]));
+  return el(
+    "dl",
+    given.map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );
 }

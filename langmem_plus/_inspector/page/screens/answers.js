@@ -25,9 +25,17 @@ export const answers = {
         { to: detail({ answer: injection.id }), isCurrent: (now) => now.answer === injection.id },
         el("b.text", highlighted(clip(injection.query, REQUEST_CHARS), route.q)),
         el(".text.quiet", highlighted(excerpt, route.q)),
-        meta(injection.session, when(injection.at), `${injection.kept.length} given`, `${injection.dropped.length} dropped`),
+        meta(
+          injection.session,
+          when(injection.at),
+          `${injection.kept.length} given`,
+          `${injection.dropped.length} dropped`,
+        ),
       );
-    const nothing = ["No agent has used this scope yet.", "Each request that goes through the middleware will be listed here."];
+    const nothing = [
+      "No agent has used this scope yet.",
+      "Each request that goes through the middleware will be listed here.",
+    ];
     return pagedRows(page, route, { noun: "answer", nothing, row });
   },
 };

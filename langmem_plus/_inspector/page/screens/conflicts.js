@@ -15,7 +15,11 @@ export const conflicts = {
 
   async draw(route) {
     const row = ({ current, challenger }) =>
-      el(".row", el("b", current.attribute ?? "Which is right?"), el(".sides", side(current, "holds now"), side(challenger, "disputes it")));
+      el(
+        ".row",
+        el("b", current.attribute ?? "Which is right?"),
+        el(".sides", side(current, "holds now"), side(challenger, "disputes it")),
+      );
     return pagedRows(await listed("conflicts", route), route, { noun: "conflict", nothing: "No open conflicts.", row });
   },
 };

@@ -14,7 +14,11 @@ export const conversation = {
   title: "Session",
 
   async draw({ scope, session, message, from }) {
-    const { messages, given, summary, target } = await api("conversation", scope, { session, message, offset: offsetOf(from) });
+    const { messages, given, summary, target } = await api("conversation", scope, {
+      session,
+      message,
+      offset: offsetOf(from),
+    });
     const pages = () => pager(messages, "from", "message", { message: "" });
     return [
       link(".small", { to: screen("sessions") }, "‹ All sessions"),
@@ -44,8 +48,11 @@ function givenNote(injection, given) {
   const hits = injection.kept.filter(({ verdict }) => verdict !== "brief").map(({ id }) => given[id]);
   const brief = injection.kept.filter(({ verdict }) => verdict === "brief").map(({ id }) => given[id]);
   // The brief is much the same for every answer, so it is folded.
-  const folded = brief.length > 0 && el("details", el("summary", `The brief: ${count(brief.length, "item")}`), list(brief));
-  const label = injection.dropped.length ? `Why, and ${count(injection.dropped.length, "other")} dropped` : "Why, and the exact text";
+  const folded =
+    brief.length > 0 && el("details", el("summary", `The brief: ${count(brief.length, "item")}`), list(brief));
+  const label = injection.dropped.length
+    ? `Why, and ${count(injection.dropped.length, "other")} dropped`
+    : "Why, and the exact text";
   const why = link(".small", { to: detail({ answer: injection.id }) }, label);
   return note(injection.kept.length ? "The model was given" : "The model was given nothing new", hits, [folded, why]);
 }
@@ -56,6 +63,8 @@ function note(title, records, footer) {
 
 function list(records) {
   const item = (record) =>
-    record ? el("li", recordLink(".text", record, clip(record.text, NOTE_CHARS)), " ", marks(record)) : el("li", meta("Forgotten since"));
+    record
+      ? el("li", recordLink(".text", record, clip(record.text, NOTE_CHARS)), " ", marks(record))
+      : el("li", meta("Forgotten since"));
   return el("ul", records.map(item));
 }

@@ -32,7 +32,10 @@ export const facts = {
       return link(".chip", target, { title: STATES[name] }, `${name} ${number(counts[name] ?? 0)}`);
     };
     const offered = Object.keys(STATES).filter((name) => counts[name] || name === state || name === "live");
-    const nothing = [`No ${state} facts.`, state === "live" && "Facts come from what the user says, and from remember()."];
+    const nothing = [
+      `No ${state} facts.`,
+      state === "live" && "Facts come from what the user says, and from remember().",
+    ];
     return [
       offered.length > 1 && el("nav.chips", { ariaLabel: "States" }, offered.map(chip)),
       pagedRows(page, route, { noun: "fact", nothing, row: (fact) => factRow(fact, route.q) }),

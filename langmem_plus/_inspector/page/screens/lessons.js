@@ -15,10 +15,21 @@ export const lessons = {
     const row = (lesson) => {
       const { tool, seen = 1, helped = 0, did_not_help: failed = 0 } = lesson.data;
       const tries = helped + failed;
-      const record = meta(`learned ${count(seen, "time")}`, tries ? `helped ${helped} of ${count(tries, "time")}` : "not tried yet");
-      return recordLink(".row", lesson, el(".text", highlighted(lesson.text, route.q)), el(".tags", tag(tool), marks(lesson), record));
+      const record = meta(
+        `learned ${count(seen, "time")}`,
+        tries ? `helped ${helped} of ${count(tries, "time")}` : "not tried yet",
+      );
+      return recordLink(
+        ".row",
+        lesson,
+        el(".text", highlighted(lesson.text, route.q)),
+        el(".tags", tag(tool), marks(lesson), record),
+      );
     };
-    const nothing = ["No approved lessons.", "When a tool call fails and a changed one succeeds, a lesson appears under Pending."];
+    const nothing = [
+      "No approved lessons.",
+      "When a tool call fails and a changed one succeeds, a lesson appears under Pending.",
+    ];
     return pagedRows(await listed("lessons", route), route, { noun: "lesson", nothing, row });
   },
 };

@@ -20,9 +20,16 @@ export const pending = {
         ".row",
         recordLink(".text", record, highlighted(record.text, route.q)),
         record.data.hold_reason && el("p.reason", `Why it waits: ${record.data.hold_reason}`),
-        el(".spread", el(".tags", tag(record.kind), meta(record.session, when(record.at))), el(".buttons", approvalButtons(record))),
+        el(
+          ".spread",
+          el(".tags", tag(record.kind), meta(record.session, when(record.at))),
+          el(".buttons", approvalButtons(record)),
+        ),
       );
-    const nothing = ["Nothing waits for approval.", "Lessons, and orders that would change how the agent acts, are held here."];
+    const nothing = [
+      "Nothing waits for approval.",
+      "Lessons, and orders that would change how the agent acts, are held here.",
+    ];
     return pagedRows(await listed("pending", route), route, { noun: "item", nothing, row });
   },
 };

@@ -27,10 +27,17 @@ export const quality = {
         Queued: count(stats.pending_jobs, "session"),
         "Not embedded": count(stats.unembedded, "piece"),
         "Model calls": `${number(stats.model_calls)}, with ${number(stats.input_tokens)} tokens in and ${number(stats.output_tokens)} out`,
-        Actions: Object.entries(stats.outcomes).map(([outcome, total]) => `${outcome}: ${number(total)}`).join(", "),
+        Actions: Object.entries(stats.outcomes)
+          .map(([outcome, total]) => `${outcome}: ${number(total)}`)
+          .join(", "),
       }),
-      stats.failed_jobs.map((job) => el("p.notice.text", `Session ${job.session} failed ${count(job.attempts, "time")}: ${job.error}`)),
-      heading("Is this right?", "Live facts in a random order. A verdict counts towards the accuracy, and changes nothing else."),
+      stats.failed_jobs.map((job) =>
+        el("p.notice.text", `Session ${job.session} failed ${count(job.attempts, "time")}: ${job.error}`),
+      ),
+      heading(
+        "Is this right?",
+        "Live facts in a random order. A verdict counts towards the accuracy, and changes nothing else.",
+      ),
       pagedRows(sample, route, { noun: "fact", nothing: "No facts to review.", row: review }),
     ];
   },
@@ -38,10 +45,19 @@ export const quality = {
 
 function card(title, rate, note) {
   const hasData = rate !== null;
-  return el(".card", el("h4", title), el("strong", hasData ? percent(rate) : "–"), meta(hasData ? note : "no data yet"));
+  return el(
+    ".card",
+    el("h4", title),
+    el("strong", hasData ? percent(rate) : "–"),
+    meta(hasData ? note : "no data yet"),
+  );
 }
 
 function review(fact) {
   const verdicts = verdictButtons("review", fact, { verdict: fact.review, yes: "Right", no: "Wrong" });
-  return el(".row", el(".spread", recordLink(".text", fact, fact.text), verdicts), fact.evidence.slice(-QUOTES_SHOWN).map(quote));
+  return el(
+    ".row",
+    el(".spread", recordLink(".text", fact, fact.text), verdicts),
+    fact.evidence.slice(-QUOTES_SHOWN).map(quote),
+  );
 }

@@ -23,7 +23,13 @@ export const timeline = {
     return [
       pager(page, "from", "version"),
       el(".axis", el(".spread", meta(month(axis.start)), meta(month(axis.end)))),
-      [...byMonth].map(([name, facts]) => [el("h3", name), el(".rows", facts.map((fact) => row(fact, axis, route.q)))]),
+      [...byMonth].map(([name, facts]) => [
+        el("h3", name),
+        el(
+          ".rows",
+          facts.map((fact) => row(fact, axis, route.q)),
+        ),
+      ]),
     ];
   },
 };
