@@ -27,12 +27,12 @@ def by_id(tx: Tx, scope: ScopeRow, entity_id: object, now: int) -> tuple[KnownEn
         return None
     known = read(tx, scope, now).all
     for entity in known:
-        if _id_of(entity, scope) == entity_id:
+        if id_of(entity, scope) == entity_id:
             return entity, [other for other in known if other is not entity]
     return None
 
 
-def _id_of(entity: KnownEntity, scope: ScopeRow) -> str:
+def id_of(entity: KnownEntity, scope: ScopeRow) -> str:
     return _ID_PREFIX + digest(scope.token, entity.key)
 
 
@@ -52,7 +52,7 @@ class EntityList:
             entities = read(tx, scope, self.clock.now())
             return [
                 Entity(
-                    id=_id_of(entity, scope),
+                    id=id_of(entity, scope),
                     name=entity.name,
                     other_names=tuple(entity.other_names),
                     facts=records.publish(tx, scope, sorted(entity.facts, key=lambda fact: fact.seq)),

@@ -15,7 +15,7 @@ from ..._db.scopes import ScopeRow
 from ..._db.word_search import has_all, words_of
 from .. import entities
 from ..consolidate.queue import JobQueue
-from ..entities import _id_of as id_of
+from ..entities import id_of
 from .paging import Paged, page_of, paged
 
 
