@@ -15,7 +15,7 @@ from ..._index.chroma_sync import ChromaSync
 from ..wakeup import Wakeup
 from .threads import LazyThreads
 
-_REST_FOR_EACH_SECOND = 30  # So purging, with Chroma's rebuild, takes about 3% of the time.
+_REST_FOR_EACH_SECOND = 40  # So purging, with Chroma's rebuild, takes well under a twentieth of the time.
 
 
 @dataclass(frozen=True, kw_only=True)
