@@ -17,6 +17,12 @@ from langmem_plus.testing import HashEmbeddings, ScriptedModel
 BUDGETS = (2000, 3000, 5000)  # The system prompt alone takes about 1,550.
 
 
+def is_or_ends_in(message, asked):
+    """Our summary joins the start of a user's message, which keeps its id."""
+    is_joined = asked.id is not None and message.id == asked.id and message.text.endswith(asked.text)
+    return message.content == asked.content or is_joined
+
+
 def is_valid(request):
     waiting = []
     for message in request:
@@ -70,7 +76,7 @@ def replay(data):
                         asked = [message for message in run[:end] if message.type == "human"][-1]
                         tally["valid"] += is_valid(request)
                         tally["within budget"] += count_tokens_approximately(request) <= budget
-                        tally["has the user's message"] += any(message.content == asked.content for message in request)
+                        tally["has the user's message"] += any(is_or_ends_in(message, asked) for message in request)
                 total = tally.pop("requests")
                 print(
                     f"{budget} {name}: {total} requests;", ", ".join(f"{k} {v / total:.1%}" for k, v in tally.items())
