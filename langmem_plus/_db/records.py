@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from .._core import metadata
+from .._core.entities import NAMING_ATTRIBUTES, Entities
 from .._core.errors import NotFoundError
 from .._core.filters import Filter
 from .._core.labels import Labels
@@ -247,6 +248,11 @@ def naming_facts(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[Recor
     with_data = select(tx, scope_id, f"kind = 'fact' AND data IS NOT NULL AND {_HELD}")
     with_attribute = select(tx, scope_id, f"{_with_attributes(tx)} AND {_HELD}", list(attributes))
     return sorted({*with_data, *with_attribute}, key=_in_capture_order)
+
+
+def named_entities(tx: Tx, scope_id: int) -> Entities:
+    """Enough to tell which names mean one entity. They hold only the facts that name them."""
+    return Entities(naming_facts(tx, scope_id, NAMING_ATTRIBUTES))
 
 
 def facts_about_others(tx: Tx, scope_id: int, attributes: Sequence[str]) -> list[RecordRow]:

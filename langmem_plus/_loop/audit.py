@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
-from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
+from .._core.entities import USER
 from .._core.filters import Filter
 from .._core.labels import Labels
 from .._core.page import EVERYTHING, Page, Wanted
@@ -216,7 +216,7 @@ class Audit:
         with self.db.read() as tx:
             if entity == scope.labels[-1].casefold() and not records.has_entity(tx, scope.id, entity):
                 return [USER]
-            known = Entities(records.naming_facts(tx, scope.id, NAMING_ATTRIBUTES)).called(entity)
+            known = records.named_entities(tx, scope.id).called(entity)
         return [entity, *(spelling for each in known for spelling in each.spellings)]
 
     def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:

@@ -1,7 +1,7 @@
 """A project's link to its user's own scope, which takes the facts about the user from the project's sessions."""
 
 from .._core.attributes import OF_PEOPLE, OF_THE_WORK, entity_of
-from .._core.entities import NAMING_ATTRIBUTES, USER, Entities
+from .._core.entities import USER
 from .._core.errors import ScopeError
 from .._core.labels import Labels
 from .._core.rows import Citation, Claim
@@ -40,5 +40,5 @@ def takes(tx: Tx, personal: ScopeRow, claim: Claim, citation: Citation) -> bool:
     entity = entity_of(claim.entity, speaker, personal.labels)
     if entity == USER or claim.category in OF_PEOPLE:
         return True
-    known = Entities(records.naming_facts(tx, personal.id, NAMING_ATTRIBUTES)).called(entity)
+    known = records.named_entities(tx, personal.id).called(entity)
     return bool(known) or records.has_entity(tx, personal.id, entity)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..._core.attributes import KNOWN, OPPOSITES, entity_of, is_negated
-from ..._core.entities import NAMES, NAMING_ATTRIBUTES, USER, Entities, KnownEntity, names_of
+from ..._core.entities import NAMES, USER, KnownEntity, names_of
 from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.terms import mentions
@@ -92,7 +92,7 @@ class Ledger(Versions):
     def _known(self, entity: str, other_names: Sequence[str] = ()) -> KnownEntity:
         if entity == USER:
             return KnownEntity(key=USER)
-        return Entities(records.naming_facts(self.tx, self.scope.id, NAMING_ATTRIBUTES)).resolve(entity, other_names)
+        return records.named_entities(self.tx, self.scope.id).resolve(entity, other_names)
 
     def _place(self, statement: Statement) -> Merged:
         claim = statement.claim

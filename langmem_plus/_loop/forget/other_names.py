@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from ..._core.entities import NAMES, NAMING_ATTRIBUTES, UNNAMED_PROJECT, USER, Entities, KnownEntity, names_of
+from ..._core.entities import NAMES, NAMING_ATTRIBUTES, UNNAMED_PROJECT, USER, KnownEntity, names_of
 from ..._core.rows import RecordRow
 from ..._core.wording import says_the_same
 from ..._db import records
@@ -15,7 +15,7 @@ def same_fact(tx: Tx, fact: RecordRow) -> list[RecordRow]:
     """The fact as it was stated under its entity's other names, before they were known to be one."""
     if fact.entity in (None, USER) or not fact.attribute:
         return []
-    entity = Entities(records.naming_facts(tx, fact.scope, NAMING_ATTRIBUTES)).resolve(fact.entity or "")
+    entity = records.named_entities(tx, fact.scope).resolve(fact.entity or "")
     others = [spelling for spelling in entity.spellings if spelling != fact.entity]
     found = records.facts_on(tx, fact.scope, others, [fact.attribute])
     return [other for other in found if says_the_same(other.value or "", fact.value or "")]

@@ -265,21 +265,11 @@ class Injector:
             max_tokens=min(tokens_left(stamp.max_tokens, text) for text in (brief.text, news.text)),
         )
         relevant = self.selection.look_up(look_up)
-        return InjectionRow(
-            id=new_id(),
-            scope=state.scope.id,
-            at=state.now,
-            session=state.session.name,
-            run=call.run_id,
-            message_id=call.question_id,
-            procedures=call.procedures_version,
-            stamp=STAMP.encode(stamp),
-            shared=" ".join(scope.token for scope in state.shared) or None,
+        return _blank_entry(call, state, STAMP.encode(stamp))._replace(
             query=query,
             brief_text=brief.text,
             hits_text=relevant.text,
             considered=logs.encode([*brief.considered, *relevant.considered]),
-            anchor=call.anchor,
             parent=chain.with_blocks[-1].id if chain.with_blocks else None,
             news_text=news.text,
             given=GIVEN.encode(_given_by(news, relevant)),
@@ -332,9 +322,8 @@ def _recalled(call: ModelCall, links: Sequence[Link], injection: int, *, continu
     return Recalled(blocks=blocks, injection=injection, links=links, continues=continues)
 
 
-def _reminder_entry(
-    call: ModelCall, state: RecallState, reminder: Reminder, *, stamp: str, parent: str | None
-) -> InjectionRow:
+def _blank_entry(call: ModelCall, state: RecallState, stamp: str) -> InjectionRow:
+    """An entry that says where and when it was made, and gives nothing yet."""
     return InjectionRow(
         id=new_id(),
         scope=state.scope.id,
@@ -345,13 +334,22 @@ def _reminder_entry(
         procedures=call.procedures_version,
         stamp=stamp,
         shared=" ".join(scope.token for scope in state.shared) or None,
+        anchor=call.anchor,
         query="",
         brief_text="",
+        hits_text="",
+        news_text="",
+        considered="",
+    )
+
+
+def _reminder_entry(
+    call: ModelCall, state: RecallState, reminder: Reminder, *, stamp: str, parent: str | None
+) -> InjectionRow:
+    return _blank_entry(call, state, stamp)._replace(
         hits_text=reminder.text,
         considered=logs.encode(Considered(row.id, logs.IN_HITS, row.confidence, {}) for row in reminder.lessons),
-        anchor=call.anchor,
         parent=parent,
-        news_text="",
         given=GIVEN.encode(Given(current=[row.id for row in reminder.lessons], result=reminder.place)),
     )
 
