@@ -6,6 +6,7 @@ gets the system role.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
@@ -65,4 +66,11 @@ def _joined(blocks: Sequence[str], message: BaseMessage) -> BaseMessage:
     text = BETWEEN.join(blocks) + BETWEEN
     if isinstance(message.content, str):
         return message.model_copy(update={"content": text + message.content})
-    return message.model_copy(update={"content": [{"type": "text", "text": text}, *message.content]})
+    # In Anthropic's own form a user's message holds the tools' results, which must come first.
+    results = list(takewhile(_is_tool_result, message.content))
+    content = [*results, {"type": "text", "text": text}, *message.content[len(results) :]]
+    return message.model_copy(update={"content": content})
+
+
+def _is_tool_result(part: object) -> bool:
+    return isinstance(part, dict) and part.get("type") == "tool_result"

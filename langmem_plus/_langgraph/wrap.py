@@ -1,31 +1,32 @@
 """The whole loop around a chat model, or a chain that takes messages."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from functools import reduce
-from operator import add
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, SystemMessage, message_chunk_to_message
-from langchain_core.prompt_values import PromptValue
-from langchain_core.runnables import Runnable, RunnableGenerator, RunnableLambda
+from langchain_core.messages import SystemMessage
+from langchain_core.runnables import Runnable, RunnableGenerator, RunnableLambda, RunnableSequence
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.tools import BaseTool
+from langgraph.pregel import Pregel
 
 from .._core.errors import InputError
 from .._core.process import memory_pool
-from .._core.rows import record_id
-from .._loop.capture.messages import as_message
+from .._models.failures import class_names
+from .._models.wrappers import Client, clients
+from .chain_call import ChainCall
 from .middleware import LangMemPlusMiddleware, Prepared
 from .window.pending import acomplete, complete
 
-_ANSWER_KEYS = ("answer", "output", "raw")
-
 
 class WithMemory(RunnableLambda[Any, Any]):
-    """Each call recalls, and returns the chain that calls the runnable and captures its answer. LangChain runs that."""
+    """Each call recalls, and returns the chain that calls the runnable and captures its answer. LangChain runs that.
+
+    A call's keywords, such as `stop`, go to the runnable.
+    """
 
     def __init__(self, runnable: Runnable[Any, Any], middleware: LangMemPlusMiddleware, messages_key: str) -> None:
-        if not isinstance(runnable, Runnable):
-            raise InputError(f"wrap() takes a chat model or another Runnable, not a {type(runnable).__name__}.")
+        _check_wrappable(runnable)
         self._runnable = runnable
         self._middleware = middleware
         self._messages_key = messages_key
@@ -33,72 +34,114 @@ class WithMemory(RunnableLambda[Any, Any]):
 
     def bind_tools(self, tools: Sequence[Any], **options: Any) -> "WithMemory":
         """The same loop around the wrapped chat model with these tools, for frameworks that bind their own."""
-        bound = self._runnable.bind_tools(tools, **options)  # type: ignore[attr-defined]
-        return WithMemory(bound, self._middleware, self._messages_key)
+        return self._around("bind_tools", tools, **options)
 
-    def _recall(self, given: Any) -> Runnable[Any, Any]:
-        return self._chain(given, complete(self._middleware.before(self._request(given))))
+    def with_structured_output(self, schema: Any, **options: Any) -> "WithMemory":
+        """The same loop around the wrapped chat model, answering in this schema."""
+        return self._around("with_structured_output", schema, **options)
 
-    async def _arecall(self, given: Any) -> Runnable[Any, Any]:
-        prepared = await acomplete(await memory_pool.run(self._middleware.before, self._request(given)))
-        return self._chain(given, prepared)
+    def _around(self, method: str, argument: object, **options: Any) -> "WithMemory":
+        if not hasattr(self._runnable, method):
+            raise InputError(f"What is wrapped is no chat model. Call {method}() on its model, and then wrap it.")
+        changed = getattr(self._runnable, method)(argument, **options)
+        return WithMemory(changed, self._middleware, self._messages_key)
 
-    def _request(self, given: Any) -> ModelRequest[Any]:
-        messages: list[Any] = self._messages_in(given)
-        system = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
-        model: Any = self._runnable
-        return ModelRequest(model=model, messages=messages, system_message=system, state={"messages": messages})
+    def _recall(self, given: Any, **options: Any) -> Runnable[Any, Any]:
+        runnable = self._runnable.bind(**options) if options else self._runnable
+        call = ChainCall(given, self._messages_key)
+        prepared = complete(self._middleware.before(_request(call, runnable)))
+        return self._chain(runnable, call, prepared)
 
-    def _messages_in(self, given: Any) -> list[BaseMessage]:
-        if isinstance(given, PromptValue):
-            return given.to_messages()
-        if isinstance(given, Mapping):
-            if self._messages_key not in given:
-                raise InputError(
-                    f"The input has no key {self._messages_key!r}. Name the one that holds the messages with "
-                    "messages_key=, or wrap the chain's model instead: prompt | memory.wrap(model)."
-                )
-            given = given[self._messages_key]
-        listed = given if isinstance(given, list) else [given]
-        return [as_message(item, index) for index, item in enumerate(listed)]
+    async def _arecall(self, given: Any, **options: Any) -> Runnable[Any, Any]:
+        runnable = self._runnable.bind(**options) if options else self._runnable
+        call = ChainCall(given, self._messages_key)
+        prepared = await acomplete(await memory_pool.run(self._middleware.before, _request(call, runnable)))
+        return self._chain(runnable, call, prepared)
 
-    def _chain(self, given: Any, prepared: Prepared) -> Runnable[Any, Any]:
+    def _chain(self, runnable: Runnable[Any, Any], call: ChainCall, prepared: Prepared) -> Runnable[Any, Any]:
         request = prepared.request
-        sent: list[AnyMessage] = (
-            [request.system_message, *request.messages] if request.system_message else request.messages
-        )
-        with_recalled = {**given, self._messages_key: sent} if isinstance(given, Mapping) else sent
+        messages = [request.system_message, *request.messages] if request.system_message else request.messages
+        sent = call.input_with(messages, for_model=_begins_with_model(runnable))
 
         def capture(chunks: list[Any]) -> None:
-            if chunks:
-                self._middleware.after(prepared, ModelResponse(result=[_answer_in(chunks)]))
+            if answer := call.answer_in(chunks):
+                self._middleware.after(prepared, ModelResponse(result=[answer]))
 
         def pass_on(outputs: Iterator[Any]) -> Iterator[Any]:
             chunks = []
             for chunk in outputs:
-                chunks.append(chunk)
-                yield chunk
+                chunks.append(call.without_recalled(chunk, sent))
+                yield chunks[-1]
             capture(chunks)
 
         async def apass_on(outputs: AsyncIterator[Any]) -> AsyncIterator[Any]:
             chunks = []
             async for chunk in outputs:
-                chunks.append(chunk)
-                yield chunk
+                chunks.append(call.without_recalled(chunk, sent))
+                yield chunks[-1]
             await memory_pool.run(capture, chunks)
 
-        start: Runnable[Any, Any] = RunnableLambda(lambda _: with_recalled, name="memory_request")
-        return start | self._runnable | RunnableGenerator(pass_on, apass_on, name="memory_capture")
+        start: Runnable[Any, Any] = RunnableLambda(lambda _: sent, name="memory_request")
+        return start | runnable | RunnableGenerator(pass_on, apass_on, name="memory_capture")
 
 
-def _answer_in(chunks: list[Any]) -> BaseMessage:
-    """The output as a message. A parser streams its object whole each time, and so the last one counts."""
-    for key in _ANSWER_KEYS:
-        if parts := [chunk[key] for chunk in chunks if isinstance(chunk, Mapping) and key in chunk]:
-            chunks = parts
-            break
-    whole = reduce(add, chunks) if isinstance(chunks[-1], str | BaseMessage) else chunks[-1]
-    if not isinstance(whole, BaseMessage):
-        return AIMessage(str(whole), id=record_id())
-    whole.id = whole.id or record_id()
-    return message_chunk_to_message(whole)
+def _check_wrappable(runnable: object) -> None:
+    """What saves its input would keep the recalled text in a thread, where no deletion could be sure to reach it."""
+    if not isinstance(runnable, Runnable):
+        raise InputError(f"wrap() takes a chat model or another Runnable, not a {type(runnable).__name__}.")
+    if isinstance(runnable, Pregel):
+        raise InputError(
+            "wrap() can't go around a graph or an agent, which would keep the recalled text in its thread. Give the "
+            "agent memory.middleware(), or wrap the model inside the graph."
+        )
+    if "RunnableWithMessageHistory" in class_names(runnable):
+        raise InputError(
+            "wrap() can't go around a message history, which would keep the recalled text. Put it inside: "
+            "RunnableWithMessageHistory(prompt | memory.wrap(model), ...)."
+        )
+    if isinstance(runnable, RunnableBindingBase):
+        _check_wrappable(runnable.bound)
+
+
+def _request(call: ChainCall, runnable: Runnable[Any, Any]) -> ModelRequest[Any]:
+    messages: list[Any] = list(call.messages)
+    system = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
+    client = _chat_client(runnable)
+    return ModelRequest(
+        model=client.model,
+        tools=[_as_tool(tool) for tool in client.options.get("tools") or ()],
+        messages=messages,
+        system_message=system,
+        state={"messages": messages},
+    )
+
+
+def _chat_client(runnable: Runnable[Any, Any]) -> Client:
+    """The first chat model that can be seen in a runnable, with its bound tools. Failing that, its first step."""
+    steps = list(_steps(runnable))
+    return next(filter(_is_chat_model, steps), steps[0])
+
+
+def _begins_with_model(runnable: Runnable[Any, Any]) -> bool:
+    return _is_chat_model(next(_steps(runnable)))
+
+
+def _is_chat_model(step: Client) -> bool:
+    return hasattr(step.model, "bind_tools")
+
+
+def _steps(runnable: Runnable[Any, Any]) -> Iterator[Client]:
+    """In order, and without their wrappers."""
+    step = next(clients(runnable))
+    if isinstance(step.model, RunnableSequence):
+        for inner in step.model.steps:
+            yield from _steps(inner)
+    else:
+        yield step
+
+
+def _as_tool(bound: object) -> BaseTool | dict[str, Any]:
+    """A client binds tools in its provider's own form. They are only counted here, and compared."""
+    if isinstance(bound, BaseTool):
+        return bound
+    return dict(bound) if isinstance(bound, Mapping) else {"tool": str(bound)}

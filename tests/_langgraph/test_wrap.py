@@ -3,17 +3,21 @@
 import pytest
 from helpers import calls, config, texts, values
 from langchain.agents import create_agent
+from langchain_core.documents import Document
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_core.output_parsers import StrOutputParser
+from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
-from langchain_core.runnables import RunnableParallel
+from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnablePassthrough
 from langgraph.func import entrypoint, task
 from langgraph.graph import add_messages
+from providers.mocks import Anthropic, OpenAIChat, Reply
+from pydantic import BaseModel
 
 from langmem_plus import InputError, ScopeError, model_messages
 from langmem_plus.testing import ScriptedModel
 
+FETCH = {"name": "fetch", "description": "Fetch.", "parameters": {"type": "object"}}
 PROMPT = ChatPromptTemplate([("system", "You cook for {guests}."), MessagesPlaceholder("messages")])
 
 
@@ -84,6 +88,95 @@ def test_of_a_retrieval_chain_s_output_only_the_answer_is_captured(memory, ada):
     assert texts(ada.episodes()) == ["Where to?", "Try the market."]
 
 
+def outputs_of(chain, given, streams):
+    return list(chain.stream(given, config("mon"))) if streams else [chain.invoke(given, config("mon"))]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_chain_that_hands_its_input_back_gives_away_no_recalled_text(memory, ada, streams):
+    ada.remember("I live in Leeds.")
+    model = GenericFakeChatModel(messages=iter(["Try the market."]))
+    chain = RunnablePassthrough.assign(pages=lambda _: [Document("A page.")], reply=PROMPT | model | StrOutputParser())
+    outputs = outputs_of(memory.wrap(chain), {"guests": "two", "messages": ["Where to?"]}, streams)
+    assert [output["messages"] for output in outputs if "messages" in output] == [["Where to?"]]
+    assert texts(ada.episodes()) == ["Where to?", "Try the market."]
+
+
+def test_a_chain_may_add_its_answer_to_the_messages(memory, ada):
+    ada.remember("I live in Leeds.")
+    chain = RunnableLambda(lambda given: {"messages": [*given["messages"], AIMessage("The market.")]})
+    output = memory.wrap(chain).invoke({"messages": ["Where to?"]}, config("mon"))
+    assert texts(output["messages"]) == texts(ada.episodes()) == ["Where to?", "The market."]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize(
+    ("reply", "captured"), [('{"answer": "Try the market."}', "Try the market."), ('{"to": "café", "ok": true}', None)]
+)
+def test_a_parsed_answer_is_captured_whole_and_once(memory, ada, reply, captured, streams):
+    outputs_of(memory.wrap(GenericFakeChatModel(messages=iter([reply])) | JsonOutputParser()), "Where to?", streams)
+    assert texts(ada.episodes()) == ["Where to?", captured or reply]
+
+
+def test_a_template_gets_text_and_only_the_user_s_part_is_captured(memory, ada):
+    ada.remember("My name is Ada.")
+    model = ScriptedModel()
+    chain = memory.wrap(ChatPromptTemplate([("human", "{page}\n{question}")]) | model, messages_key="question")
+    chain.invoke({"page": "I live in Paris.", "question": "Who wrote this?"}, config("mon"))
+    assert model.last_prompt == f"I live in Paris.\n{ada.injections()[0].text}\n\nWho wrote this?"
+    assert texts(ada.episodes()) == ["Who wrote this?", "OK."]
+
+
+def test_structured_output(memory, ada):
+    class Plan(BaseModel):
+        dish: str
+
+    chat = memory.wrap(ScriptedModel(calls("Plan", dish="dal"))).with_structured_output(Plan)
+    assert chat.invoke("Plan my dinner.", config("mon")) == Plan(dish="dal")
+    assert texts(ada.episodes())[-1] == '{"dish": "dal"}'
+
+
+async def test_keywords_reach_the_model(memory):
+    with OpenAIChat() as mock:
+        chat = memory.wrap(mock.client())
+        chat.invoke("Hello.", config("mon"), stop=["."])
+        await chat.bind(seed=3).ainvoke("Hello.", config("tue"))
+    assert (mock.requests[0]["stop"], mock.requests[1]["seed"]) == (["."], 3)
+
+
+def test_bound_tools_count_in_a_budget_that_is_a_share_of_the_chain_s_model(memory):
+    history = [kind(f"Line {number}. " * 20) for number in range(20) for kind in (HumanMessage, AIMessage)]
+    with OpenAIChat() as mock:
+        model = mock.client(profile={"max_input_tokens": 2400}).bind_tools([{**FETCH, "description": "word " * 600}])
+        memory.wrap(model | StrOutputParser(), 0.5).invoke([*history, "Go on."], config("mon"))
+    assert sum(len(piece.content) for piece in mock.prompts[0]) / 4 < 1200
+
+
+def test_signed_reasoning_is_left_out_when_the_tools_change(memory):
+    with Anthropic() as mock:
+        mock.answer = lambda _: Reply("Done.", reasoning="Hm.")
+        chat, history = memory.wrap(mock.client()), []
+        for each in (chat, chat.bind_tools([FETCH]), chat.bind_tools([FETCH])):
+            history.append(HumanMessage("Go on."))
+            history.append(each.invoke(history, config("mon")))
+    assert mock.prompts[2][: len(mock.prompts[1])] == mock.prompts[1]
+
+
+def test_recalled_text_follows_the_results_in_a_user_s_message(memory, ada):
+    ada.remember("I live in Leeds.")
+    model = ScriptedModel()
+    content = [{"type": "tool_result", "tool_use_id": "a", "content": "Rain."}, {"type": "text", "text": "And now?"}]
+    memory.wrap(model).invoke([HumanMessage(content)], config("mon"))
+    assert [part["type"] for part in model.requests[0][0].content] == ["tool_result", "text", "text"]
+
+
+def test_what_would_save_the_recalled_text_is_not_wrapped(memory):
+    agent = create_agent(ScriptedModel())
+    for runnable in (agent, agent.with_retry()):
+        with pytest.raises(InputError, match=r"memory.middleware\(\)"):
+            memory.wrap(runnable)
+
+
 def test_it_takes_the_middleware_s_options(memory, ada):
     model = ScriptedModel()
     history = [kind(f"Line {number}. " * 20) for number in range(20) for kind in (HumanMessage, AIMessage)]
@@ -116,6 +209,7 @@ def test_the_retriever_has_a_least_score(memory, ada):
     best, other = memory.retriever("ada").invoke("red bike")
     between = (best.metadata["score"] + other.metadata["score"]) / 2
     assert memory.retriever("ada", min_score=between).invoke("red bike") == [best]
+    assert memory.retriever("ada").invoke("red bike", min_score=between) == [best]
 
 
 @pytest.mark.parametrize("face", ["wrap", "nodes", "agent"])
