@@ -86,8 +86,11 @@ class Reports:
                 raise NotFoundError(
                     f"This scope has no logged injection for {injection_id!r}. Take the id from injections()."
                 )
-            for row in records.by_ids(tx, scope.id, _ids_to_rate(entry.public(), record_id)):
-                logs.add_feedback(tx, row.seq, entry.id, useful)
+            rated = _ids_to_rate(entry.public(), record_id)
+            others = scopes.ids_of_tokens(tx, set(entry.shared.split())) if entry.shared else []
+            for holder in (scope.id, *others):  # A shared or a personal scope may hold the record.
+                for row in records.by_ids(tx, holder, rated):
+                    logs.add_feedback(tx, row.seq, entry.id, useful)
 
     def review(self, labels: Labels, fact_id: str, correct: bool) -> None:
         with self.db.write() as tx:

@@ -3,6 +3,7 @@
 from .._core import checks
 from .._core import labels as names
 from .._core.display import Listing
+from .._core.flags import flag
 from .._core.process import memory_pool
 from .._core.records import (
     Event,
@@ -30,7 +31,7 @@ class Auditing(ScopeBase):
         return self._use_cases.reports.stats(self._labels)
 
     def rate(self, injection: object, useful: bool, *, record: str | None = None) -> None:
-        """Say whether an injection's hits helped, for the quality report.
+        """Say whether an injection's hits helped, for the quality report of the scope that holds each.
 
         Args:
             injection: The injection, an answer that saw it, or the id of either.
@@ -38,7 +39,7 @@ class Auditing(ScopeBase):
             record: The id of one record in it, to rate that alone.
         """
         injection_id = names.name(getattr(injection, "id", injection), "The id")
-        self._use_cases.reports.rate(self._labels, injection_id, record_id=record, useful=useful)
+        self._use_cases.reports.rate(self._labels, injection_id, record_id=record, useful=flag(useful, "useful"))
 
     def sample(self, size: int = 10) -> Listing[Why]:
         """Random facts that nobody has reviewed yet, with their quotes.
@@ -55,7 +56,7 @@ class Auditing(ScopeBase):
             id: The fact's id.
             correct: Whether it is right.
         """
-        self._use_cases.reports.review(self._labels, id, correct)
+        self._use_cases.reports.review(self._labels, id, flag(correct, "correct"))
 
     def why(self, id: str) -> Why:
         """A record with its evidence: quotes, messages, sessions and extractor.

@@ -1,6 +1,8 @@
+import pytest
 from helpers import config, say
 from langchain.agents import create_agent
 
+from langmem_plus import InputError
 from langmem_plus.testing import ScriptedModel
 
 
@@ -24,6 +26,16 @@ def test_the_quality_report(memory, ada, clock):
     assert stats.fact_accuracy == 0.75
     assert stats.states["fact"] == {"live": 4, "disputed": 1}
     assert ada.sample() == []
+
+
+@pytest.mark.parametrize("option", [{"shared": ["other"]}, {"personal": lambda _: "other"}])
+def test_a_verdict_counts_in_the_scope_that_holds_the_record(memory, ada, option):
+    violin = memory.scope("other").remember("The violin is in the attic.")
+    answer = memory.wrap(ScriptedModel(), **option).invoke("The violin?", config("mon"))
+    ada.rate(answer, False, record=violin.id)
+    assert memory.scope("other").stats().retrieval_precision == memory.stats().retrieval_precision == 0
+    with pytest.raises(InputError, match="useful must be True or False"):
+        ada.rate(answer, "no")
 
 
 def test_results_display_as_tables_with_text_kept_as_text(memory, ada):
