@@ -71,6 +71,7 @@ _KIND_BY_STATUS: dict[int | None, FailureKind] = {
 }
 # Google answers a wrong key, and Anthropic an empty account, with a plain 400. Only the message tells them apart.
 _ACCOUNT_TROUBLE = ("API_KEY_INVALID", "API key not valid", "credit balance is too low")
+_EMPTY_ACCOUNT_CODE = "insufficient_quota"  # OpenAI sends it with a 429, though no wait will mend it.
 _MILLISECONDS_PER_SECOND = 1000
 
 
@@ -78,7 +79,7 @@ def classify(error: BaseException) -> Failure:
     """What kind of failure this is, by the outermost of the error and its causes that tells."""
     chain = list(causes(error))
     kind = next(filter(None, map(_kind_of, chain)), FailureKind.PASSING)
-    if kind is FailureKind.LASTING and any(map(_is_account_trouble, chain)):
+    if kind is not FailureKind.UNUSABLE_REPLY and any(map(_is_account_trouble, chain)):
         kind = FailureKind.CREDENTIALS
     waits = (wait for wait in map(_retry_after, chain) if wait is not None)
     return Failure(kind=kind, retry_after=next(waits, None))
@@ -157,6 +158,8 @@ def _is_too_large(error: BaseException) -> bool:
 
 
 def _is_account_trouble(error: BaseException) -> bool:
+    if getattr(error, "code", None) == _EMPTY_ACCOUNT_CODE:
+        return True
     return status_of(error) == HTTPStatus.BAD_REQUEST and any(sign in str(error) for sign in _ACCOUNT_TROUBLE)
 
 

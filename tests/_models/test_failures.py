@@ -3,7 +3,7 @@ from email.utils import format_datetime
 
 import httpx
 import pytest
-from providers.mocks import Anthropic, Bedrock, Fault, Gemini, Ollama, OpenAIChat, Responses
+from providers.mocks import Anthropic, Bedrock, Error, Fault, Gemini, Ollama, OpenAIChat, Responses
 
 from langmem_plus import ModelError
 from langmem_plus._models.failures import FailureKind, classify, is_too_large
@@ -66,6 +66,15 @@ def test_an_error_is_sorted_by_its_cause(cause, kind):
     error = ModelError("It failed.")
     error.__cause__ = cause
     assert classify(error).kind is kind
+
+
+@pytest.mark.parametrize("provider", [OpenAIChat, Responses])
+def test_an_empty_account_is_no_rate_limit(provider):
+    with provider() as mock:
+        mock.script(Error(429, "You exceeded your current quota.", code="insufficient_quota"))
+        with pytest.raises(Exception, match="quota") as raised:
+            mock.client().invoke("Hello.")
+    assert classify(raised.value).kind is FailureKind.CREDENTIALS
 
 
 def test_a_wait_may_be_a_date():
