@@ -79,6 +79,19 @@ def test_a_refund_waits_for_approval_and_resumes_in_the_same_mode(service, incog
     assert len(service.facts()) == (0 if incognito else 1)
 
 
+def test_an_incognito_chat_that_is_deleted_leaves_nothing(service):
+    service.stream("/chats/1", text="I keep wombats.", incognito=True)
+    assert service.send("DELETE", "/chats/1", "globex").status_code == 404
+    service.send("DELETE", "/chats/1").raise_for_status()
+    assert "wombats" not in service.send("GET", "/memory/export").text
+
+
+def test_bad_input_is_refused_before_a_stream_begins(service):
+    assert service.send("POST", "/chats/%00", json={"text": "Hello."}).status_code == 422
+    assert service.send("POST", "/chats/1", json={"text": "Hello.", "product": "\0"}).status_code == 422
+    assert service.send("GET", "/memory", params={"product": "\0"}).status_code == 422
+
+
 def test_the_memory_page_lists_forgets_exports_and_erases(service, tmp_path):
     service.stream("/chats/1", text="I live in Zanzibar.", product="maps")
     service.stream("/chats/2", text="I'm vegetarian.", product="recipes")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -21,7 +21,7 @@ from langchain_core.tools import tool
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 
-from langmem_plus import Memory, NotFoundError, Scope
+from langmem_plus import InputError, Memory, NotFoundError, Scope
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Context:
 
 class Message(BaseModel):
     text: str = Field(min_length=1, max_length=10_000)
-    product: str = Field("general", max_length=100)
+    product: str = Field("general", pattern=r"^[\w -]{1,100}$")
     incognito: bool = False
 
 
@@ -121,6 +121,15 @@ async def decide(request: Request, thread: Thread, scope: Caller, decision: Deci
     return StreamingResponse(events(agent, given, thread, context), media_type="text/event-stream")
 
 
+@routes.delete("/chats/{thread_id}")
+async def delete_chat(thread: Thread, scope: Caller):
+    """The client calls this when an incognito chat ends, too: until then the checkpointer has its words."""
+    try:
+        return await scope.aforget_session(thread)
+    except NotFoundError:
+        raise HTTPException(404, "No such chat.") from None
+
+
 @routes.get("/memory")
 async def memory_page(
     scope: Caller,
@@ -164,6 +173,7 @@ def make_app(model, memory: Memory, tokens: dict[str, list[str]]) -> FastAPI:
     app = FastAPI(lifespan=lifespan)
     app.state.memory, app.state.agent, app.state.tokens = memory, make_agent(model, memory), tokens
     app.include_router(routes)
+    app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
     return app
 
 
