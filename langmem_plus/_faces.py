@@ -1,10 +1,11 @@
 """The methods of `Memory` that make its faces. Each imports LangGraph only when it is called."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
 
 from ._core import checks
 from ._core.errors import InputError
+from ._core.flags import flag
 from ._core.metadata import checked_filter
 from ._core.records import Kind
 from ._scope import Scope, labels_of
@@ -20,9 +21,19 @@ if TYPE_CHECKING:
     from ._langgraph.choices import MetadataFrom, ModeFrom
     from ._langgraph.nodes import Node
     from ._langgraph.run import ScopeFrom
+    from ._langgraph.window.budget import Budget
     from ._langgraph.window.tokens import Counter
 
 RecallMode = Literal["message", "session"] | None
+
+
+class RunOptions(TypedDict, total=False):
+    """What the middleware, the nodes and the tools all take, so that one dict can be given to each."""
+
+    personal: "ScopeFrom | None"
+    mode: "ModeFrom"
+    where: "MetadataFrom"
+    metadata: "MetadataFrom"
 
 
 class Faces:
@@ -64,7 +75,6 @@ class Faces:
         """
         from ._langgraph.middleware import LangMemPlusMiddleware
         from ._langgraph.turns import GraphMemory
-        from ._langgraph.window.budget import Budget
 
         memory = GraphMemory(
             self._use_cases,
@@ -78,7 +88,9 @@ class Faces:
             where=where,
             metadata=metadata,
         )
-        return LangMemPlusMiddleware(memory, Budget(max_tokens, max_turns, token_counter), trim_state)
+        return LangMemPlusMiddleware(
+            memory, _budget(max_tokens, max_turns, token_counter), flag(trim_state, "trim_state")
+        )
 
     def wrap(
         self,
@@ -91,9 +103,9 @@ class Faces:
         """The whole loop around a chat model, or a chain that takes messages. The caller sends the history.
 
         Args:
-            runnable: It takes a list of messages, or a dict that holds one.
+            runnable: It takes text, a list of messages, or a dict that holds either.
             max_tokens: Bounds the messages that it is given.
-            messages_key: The key of the messages, if the input is a dict.
+            messages_key: The key of the messages or the text, if the input is a dict.
             options: Any further keyword of `middleware`.
         """
         from ._langgraph.middleware import LangMemPlusMiddleware
@@ -112,10 +124,7 @@ class Faces:
         recall: RecallMode = None,
         messages_key: str = "messages",
         recalled_key: str = "recalled",
-        personal: "ScopeFrom | None" = None,
-        mode: "ModeFrom" = "on",
-        where: "MetadataFrom" = None,
-        metadata: "MetadataFrom" = None,
+        **options: Unpack[RunOptions],
     ) -> "Node":
         """A node for before the model. It captures the user's message and writes what is recalled to the state.
 
@@ -127,10 +136,7 @@ class Faces:
             recall: Look up once per user "message" or once per "session". The default is the policy's.
             messages_key: The state's key for the messages.
             recalled_key: The state's key for what is recalled.
-            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
-            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
-            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
-            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
+            options: `personal`, `mode`, `where` and `metadata`, as for `middleware`.
         """
         from ._langgraph.nodes import recall_node
         from ._langgraph.turns import GraphMemory
@@ -142,10 +148,7 @@ class Faces:
             shared=shared,
             capture=capture,
             recall=recall,
-            personal=personal,
-            mode=mode,
-            where=where,
-            metadata=metadata,
+            **_checked(options),
         )
         return recall_node(memory, messages_key=messages_key, recalled_key=recalled_key)
 
@@ -163,10 +166,7 @@ class Faces:
         messages_key: str = "messages",
         recalled_key: str = "recalled",
         summary_key: str = "summary",
-        personal: "ScopeFrom | None" = None,
-        mode: "ModeFrom" = "on",
-        where: "MetadataFrom" = None,
-        metadata: "MetadataFrom" = None,
+        **options: Unpack[RunOptions],
     ) -> "Node":
         """A node for between recall and the model. It moves old messages from the state into a running summary.
 
@@ -182,28 +182,15 @@ class Faces:
             messages_key: The state's key for the messages.
             recalled_key: The state's key for what is recalled.
             summary_key: The state's key for the running summary.
-            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
-            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
-            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
-            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
+            options: `personal`, `mode`, `where` and `metadata`, as for `middleware`.
         """
         from ._langgraph.nodes import trim_node
         from ._langgraph.turns import GraphMemory
-        from ._langgraph.window.budget import Budget
 
-        budget = Budget(max_tokens, max_turns, token_counter)
+        budget = _budget(max_tokens, max_turns, token_counter)
         if not budget.is_set:
             raise InputError("trim_node needs a budget. Pass max_tokens= or max_turns=.")
-        memory = GraphMemory(
-            self._use_cases,
-            scope_from=scope_from,
-            scope=scope,
-            capture=capture,
-            personal=personal,
-            mode=mode,
-            where=where,
-            metadata=metadata,
-        )
+        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, capture=capture, **_checked(options))
         return trim_node(
             memory,
             budget,
@@ -222,9 +209,7 @@ class Faces:
         session_over: bool | Callable[[Any], bool] = False,
         wait: bool = False,
         messages_key: str = "messages",
-        personal: "ScopeFrom | None" = None,
-        mode: "ModeFrom" = "on",
-        metadata: "MetadataFrom" = None,
+        **options: Unpack[RunOptions],
     ) -> "Node":
         """A node for the end of the graph. It captures the run and queues the session for when it goes idle.
 
@@ -234,17 +219,15 @@ class Faces:
             session_over: True, or a function of the state that returns it, starts consolidation at once.
             wait: Also wait for that consolidation.
             messages_key: The state's key for the messages.
-            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
-            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
-            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
+            options: `personal`, `mode`, `where` and `metadata`, as for `middleware`.
         """
         from ._langgraph.nodes import consolidate_node
         from ._langgraph.turns import GraphMemory
 
-        memory = GraphMemory(
-            self._use_cases, scope_from=scope_from, scope=scope, personal=personal, mode=mode, metadata=metadata
-        )
-        return consolidate_node(memory, messages_key=messages_key, session_over=session_over, wait=wait)
+        memory = GraphMemory(self._use_cases, scope_from=scope_from, scope=scope, **_checked(options))
+        if not callable(session_over):
+            session_over = flag(session_over, "session_over")
+        return consolidate_node(memory, messages_key=messages_key, session_over=session_over, wait=flag(wait, "wait"))
 
     def tools(
         self,
@@ -253,10 +236,7 @@ class Faces:
         scope: object = None,
         shared: Sequence[object] = (),
         permanent: bool = False,
-        personal: "ScopeFrom | None" = None,
-        mode: "ModeFrom" = "on",
-        where: "MetadataFrom" = None,
-        metadata: "MetadataFrom" = None,
+        **options: Unpack[RunOptions],
     ) -> "list[BaseTool]":
         """The tools `search_memory`, `remember` and `forget_memory`.
 
@@ -266,22 +246,28 @@ class Faces:
             shared: A list of further scopes to search, never written.
             permanent: Let `forget_memory` delete. A model can be talked into anything, so by default it only retracts,
                 which `rollback` undoes.
-            personal: Like `scope_from`, the scope that takes the facts about the user, and gives its brief.
-            mode: "on"; "read", which recalls and keeps none of the words; "off"; or a function of the runtime.
-            where: A filter on the metadata of all that is recalled, or a function of the runtime that gives one.
-            metadata: Labels for what is captured, as JSON values, or a function of the runtime that gives them.
+            options: `personal`, `mode`, `where` and `metadata`, as for `middleware`.
         """
         from ._langgraph.choices import Choices
         from ._langgraph.run import Resolver, personal_resolver, resolvers
         from ._langgraph.tools import make_tools
 
+        options = _checked(options)
+        choices = Choices(
+            self._use_cases,
+            self._use_cases.policy,
+            mode=options.get("mode", "on"),
+            where=options.get("where"),
+            metadata=options.get("metadata"),
+            passes_on=False,
+        )
         return make_tools(
             self._use_cases,
             Resolver(scope_from, scope),
             resolvers(shared),
-            personal=personal_resolver(personal),
-            permanent=permanent,
-            choices=Choices(self._use_cases, self._use_cases.policy, mode=mode, where=where, metadata=metadata),
+            personal=personal_resolver(options.get("personal")),
+            permanent=flag(permanent, "permanent"),
+            choices=choices,
         )
 
     def retriever(
@@ -318,3 +304,21 @@ class Faces:
             min_score=checks.share(min_score, "min_score"),
             where=where,
         )
+
+
+def _checked(options: RunOptions) -> RunOptions:
+    for name in options:
+        if name not in RunOptions.__annotations__:
+            raise TypeError(f"Unexpected keyword argument {name!r}. The method's docstring lists those that it takes.")
+    return options
+
+
+def _budget(max_tokens: float | None, max_turns: int | None, token_counter: "Counter | None") -> "Budget":
+    from ._langgraph.window.budget import Budget
+
+    if token_counter is not None and not callable(token_counter):
+        raise InputError(
+            "token_counter takes a function that counts a list of messages, such as "
+            f"model.get_num_tokens_from_messages, not a {type(token_counter).__name__}."
+        )
+    return Budget(max_tokens, max_turns, token_counter)

@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
+from ._core.errors import InputError
 from ._core.terms import terms
 
 __all__ = ["Clock", "HashEmbeddings", "ScriptedModel"]
@@ -35,6 +36,11 @@ class ScriptedModel(BaseChatModel):
 
     def __init__(self, replies: Reply | Sequence[Reply] = "OK.", **options: Any) -> None:
         listed = list(replies) if isinstance(replies, list | tuple) else [replies]
+        if not listed or not all(map(_is_reply, listed)):
+            raise InputError(
+                "ScriptedModel needs one reply or more, each of them text, an AIMessage, an exception or a function. "
+                "For structured output, pass json.dumps(...)."
+            )
         super().__init__(**{"replies": listed, **options})
 
     @property
@@ -59,13 +65,17 @@ class ScriptedModel(BaseChatModel):
         with _script_lock:
             reply = self.replies[min(len(self.requests), len(self.replies) - 1)]
             self.requests.append(list(messages))
-        if isinstance(reply, Exception):
-            raise reply
         if callable(reply):
             reply = reply(messages)
+        if isinstance(reply, Exception):
+            raise reply
         # A copy, since LangChain gives the message an id, and the reply may be given again.
         message = AIMessage(reply) if isinstance(reply, str) else reply.model_copy(deep=True)
         return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _is_reply(reply: object) -> bool:
+    return isinstance(reply, str | BaseMessage | Exception) or callable(reply)
 
 
 class HashEmbeddings(Embeddings):

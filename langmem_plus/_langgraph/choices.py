@@ -3,21 +3,25 @@
 What one face chooses holds for the rest of its run, so that a tool, a later node or the store can't undo it by default.
 """
 
+import inspect
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import set_config_context
 from langgraph.runtime import Runtime
 
 from .._core import checks, metadata
+from .._core.errors import InputError
 from .._core.filters import Filter
 from .._core.metadata import Metadata
 from .._core.modes import Mode, strictest
 from .._core.policy import Policy
 from . import private
 
+T = TypeVar("T")
 ModeFrom = Literal["on", "read", "off"] | Callable[[Runtime[Any]], str]
 MetadataFrom = Metadata | Callable[[Runtime[Any]], Metadata | None] | None
 
@@ -43,15 +47,31 @@ _by_thread: weakref.WeakValueDictionary[str, _RunSoFar] = weakref.WeakValueDicti
 
 
 class Choices:
-    """One face's options. Fixed ones are checked at once, and functions' results on each run."""
+    """One face's options. Fixed ones are checked at once, and functions' results on each run.
+
+    Without `passes_on`, its `where` and `metadata` are for its own work alone, as a tool's are.
+    """
 
     def __init__(
-        self, memory: object, policy: Policy, *, mode: ModeFrom, where: MetadataFrom, metadata: MetadataFrom
+        self,
+        memory: object,
+        policy: Policy,
+        *,
+        mode: ModeFrom,
+        where: MetadataFrom,
+        metadata: MetadataFrom,
+        passes_on: bool = True,
     ) -> None:
         self._memory_id = id(memory)
         self._policy = policy
+        self._passes_on = passes_on
         self._mode, self._where, self._metadata = mode, where, metadata
         for given, check in ((mode, _checked_mode), (where, self._checked_where), (metadata, self._checked_metadata)):
+            if inspect.iscoroutinefunction(given):
+                raise InputError(
+                    "mode=, where= and metadata= take no async function. Await it before the run, and pass its "
+                    "result in the run's context."
+                )
             if not callable(given):
                 check(given)
 
@@ -64,15 +84,22 @@ class Choices:
         mode = self._join_mode(run, config)
         if mode is Mode.OFF:
             return Chosen(mode)
-        where, labels = run.where.get(self._memory_id), run.metadata.get(self._memory_id)
-        if self._where is not None:
-            where = run.where[self._memory_id] = self._checked_where(_value(self._where, config))
-        if self._metadata is not None:
-            labels = run.metadata[self._memory_id] = self._checked_metadata(_value(self._metadata, config))
+        where = self._own_or_passed_on(self._where, self._checked_where, run.where, config)
+        labels = self._own_or_passed_on(self._metadata, self._checked_metadata, run.metadata, config)
         return Chosen(mode, where, labels)
 
+    def _own_or_passed_on(
+        self, own: MetadataFrom, check: Callable[[object], T], by_memory: dict[int, T], config: RunnableConfig
+    ) -> T | None:
+        if own is None:
+            return by_memory.get(self._memory_id)
+        value = check(value_for_run(own, config))
+        if self._passes_on:
+            by_memory[self._memory_id] = value
+        return value
+
     def _join_mode(self, run: _RunSoFar, config: RunnableConfig) -> Mode:
-        run.mode = strictest(run.mode, _checked_mode(_value(self._mode, config)))
+        run.mode = strictest(run.mode, _checked_mode(value_for_run(self._mode, config)))
         return run.mode
 
     def _checked_where(self, where: object) -> Filter | None:
@@ -80,6 +107,11 @@ class Choices:
 
     def _checked_metadata(self, given: object) -> str | None:
         return metadata.stored(given, self._policy)
+
+
+def is_off(config: RunnableConfig) -> bool:
+    """For the retriever, which has no mode of its own."""
+    return _so_far(config).mode is Mode.OFF
 
 
 def is_incognito(config: RunnableConfig) -> bool:
@@ -102,8 +134,22 @@ def _so_far(config: RunnableConfig) -> _RunSoFar:
     return run
 
 
-def _value(given: object, config: RunnableConfig) -> object:
-    return given(private.runtime_of(config)) if callable(given) else given
+def value_for_run(given: object, config: RunnableConfig) -> object:
+    """An option as it was given, or what its function makes of this run."""
+    if not callable(given):
+        return given
+    runtime = private.runtime_of(config)
+    try:
+        # The function may call `get_config()`, which outside a graph is the only way to a run's values.
+        with set_config_context(config) as context:
+            return context.run(given, runtime)
+    except (AttributeError, TypeError) as error:
+        if runtime.context is None:
+            error.add_note(
+                "This run has no context. In a graph, pass context= to invoke(). In a chain, read "
+                "langgraph.config.get_config()['configurable'] instead of runtime.context."
+            )
+        raise
 
 
 def _checked_mode(mode: object) -> Mode:

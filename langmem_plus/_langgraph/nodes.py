@@ -11,6 +11,7 @@ from langgraph.graph import MessagesState
 from .._core.errors import InputError
 from .._core.process import memory_pool
 from .._core.text import digest
+from .._core.trouble import log
 from .._loop.capture.messages import as_message
 from .._loop.conversation import Conversation, message_ids
 from .._loop.reasoning import last_reasoned_index
@@ -38,7 +39,7 @@ class MemoryState(MessagesState):
 
 def model_messages(
     state: Any,
-    system: str | None = None,
+    system: str | SystemMessage | None = None,
     *,
     messages_key: str = "messages",
     recalled_key: str = "recalled",
@@ -48,14 +49,16 @@ def model_messages(
 
     Args:
         state: The graph's state, as a mapping or an object.
-        system: The system prompt, if there is one.
+        system: The system prompt, as text or a message, if there is one.
         messages_key: The key of the state that holds the messages.
         recalled_key: The key that `recall_node` writes to.
         summary_key: The key that `trim_node` writes the running summary to.
     """
     layout = Layout.read(_text(state, recalled_key), _messages(state, messages_key))
     request = layout.request(_text(state, summary_key))
-    return [SystemMessage(system), *request] if system else request
+    if not system:
+        return request
+    return [system if isinstance(system, SystemMessage) else SystemMessage(system), *request]
 
 
 def recall_node(loop: GraphMemory, messages_key: str, recalled_key: str) -> Node:
@@ -235,10 +238,20 @@ def _get(state: Any, key: str) -> Any:
 
 
 def _text(state: Any, key: str) -> str:
-    return _get(state, key) or ""
+    text = _get(state, key) or ""
+    if not isinstance(text, str):
+        raise InputError(
+            f"The state's {key!r} holds a {type(text).__name__}, where memory keeps text. If the key is your own, name "
+            "another with recalled_key= or summary_key=."
+        )
+    return text
 
 
 def _messages(state: Any, key: str) -> list[BaseMessage]:
+    if isinstance(state, list | tuple | str) and not hasattr(state, key):
+        raise InputError(f"Pass the graph's state, such as {{{key!r}: messages}}, not a {type(state).__name__}.")
+    if isinstance(state, Mapping) and key not in state:
+        log.warning("The state has no key %r, so there are no messages. Name your own key with messages_key=.", key)
     found = _get(state, key) or []
     if not isinstance(found, list | tuple):
         found = [found]

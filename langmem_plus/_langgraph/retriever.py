@@ -8,15 +8,15 @@ from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig, ensure_config
 
+from .._core import checks
 from .._core.process import memory_pool
 from .._core.records import Hit, Kind
 from .._scope import Scope
-from .choices import MetadataFrom
-from .private import runtime_of
+from .choices import MetadataFrom, is_off, value_for_run
 
 
 class MemoryRetriever(BaseRetriever):
-    """Keywords given to `invoke`, such as `k` or `since`, go to `Scope.recall`."""
+    """Keywords given to `invoke`, such as `k` or `since`, go to `Scope.recall`. `min_score` may be given too."""
 
     scope: Scope | None
     scope_of_run: Callable[[RunnableConfig], Scope] | None = None  # It serves in place of a fixed scope.
@@ -34,7 +34,9 @@ class MemoryRetriever(BaseRetriever):
     def _scope_for(self, config: RunnableConfig | None) -> dict[str, Any]:
         """LangChain does not hand a retriever its config, so the scope and the filter go along as keywords."""
         config = ensure_config(config)
-        where = self.where(runtime_of(config)) if callable(self.where) else self.where
+        if is_off(config):
+            return {"scope": None, "usual_where": None}
+        where = value_for_run(self.where, config)
         scope = self.scope_of_run(config) if self.scope_of_run else self.scope
         return {"scope": scope, "usual_where": where}
 
@@ -50,10 +52,13 @@ class MemoryRetriever(BaseRetriever):
 
     def _documents(self, query: str, options: dict[str, Any]) -> list[Document]:
         options.pop("verbose", None)  # LangChain's own keyword, which it passes on.
-        scope: Scope = options.pop("scope")
+        scope: Scope | None = options.pop("scope")
+        if scope is None:  # The run has memory off.
+            return []
+        min_score = checks.share(options.pop("min_score", self.min_score), "min_score")
         where = options.pop("usual_where")
         options = {"k": self.k, "kinds": self.kinds, "where": where, **options}
-        return [_document(hit) for hit in scope.recall(query, **options) if hit.score >= self.min_score]
+        return [_document(hit) for hit in scope.recall(query, **options) if hit.score >= min_score]
 
 
 def _document(hit: Hit) -> Document:

@@ -76,18 +76,19 @@ def make_tools(
         use_cases.deletion.forget(labels, id)
         return f"Deleted fact {id}."
 
-    return [_as_tool(function, use_cases.trouble) for function in (search_memory, remember, forget_memory)]
+    return [_as_tool(function, choices, use_cases.trouble) for function in (search_memory, remember, forget_memory)]
 
 
 def _personal_of(personal: Resolver | None, own: Resolver, config: RunnableConfig) -> Labels | None:
     return personal_labels(personal, config, own.labels(config))
 
 
-def _as_tool(function: Callable[..., str], trouble: Trouble) -> BaseTool:
+def _as_tool(function: Callable[..., str], choices: Choices, trouble: Trouble) -> BaseTool:
     """A tool for sync and async graphs, whose errors are told to the model rather than ending the run."""
 
     @wraps(function)
     def run(*args: Any, **options: Any) -> str:
+        choices.of(options["config"])  # A wrong option is the application's mistake, and so it raises.
         try:
             return function(*args, **options)
         except ScopeError:  # The application's mistake, which the model can't put right.

@@ -15,9 +15,8 @@ from .._core.policy import Policy
 from .._core.process import PerProcess, memory_pool
 from .._core.redact import redact
 from .._core.text import CHARS_PER_TOKEN, clip, digest, tokens
-from .._core.times import DAY, real_now
 from .._core.trouble import Trouble, log
-from .._db import jobs, scopes
+from .._db import scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow, SessionRow
 from .._models import extractive
@@ -27,7 +26,7 @@ from .capture.messages import read_leniently
 from .capture.thread import batch_of
 from .capture.write import unburied
 from .conversation import Conversation
-from .model_usage import count_usage
+from .model_usage import calls_today, count_usage
 
 _INSTRUCTIONS = """\
 You keep the running summary of a conversation whose older messages no longer fit in an assistant's context. Merge the \
@@ -277,8 +276,7 @@ class RunningSummaries:
             return _Allowance(scope_id=None, calls=limit)
         if limit is None:
             return _Allowance(scope_id=scope.id, calls=None)
-        calls_today, _, _ = jobs.usage(tx, scope.id, real_now() // DAY)
-        return _Allowance(scope_id=scope.id, calls=limit - calls_today)
+        return _Allowance(scope_id=scope.id, calls=limit - calls_today(tx, scope.id))
 
     def _unforgotten(self, tx: Tx, conversation: Conversation, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
         readings = [read_leniently(message, self.policy) for message in messages]

@@ -213,6 +213,8 @@ def resolve(model: Any) -> "BaseChatModel":
             return init_chat_model(model)
         except Exception as error:
             raise InputError(f"Can't make the chat model {model!r}: {error}") from error
+    if isinstance(model, type):
+        raise InputError(f"model= takes a chat model, not its class. Pass {model.__name__}(...).")
     if not hasattr(model, "invoke"):
         raise InputError(f"model= takes a LangChain chat model or 'provider:name', not a {type(model).__name__}.")
     resolved: BaseChatModel = model
