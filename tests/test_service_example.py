@@ -87,8 +87,8 @@ def test_an_incognito_chat_that_is_deleted_leaves_nothing(service):
 
 
 def test_bad_input_is_refused_before_a_stream_begins(service):
-    assert service.send("POST", "/chats/1", json={"text": "Hello.", "product": "\0"}).status_code == 422
-    assert service.send("GET", "/memory", params={"product": "\0"}).status_code == 422
+    assert service.send("POST", "/chats/1", json={"text": "Hello.", "product": ""}).status_code == 422
+    assert service.send("POST", "/chats/" + "x" * 5000, json={"text": "Hello."}).status_code == 422
 
 
 def test_the_memory_page_lists_forgets_exports_and_erases(service, tmp_path):

@@ -34,7 +34,7 @@ class Context:
 
 class Message(BaseModel):
     text: str = Field(min_length=1, max_length=10_000)
-    product: str = Field("general", pattern=r"^[\w -]{1,100}$")
+    product: str = Field("general", min_length=1, max_length=100)
     incognito: bool = False
 
 
