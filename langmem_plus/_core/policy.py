@@ -5,13 +5,21 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 Sensitive = Literal["secrets", "email", "phone"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]
+
+_LONGEST = timedelta(days=200 * 365)
+
+
+def _capped(duration: timedelta) -> timedelta:
+    """`timedelta.max` is a natural way to say "never", but it overflows a database's integers and a thread's wait."""
+    return min(duration, _LONGEST)
+
 
 if TYPE_CHECKING:
     _Held = TypeVar("_Held")
@@ -29,8 +37,8 @@ if TYPE_CHECKING:
     Names = _Converted[tuple[str, ...], list[str]]
     Redacted = _Converted[tuple[Sensitive, ...], list[Sensitive]]
 else:
-    Wait = Annotated[timedelta, Field(ge=timedelta(0))]
-    Span = Annotated[timedelta, Field(gt=timedelta(0))]
+    Wait = Annotated[timedelta, Field(ge=timedelta(0)), AfterValidator(_capped)]
+    Span = Annotated[timedelta, Field(gt=timedelta(0)), AfterValidator(_capped)]
     Lifetime = Span | None
     Names = tuple[str, ...]
     Redacted = tuple[Sensitive, ...]

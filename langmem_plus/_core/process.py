@@ -77,7 +77,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
 
     thread = threading.Thread(target=run, name="langmem_plus-call", daemon=True)
     thread.start()
-    thread.join(seconds)
+    thread.join(min(seconds, threading.TIMEOUT_MAX))
     if not outcome.done():
         raise TimeoutError(f"no answer within {seconds:g} s")
     return outcome.result()

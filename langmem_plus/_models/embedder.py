@@ -97,7 +97,7 @@ class Embedder:
         fingerprint = self.fingerprint()
         accepted = self.documents([statement for statement, _ in _PROBES])
         if len(accepted) < len(_PROBES):
-            raise ModelError(f"The embedder {self.name} refuses plain English sentences, so it can't be calibrated.")
+            raise ModelError(f"The embedder {self.name} refuses plain English sentences, so it can't be calibrated")
         statements = np.array([accepted[statement] for statement, _ in _PROBES])
         cosines = np.array([self.query(request) for _, request in _PROBES]) @ statements.T
         unrelated = cosines[~np.eye(len(_PROBES), dtype=bool)]

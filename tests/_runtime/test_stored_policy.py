@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from helpers import say, texts
+from helpers import extracting, say, texts
 
 from langmem_plus import Policy
 from langmem_plus._db.codecs.stored_policy import STORED_POLICY
@@ -35,3 +35,13 @@ def test_a_default_of_the_release_counts_as_unset():
     stored = Policy().model_dump(mode="json") | {"max_hits": 6, "max_excerpts": 0, "idle_after": "PT30S"}
     read = STORED_POLICY.from_json(stored)
     assert read.model_dump(exclude_unset=True) == {"max_excerpts": 0, "idle_after": timedelta(seconds=30)}
+
+
+def test_the_longest_timedelta_means_never(make):
+    durations = [name for name, value in Policy() if isinstance(value, timedelta)]
+    policy = Policy(**dict.fromkeys([*durations, "checkpoint_lifetime"], timedelta.max))
+    memory = make(policy=policy, model=extracting())
+    say(memory.scope("ada"), "The kettle is copper.")
+    memory.flush()
+    memory.maintain()
+    assert "The kettle is copper." in texts(memory.scope("ada").recall("kettle"))
