@@ -45,6 +45,9 @@ NAMING_ATTRIBUTES = (*_RELATION_ATTRIBUTES, "has", *sorted(ROLES), *(f"{role}_na
 _OWNER = re.compile(r"^(?:my|our|(?:the )?user's) ")
 _QUALIFIER = re.compile(r" \(.*\)$")
 _CALLED = re.compile(r"(\w+) (?:named|called) (\w+)$")
+_OWN_ROLE = re.compile(rf"\b(?:my|our) (?:\w+ )?({'|'.join(sorted(ROLES))})(?:s|ren)?\b", re.IGNORECASE)
+_DATE = re.compile(r"(?:april|may|june|august) \d", re.IGNORECASE)
+_OBJECT = re.compile(r" (?:this|that|these|those|the|it|them|all|my|me|I|we)\b")
 _MAX_NAME_WORDS = 4
 _FIRST_UNSPACED_LETTER = 0x0E00  # From Thai on, scripts put no space between words, or attach particles to them.
 
@@ -58,6 +61,10 @@ class KnownEntity:
     @property
     def bare_name(self) -> str:
         return _QUALIFIER.sub("", self.key)
+
+    @property
+    def first_name(self) -> str:
+        return self.bare_name.partition(" ")[0]
 
     @property
     def name(self) -> str:
@@ -80,6 +87,20 @@ class KnownEntity:
 
     def is_named_in(self, text: str) -> bool:
         return self._pattern.search(text.replace("’", "'")) is not None
+
+    def is_asked_about_in(self, request: str) -> bool:
+        """As `is_named_in`, but not where the name is plainly a verb or a month: "Mark this as done", "May 2025"."""
+        text = request.replace("’", "'")
+        for found in self._pattern.finditer(text):
+            may_be_a_verb = found[0].isalpha() and not text[: found.start()].strip()
+            if not (_DATE.match(text, found.start()) or (may_be_a_verb and _OBJECT.match(text, found.end()))):
+                return True
+        return False
+
+    @cached_property
+    def words(self) -> str:
+        """All that is known of it, as one text."""
+        return "\n".join([*self.other_names, *(f"{fact.text} {fact.value}" for fact in self.facts)])
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -121,19 +142,34 @@ class Entities:
         """Of namesakes, only those that the text also calls something else, if it does so for any."""
         by_name = defaultdict(list)
         for entity in self.all:
-            if entity.is_named_in(text):
+            if entity.is_asked_about_in(text):
                 by_name[entity.bare_name].append(entity)
         named = []
         for namesakes in by_name.values():
             told_apart = [each for each in namesakes if _has_any(text, each.other_names)]
             named += told_apart or namesakes
-        return named
+        return named + [entity for entity in self._loosely_named_in(text, named) if entity not in named]
+
+    def _loosely_named_in(self, text: str, named: Sequence[KnownEntity]) -> list[KnownEntity]:
+        """Those whom the text may mean by a first name, or by a wider or like role: "my kid" for a daughter.
+
+        This only decides what a request is given. Such a name is not taken to be theirs.
+        """
+        roles = {found.casefold() for found in _OWN_ROLE.findall(text)}
+        roles -= {role for entity in named for role in entity.roles}
+        first_names = set(re.findall(r"\w+", text.casefold())) - {entity.first_name for entity in named}
+        people = [entity for entity in self.all if entity.roles]
+        return [
+            person
+            for person in people
+            if any(not _are_different_people(person.roles, {role}) for role in roles)
+            or (person.first_name in first_names and KnownEntity(key=person.first_name).is_asked_about_in(text))
+        ]
 
     def linked_to(self, entity: KnownEntity) -> list[KnownEntity]:
         """Those that one of its facts names, or whose facts name it."""
         others = [other for other in self.all if other.bare_name != entity.bare_name]
-        own_words = _words_on(entity)
-        return [other for other in others if other.is_named_in(own_words) or entity.is_named_in(_words_on(other))]
+        return [other for other in others if _names(entity, other) or _names(other, entity)]
 
 
 def names_of(fact: RecordRow) -> list[str]:
@@ -213,5 +249,8 @@ def _has_any(text: str, names: Sequence[str]) -> bool:
     return any(re.search(_name_pattern(name), text, re.IGNORECASE) for name in names)
 
 
-def _words_on(entity: KnownEntity) -> str:
-    return "\n".join([*entity.other_names, *(f"{fact.text} {fact.value}" for fact in entity.facts)])
+def _names(entity: KnownEntity, other: KnownEntity) -> bool:
+    """Whether what is known of the one names the other. Two friends are not linked by both being "my friend"."""
+    if entity.roles & other.roles:
+        other = KnownEntity(key=other.key)
+    return other.is_named_in(entity.words)

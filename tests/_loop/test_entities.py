@@ -48,6 +48,37 @@ def test_facts_one_link_away_are_given(family):
     assert "Leo loves dinosaurs." in family.context("A gift for my sister's son").text
 
 
+def pointed_at(scope, request):
+    return {hit.record.entity for hit in scope.context(request).hits if {"named", "linked"} & set(hit.parts)}
+
+
+def test_two_people_with_one_role_are_not_linked(ada):
+    say(ada, "My friend Sam lives in Oslo.", "My friend Tia loves jazz.")
+    assert pointed_at(ada, "Is Tia free tonight?") == {"tia"}
+
+
+def test_a_wider_role_finds_a_person_without_becoming_their_name(ada):
+    say(ada, "My daughter Noor loves horses.", "My wife Ana works at Siemens.", "My brother Sam lives in Oslo.")
+    assert pointed_at(ada, "A day out for my kids?") == {"noor"}
+    assert pointed_at(ada, "Draft a note to my partner") == {"ana"}
+    assert pointed_at(ada, "Draft a note to my son") == set()
+    assert named(ada)["Noor"].other_names == ("my daughter",)
+
+
+def test_a_first_name_finds_those_who_have_it_unless_the_surname_is_given(ada):
+    for name in ("Sam Patel", "Sam Jones"):
+        ada.remember(f"{name} is a colleague.", entity=name, attribute="relationship", value="colleague")
+    assert pointed_at(ada, "Draft a note to Sam") == {"sam patel", "sam jones"}
+    assert pointed_at(ada, "Draft a note to Sam Jones") == {"sam jones"}
+
+
+def test_a_verb_or_a_month_is_not_a_person(ada):
+    say(ada, "My boss Mark hates email.", "My sister May lives in York.")
+    for request in ("Mark this ticket as done", "May I rebase here?", "Plan the release for May 2026"):
+        assert pointed_at(ada, request) == set()
+    assert pointed_at(ada, "Send Mark the report") == pointed_at(ada, "send mark the report") == {"mark"}
+
+
 def test_the_message_behind_an_entity_s_fact_is_given_if_it_says_more(ada):
     say(ada, "My daughter Noor turns 7 on 3 May. She loves horses.")
     assert "She loves horses." in ada.context("What should I get Noor?").text
