@@ -10,7 +10,7 @@ from .._core.entities import NAMING_ATTRIBUTES, Entities
 from .._core.errors import NotFoundError
 from .._core.filters import Filter
 from .._core.labels import Labels
-from .._core.records import Record
+from .._core.records import Kind, Record, State
 from .._core.rows import Citation, RecordRow
 from .._core.wording import wording_digest
 from . import scopes
@@ -42,6 +42,16 @@ class Captured(NamedTuple):
     message_id: str | None
     source: str
     digest: str
+
+
+class Status(NamedTuple):
+    """Enough of a record to tell whether it may still be shown."""
+
+    id: str
+    scope: int
+    kind: Kind
+    state: State
+    metadata: str | None
 
 
 def select(tx: Tx, scope_id: int, condition: str, *params: object) -> list[RecordRow]:
@@ -96,6 +106,13 @@ def _not_found(record_id: object) -> NotFoundError:
 
 def by_ids(tx: Tx, scope_id: int, ids: Iterable[str]) -> list[RecordRow]:
     return select(tx, scope_id, "id IN ??", list(ids))
+
+
+def statuses(tx: Tx, scope_id: int, ids: Iterable[str], now: int) -> list[Status]:
+    """Of those of the records that have not expired."""
+    sql = "SELECT id, scope, kind, state, metadata FROM records WHERE scope = ? AND id IN ??"
+    rows = tx.all(f"{sql} AND (expires_at IS NULL OR expires_at > ?)", scope_id, list(ids), now)
+    return list(map(Status._make, rows))
 
 
 def by_seqs(tx: Tx, scope_id: int, seqs: Iterable[int]) -> dict[int, RecordRow]:

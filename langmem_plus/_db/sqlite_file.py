@@ -29,6 +29,7 @@ class SqliteFile:
 
     def __init__(self, path: Path, key: Key | None) -> None:
         self.path = path
+        self._name = os.fspath(path)  # Every transaction looks it up, and a Path takes twice as long.
         self.key = key
         self._driver: Any = cipher.driver() if key else sqlite3
         # The driver raises UnicodeDecodeError when SQLite's message quotes damaged bytes.
@@ -64,7 +65,7 @@ class SqliteFile:
 
     def check_in_place(self) -> None:
         """SQLite goes on writing to a file that has been deleted, and those writes are lost."""
-        if self._identity is not None and not self._is_at(self.path):
+        if self._identity is not None and not self._is_in_place():
             raise sqlite_errors.replaced(self.path)
 
     def release(self) -> None:
@@ -117,9 +118,9 @@ class SqliteFile:
             if other.key and not self.key:
                 raise sqlite_errors.unreadable(self.path, has_key=False)
 
-    def _is_at(self, path: Path) -> bool:
+    def _is_in_place(self) -> bool:
         try:
-            return self._identity is not None and os.path.samestat(self._identity, path.stat())
+            return self._identity is not None and os.path.samestat(self._identity, os.stat(self._name))  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
             return False
         except OSError as error:
@@ -129,4 +130,4 @@ class SqliteFile:
 def users_of(path: Path) -> list[SqliteFile]:
     """Those in this process that have the file open."""
     files = [reference() for reference in _in_use.valuerefs()]
-    return [file for file in files if file and file.path == path and file._is_at(path)]
+    return [file for file in files if file and file.path == path and file._is_in_place()]

@@ -94,7 +94,7 @@ class Turns:
         if not call.conversation.labels:
             return self._uncaptured(call)
         try:
-            state, written = self._begin(call)
+            state, written = self._begin(self.injector.with_head_start(call))
         except ScopeError:
             self.thread_capture.disown(call.conversation)
             raise

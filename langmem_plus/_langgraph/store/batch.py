@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from langchain_core.runnables import ensure_config
+from langgraph.config import get_config
 from langgraph.store.base import GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
 
 from ..._core import checks
@@ -110,7 +110,7 @@ class StoreBatch:
                 self._parts.scope_namespaces.prepare_get(labels)
             return op
         if isinstance(op, PutOp):
-            if op.value is not None and is_incognito(ensure_config()):
+            if op.value is not None and _run_is_incognito():
                 log.warning("A write to the store was skipped, because the run is incognito.")
                 return None
             return self._prepare_write(op)
@@ -268,6 +268,14 @@ class StoreBatch:
             self._parts.wakeup.records_changed()
         elif self._writes:
             self._parts.wakeup.in_use()
+
+
+def _run_is_incognito() -> bool:
+    try:
+        config = get_config()
+    except RuntimeError:  # No graph is running.
+        return False
+    return is_incognito(config)
 
 
 def _ttl_micros(minutes: object) -> int | None:

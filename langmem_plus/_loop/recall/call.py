@@ -12,6 +12,7 @@ from ..._core.labels import Labels
 from ..._core.text import clean
 from ..capture.messages import spoken
 from ..conversation import Conversation, indexes_after_cut, is_user_message, last_user_index, last_user_message
+from .head_start import EarlyQuery
 from .query import Exchange, exchanges
 
 START = ""  # The anchor of blocks that go at the start, because the window has no message of the user's.
@@ -27,6 +28,7 @@ class ModelCall:
     where: Filter | None = None
     run_id: str | None = None
     procedures_version: str | None = None
+    early_query: EarlyQuery | None = None
 
     def after_cut(self, cut: int) -> "ModelCall":
         if not cut:
@@ -75,7 +77,7 @@ class ModelCall:
         question = self.question or last_user_message(self.conversation.messages)
         return _said(question) if question else ""
 
-    @property
+    @cached_property
     def earlier_turns(self) -> list[Exchange]:
         before = reversed(self.window[: last_user_index(self.window) or 0])
         said = (message for message in before if is_user_message(message) or message.type == "ai")

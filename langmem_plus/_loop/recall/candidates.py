@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.errors import StorageError
-from ..._core.records import KINDS
+from ..._core.records import KINDS, Kind
 from ..._core.search_terms import nearby_keys
 from ..._core.terms import terms
 from ..._core.trouble import Trouble
@@ -23,6 +23,10 @@ from ..wakeup import Wakeup
 from .query import Filters, Query
 
 Mask = NDArray[np.bool_]
+
+# Messages must not crowd these kinds out. A fact that bears on a request may share little with it, and work that
+# recurs leaves many messages that match better than its lesson. A model's search adds this many of each.
+RESERVED_PLACES: dict[Kind, int] = {"fact": 10, "lesson": 4}
 
 _POOL = 60
 _ASSISTANT_SHARE = 0.6  # Its turns are long and many, and would fill the pool.
@@ -233,8 +237,9 @@ def _shortlist(table: Table, search: Search, mask: Mask, *, match: Floats, in_ti
     found = [_best(match, matching, size + size // 2)]
     if in_time is not None:
         found.append(_best(table["record"] if query.by_time else match, mask & in_time, size))
-    if "fact" in search.filters.kinds and len(search.filters.kinds) > 1:  # Messages must not crowd these out.
-        found.append(_best(match, matching & (table["kind"] == code("fact")), size // 4))
+    for kind in RESERVED_PLACES:
+        if kind in search.filters.kinds and len(search.filters.kinds) > 1:
+            found.append(_best(match, matching & (table["kind"] == code(kind)), size // 4))
     return np.unique(np.concatenate(found))
 
 

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..._core.rows import RecordRow
+from ..._core import metadata
 from ..._db import logs, records
 from ..._db.base import Tx
 from ..._db.logs import Link
+from ..._db.records import Status
 from ..._db.scopes import ScopeRow
 from ..consolidate.ledger import ENDED
 from .call import ModelCall
@@ -20,7 +21,7 @@ from .call import ModelCall
 @dataclass(frozen=True, kw_only=True)
 class Chain:
     links: Sequence[Link] = ()  # Oldest first. All but the last have a block.
-    rows: Mapping[str, RecordRow] = field(default_factory=dict)  # The records that they show, as they are now.
+    rows: Mapping[str, Status] = field(default_factory=dict)  # The records that they show, as they are now.
 
     @property
     def tip(self) -> Link | None:
@@ -31,7 +32,7 @@ class Chain:
         return [link for link in self.links if link.blocks]
 
     @property
-    def outdated(self) -> list[RecordRow]:
+    def outdated(self) -> list[Status]:
         """The facts that the model was told are true, and that have ended since."""
         believed = [self.rows[record_id] for record_id, as_true in self._shown_as_true.items() if as_true]
         return [row for row in believed if row.kind == "fact" and row.state in ENDED]
@@ -81,8 +82,8 @@ def read_chain(tx: Tx, readable: Sequence[ScopeRow], call: ModelCall, tip: Link 
     if has_lost_its_start or not all(_has_its_place(link, call) for link in links):
         return Chain()
     ids = {record_id for link in links for record_id in (*link.given.current, *link.given.ended)}
-    found = [row for scope in readable for row in records.by_ids(tx, scope.id, ids)] if ids else []
-    rows = {row.id: row for row in found if row.passes(call.where) and not row.expired(now)}
+    found = [row for scope in readable for row in records.statuses(tx, scope.id, ids, now)] if ids else []
+    rows = {row.id: row for row in found if metadata.passes(call.where, row.kind, row.metadata)}
     return Chain(links=links, rows=rows) if rows.keys() == ids else Chain()
 
 

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from ..._core.clock import AppClock
 from ..._core.filters import Filter
+from ..._core.modes import Mode
 from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.redact import redact
@@ -30,6 +31,7 @@ from .call import ModelCall
 from .carried import Chain, last_shown, read_chain
 from .context import readable_scopes, tokens_left
 from .query import Visible
+from .search import Searcher
 from .selection import LookUp, Relevant, Selection
 
 _ATTEMPTS = 3
@@ -96,8 +98,18 @@ class Injector:
     policy: Policy
     clock: AppClock
     extractor: Extractor
+    searcher: Searcher
     selection: Selection
     reminders: Reminders
+
+    def with_head_start(self, call: ModelCall) -> ModelCall:
+        """The call with its query being embedded, if it is going to need a look-up."""
+        conversation = call.conversation
+        looks_up = conversation.mode is not Mode.OFF and conversation.recall_mode is RecallMode.MESSAGE
+        if not looks_up or not self.policy.max_hits or call.is_in_tool_loop:
+            return call
+        text = call.query[-self.policy.max_query_chars :]
+        return replace(call, early_query=self.searcher.start_early(text, call.earlier_turns))
 
     def read_state(
         self, tx: Tx, call: ModelCall, scope: ScopeRow | None, session: SessionRow | None
@@ -237,6 +249,7 @@ class Injector:
         if not _has_news(brief, chain):
             return News("", Given())
         with self.db.read() as tx:
+            outdated = [row for ended in chain.outdated for row in records.by_ids(tx, ended.scope, [ended.id])]
             return briefs.news(
                 tx,
                 state.readable,
@@ -245,7 +258,7 @@ class Injector:
                 now=self.clock.today(),
                 tokens=stamp.max_tokens,
                 given=chain.given,
-                outdated=chain.outdated,
+                outdated=outdated,
             )
 
     def _look_up(self, call: ModelCall, state: RecallState, stamp: Stamp, brief: Brief, chain: Chain) -> InjectionRow:
@@ -262,6 +275,7 @@ class Injector:
             visible=Visible(state.session.name, state.first_visible_seq, texts),
             given=chain.given.union(brief.ids),
             blocks=[block for link in chain.links for block in link.blocks],
+            early_query=call.early_query,
             max_tokens=min(tokens_left(stamp.max_tokens, text) for text in (brief.text, news.text)),
         )
         relevant = self.selection.look_up(look_up)

@@ -1,9 +1,12 @@
 """Keeping a superseded or retracted fact from coming back through a message or a summary that still says it."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from ..._core.lru import Lru
+from ..._core.process import PerProcess
 from ..._core.rows import Citation, RecordRow
 from ..._core.terms import terms
 from ..._core.text import normalise
@@ -14,6 +17,8 @@ from .unapproved import Unapproved
 
 _ENDED_OR_DOUBTED = ("superseded", "retracted", "disputed")
 _UNAPPROVED = ("pending", "rejected")
+_CACHE_BYTES = 16 * 2**20
+_BYTES_A_FACT = 2000
 
 
 class Standing(IntEnum):
@@ -52,9 +57,18 @@ class Outdated:
             )
             for fact in facts
         }
+        # A passage can state a fact only if the fact cites its message, or it has every term of the fact's value.
+        self._found_by: dict[int | str | None, list[_Ended]] = defaultdict(list)
+        for ended in self._ended.values():
+            for key in {min(ended.value_terms, default=None), *(citation.episode for citation in ended.citations)}:
+                self._found_by[key].append(ended)
 
-    def __bool__(self) -> bool:
-        return bool(self._ended)
+    def __len__(self) -> int:
+        return len(self._ended)
+
+    @property
+    def has_unapproved(self) -> bool:
+        return bool(self._unapproved)
 
     def of_fact(self, fact: RecordRow) -> Standing:
         return self._ended[fact.seq].standing if fact.seq in self._ended else Standing.CURRENT
@@ -63,9 +77,32 @@ class Outdated:
         """The standing of a part of a message or of a summary."""
         if row in self._unapproved:
             return Standing.WITHDRAWN
-        said = set(terms(passage)) if self._ended else set()
-        stating = (ended.standing for ended in self._ended.values() if _states(ended, row, passage, said))
+        if not self._ended:
+            return Standing.CURRENT
+        said = set(terms(passage))
+        keys: list[int | str] = [row.seq, *said]
+        suspects = [ended for key in keys for ended in self._found_by.get(key, ())]
+        stating = (ended.standing for ended in suspects if _states(ended, row, passage, said))
         return max(stating, default=Standing.CURRENT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutdatedCache:
+    """Ended facts pile up over the years, so they are read again only when the scope's `brief` has been raised."""
+
+    _cache: PerProcess[Lru[tuple[object, Outdated]]] = field(
+        default_factory=lambda: PerProcess(lambda: Lru(_CACHE_BYTES)), init=False
+    )
+
+    def of(self, tx: Tx, scope: ScopeRow, personal: ScopeRow | None) -> Outdated:
+        cache = self._cache.get()
+        version = scope.brief, personal and (personal.token, personal.brief)
+        cached_version, outdated = cache.get(scope.token) or (None, None)
+        # The replies to an unapproved order are withheld too, and a new reply changes no fact.
+        if outdated is None or cached_version != version or outdated.has_unapproved:
+            outdated = Outdated(tx, scope.id, personal)
+            cache.put(scope.token, (version, outdated), _BYTES_A_FACT * (1 + len(outdated)))
+        return outdated
 
 
 def _standing(fact: RecordRow, citations: list[Citation]) -> Standing:

@@ -11,11 +11,10 @@ from ..._db.scopes import ScopeRow
 from ..._index.pieces import HINT, PIECE_CHARS, QUESTION, STANDING, Ints
 from ..._index.table import NOBODY, code
 from . import rank
-from .candidates import Pool
+from .candidates import RESERVED_PLACES, Pool
 
 _DIGITS = 4
 _PASSAGES = 6  # of one record
-_EXTRA_FACTS = 10
 
 
 class Passage(NamedTuple):
@@ -69,8 +68,9 @@ def best_of(pool: Pool, scope: ScopeRow, policy: Policy, now: int) -> list[Ranke
     scores, parts = rank.score(pool, policy, now)
     order = np.lexsort((table["record"][pool.rows], scores.round(6)))[::-1]
     best, rest = order[: search.k], order[search.k :]
-    if search.filters.for_model:  # A fact that bears on the request may share little with it, and rank low.
-        best = np.concatenate([best, rest[table["kind"][pool.rows[rest]] == code("fact")][:_EXTRA_FACTS]])
+    if search.filters.for_model:
+        kinds = table["kind"][pool.rows[rest]]
+        best = np.concatenate([best, *(rest[kinds == code(kind)][:places] for kind, places in RESERVED_PLACES.items())])
     rows = pool.rows[best]
     numbers = np.stack([scores[best], *(part[best] for part in parts.values())], axis=1).astype(float).round(_DIGITS)
     is_named = any(table.speakers[name] == "user" for name in pool.speakers)

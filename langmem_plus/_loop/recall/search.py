@@ -24,7 +24,8 @@ from ..._models.judge import Reranker
 from ..user_zone import local_now
 from ..vectors import Vectors
 from .candidates import Candidates, Mask, Search, allowed
-from .query import Exchange, Filters, Query
+from .head_start import EarlyQuery, HeadStart
+from .query import Exchange, Filters, Need, Query
 from .ranked import Found, Ranked, best_of
 
 _LEAD_CHARS = 200
@@ -42,6 +43,7 @@ class Searcher:
     tables: Tables
     reranker: Reranker | None
     candidates: Candidates
+    head_start: HeadStart
 
     def check_query(self, text: object) -> str:
         if not isinstance(text, str):
@@ -63,6 +65,15 @@ class Searcher:
         if not query.is_follow_up:
             return query
         return query.following([Exchange(*(redact(said, self.policy) for said in exchange)) for exchange in earlier])
+
+    def start_early(self, text: str, earlier: Sequence[Exchange]) -> EarlyQuery | None:
+        """Read a request and begin to embed it. That needs nothing from the database."""
+        if not self.head_start.is_possible:
+            return None
+        query = self.read_query(text, None, earlier)
+        is_searched = query.need is not Need.NOTHING and query.focus.strip()
+        vector = self.head_start.embed(query.focus) if is_searched else None
+        return EarlyQuery(text, earlier, query, vector)
 
     def best(self, scope: ScopeRow, text: str, filters: Filters, k: int) -> list[Found]:
         """A whole search of one scope."""
@@ -87,8 +98,11 @@ class Searcher:
                     return True
         return False
 
-    def prepare(self, query: Query, filters: Filters, k: int) -> Search:
-        vector = self.vectors.query(query.focus) if query.focus.strip() else None
+    def prepare(self, query: Query, filters: Filters, k: int, early: EarlyQuery | None = None) -> Search:
+        if early and early.vector and early.query.focus == query.focus:
+            vector = early.vector.result()
+        else:
+            vector = self.vectors.query(query.focus) if query.focus.strip() else None
         depth = max(k, self.policy.rerank_depth) if self.reranker else k
         return Search(query, vector, filters, depth)
 

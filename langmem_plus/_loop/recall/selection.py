@@ -19,7 +19,8 @@ from ..user_zone import local_now
 from .brief import Readable
 from .candidates import Search
 from .gate import Gate
-from .outdated import Outdated
+from .head_start import EarlyQuery
+from .outdated import Outdated, OutdatedCache
 from .pointed_at import PointedAt
 from .query import Exchange, Filters, Need, Query, Visible
 from .ranked import Found, Ranked
@@ -27,7 +28,6 @@ from .search import Searcher
 from .walk import Walk
 
 _DEPTH = 40  # About as many short excerpts as the default budget holds.
-_LESSON_DEPTH = 4
 _FRESH = 200
 
 
@@ -41,6 +41,7 @@ class LookUp:
     visible: Visible | None = None
     given: frozenset[str] = frozenset()  # The ids of records that the model has been given already.
     blocks: Sequence[str] = ()  # Those that the request carries from earlier turns.
+    early_query: EarlyQuery | None = None
     max_tokens: int
     on_request: bool = False  # The model asked for this search, so it gets the best there is, and the facts' ids.
 
@@ -78,9 +79,10 @@ class Selection:
     gate: Gate
     procedures: Procedures | None
     pointed_at: PointedAt
+    outdated: OutdatedCache
 
     def look_up(self, request: LookUp) -> Relevant:
-        query = self.searcher.read_query(request.text, request.readable.users, request.earlier)
+        query = self._query(request)
         searched = request.readable.scopes
         if not searched or not (self.policy.max_hits or request.on_request):
             return Relevant(query.text)
@@ -90,9 +92,8 @@ class Selection:
         search, ranked = Search(query, None, filters, 0), list[Ranked]()
         is_wanted = request.on_request or query.need is not Need.NOTHING
         if is_wanted and self.searcher.may_find(searched, search):
-            search = self.searcher.prepare(query, filters, _DEPTH)
+            search = self.searcher.prepare(query, filters, _DEPTH, request.early_query)
             ranked = self.searcher.rank(searched, search)
-            ranked += self._crowded_out_lessons(request, search, ranked)
         need = Need.PAST if request.on_request or any(hit.speaker_is_named for hit in ranked) else query.need
         with self.db.read() as tx:
             read = self._read(tx, request, query, self.searcher.load(tx, ranked, search))
@@ -115,20 +116,17 @@ class Selection:
         walk.take(self._in_order(request, search, need, found, read))
         return Relevant(query.text, walk.text, walk.kept, walk.shown, walk.considered)
 
+    def _query(self, request: LookUp) -> Query:
+        early = request.early_query
+        if early and early.serves(request.text, request.earlier):
+            return early.query
+        return self.searcher.read_query(request.text, request.readable.users, request.earlier)
+
     def _kinds(self, request: LookUp) -> Sequence[Kind]:
         has_fresh = request.readable.own is not None and request.readable.own.has_jobs
         wants_messages = self.policy.max_excerpts or has_fresh or request.on_request
         kinds: Sequence[Kind] = USUAL_KINDS if wants_messages else ("fact", "summary")
         return kinds if self.policy.lessons == "off" else (*kinds, "lesson")
-
-    def _crowded_out_lessons(self, request: LookUp, search: Search, ranked: Sequence[Ranked]) -> list[Ranked]:
-        """Work that recurs leaves many messages that match a request better than the lesson drawn from them does."""
-        if len(ranked) < _DEPTH or "lesson" not in search.filters.kinds:
-            return []
-        only_lessons = search._replace(filters=Filters(kinds=("lesson",), for_model=True, where=search.filters.where))
-        known = {record.seq for record in ranked}
-        best = self.searcher.rank(request.readable.scopes, only_lessons)[:_LESSON_DEPTH]
-        return [record for record in best if record.seq not in known]
 
     def _new_skills(self, request: LookUp) -> list[skills.Skill]:
         """The procedures that bear on the request, and that the model has not been given."""
@@ -145,10 +143,11 @@ class Selection:
             fresh={row.seq: row for row in waiting if row.passes(request.readable.where)},
         )
         found = [*found, *read.pointed_at]
-        for scope_id in {hit.scope.id for hit in found} | {row.scope for row in waiting}:
-            read.outdated[scope_id] = Outdated(
-                tx, scope_id, request.readable.personal if own and scope_id == own.id else None
-            )
+        in_play = {hit.scope.id for hit in found} | {row.scope for row in waiting}
+        for scope in request.readable.scopes:
+            if scope.id in in_play:
+                personal = request.readable.personal if scope is own else None
+                read.outdated[scope.id] = self.outdated.of(tx, scope, personal)
         if facts := [hit.row.seq for hit in found if hit.row.kind == "fact"]:
             for citation in records.citations_of(tx, facts):
                 read.citations[citation.record].append(citation)

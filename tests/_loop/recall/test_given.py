@@ -274,3 +274,14 @@ def test_yesterday_is_the_local_one(in_los_angeles, clock):
     assert texts(ada.recall("What did we discuss yesterday?", kinds=["episode"])) == [
         "The dentist appointment is tomorrow."
     ]
+
+
+def test_a_value_that_ends_between_two_turns_is_withheld_from_the_second(make, minilm, memory, ada, clock):
+    say(ada, "I live in Lisbon, where the trams are always full.")
+    later_session(ada, clock)
+    memory.flush()
+    assert "trams" in given(memory, "What did I say about the trams?")
+    elsewhere = make(embeddings=minilm, worker=False)
+    [city] = elsewhere.scope("ada").facts()
+    elsewhere.scope("ada").update(city.id, "The user lives in Porto.")
+    assert "live in Lisbon" not in given(memory, "What did I say about the trams?")
