@@ -26,11 +26,14 @@ def has_all(text: str, words: Sequence[str]) -> bool:
 def contains(tx: Tx, column: str, word: str) -> tuple[str, str]:
     """A condition that the column has the word in it, and the value to bind."""
     if word.isascii() and word.isalnum():
-        return f"lower({column}) LIKE ?", f"%{word.lower()}%"
+        if tx.postgres:
+            return f"lower({column}) LIKE ?", f"%{word.lower()}%"
+        return f"{column} LIKE ?", f"%{word}%"
     # Both databases know the case of ASCII letters only, so any other word is spelled out as "[éÉ][tT][éÉ]".
     if tx.postgres:
         return f"{column} ~ ?", "".join(_any_case(char) if char.isalnum() else re.escape(char) for char in word)
-    pattern = "".join(_any_case(char) if char.isalnum() or char in "*?[" else char for char in word)
+    # GLOB is far quicker at a plain character than at a set, so only a wildcard or a letter with cases gets one.
+    pattern = "".join(_any_case(char) if char.lower() != char.upper() or char in "*?[" else char for char in word)
     return f"{column} GLOB ?", f"*{pattern}*"
 
 
