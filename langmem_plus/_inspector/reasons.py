@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from .._core.policy import Policy
 from .._core.records import Considered, Hit, Injection, Record
@@ -32,22 +33,35 @@ _POINTED_AT = {
 _LOWER = {"relevance": "it matches the request less well", "recency": "it is older", "importance": "it matters less"}
 
 
+class _Placed(NamedTuple):
+    """A hit, as far as its place can be explained."""
+
+    parts: Parts
+    text: str
+    record: Record | None  # None once it has been forgotten.
+
+    @property
+    def is_ranked(self) -> bool:
+        return "relevance" in self.parts and _POINTED_AT.keys().isdisjoint(self.parts)
+
+
 def for_hits(hits: Sequence[Hit], query: str, policy: Policy) -> list[str]:
-    ranked = [hit.parts for hit in hits]
-    return [_given(hit.parts, hit.passage, query, ranked[:place], policy) for place, hit in enumerate(hits)]
+    placed = [_Placed(hit.parts, hit.passage, hit.record) for hit in hits]
+    return [_given(hit, query, placed[:place], policy) for place, hit in enumerate(placed)]
 
 
 def for_injection(injection: Injection, records: Mapping[str, Record], policy: Policy) -> dict[str, str]:
     """By record id."""
     reasons = {item.id: _dropped(item, policy) for item in injection.dropped}
-    above: list[Parts] = []
+    above: list[_Placed] = []
     for item in injection.kept:
         record = records.get(item.id)
         if item.verdict == "brief":
             reasons[item.id] = in_brief(record)
         else:
-            reasons[item.id] = _given(item.parts, record.text if record else "", injection.query, above, policy)
-            above.append(item.parts)
+            hit = _Placed(item.parts, record.text if record else "", record)
+            reasons[item.id] = _given(hit, injection.query, above, policy)
+            above.append(hit)
     return reasons
 
 
@@ -59,16 +73,22 @@ def in_brief(record: Record | None) -> str:
     return "It is part of the brief, which is given whatever the request."
 
 
-def _given(parts: Parts, text: str, query: str, above: Sequence[Parts], policy: Policy) -> str:
+def _given(hit: _Placed, query: str, above: Sequence[_Placed], policy: Policy) -> str:
     for part, reason in _POINTED_AT.items():
-        if part in parts:
+        if part in hit.parts:
             return reason
-    if not parts:
+    if not hit.parts:
         return "It is a lesson on the tool that had just failed."
-    if "relevance" not in parts:
+    if "relevance" not in hit.parts:
         return "It was said a moment ago, and changes who the user is or how to answer, so it needs no ranking."
-    ranked_above = [each for each in above if "relevance" in each and _POINTED_AT.keys().isdisjoint(each)]
-    return f"{_match(parts, text, query)} {_place(parts, ranked_above[-1] if ranked_above else None, policy)}"
+    ranked_above = [each for each in above if each.is_ranked]
+    if ranked_above:
+        place = _place(hit.parts, ranked_above[-1], policy)
+    else:
+        place = "It is the first of the ranked hits." if above else "It ranks first."
+    if hit.record is None:  # Its words are gone, so what it had in common with the request can't be told.
+        return place
+    return f"{_match(hit.parts, hit.text, query)} {place}"
 
 
 def _match(parts: Parts, text: str, query: str) -> str:
@@ -81,7 +101,7 @@ def _match(parts: Parts, text: str, query: str) -> str:
     if shared := _shared_words(query, text):
         common.append("shares " + ", ".join(f"“{word}”" for word in shared) + " with the request")
     elif parts.get("keyword", 0) > 0:
-        common.append("is filed under words that the request uses")
+        common.append("is indexed under a topic of the request")
     if common:
         return f"It {' and '.join(common)}."
     if parts.get("context", 0) > 0:
@@ -95,21 +115,21 @@ def _shared_words(query: str, text: str) -> list[str]:
     return [word for word in words if held.intersection(terms(word))][:_NAMED_WORDS]
 
 
-def _place(parts: Parts, above: Parts | None, policy: Policy) -> str:
+def _place(parts: Parts, above: _Placed, policy: Policy) -> str:
     """Which part of the score puts it below the hit before it."""
-    if above is None:
-        return "It ranks first."
     weights = {
         "relevance": policy.relevance_weight,
         "recency": policy.recency_weight,
         "importance": policy.importance_weight,
     }
-    gaps = {name: weight * (above.get(name, 0) - parts.get(name, 0)) for name, weight in weights.items()}
+    gaps = {name: weight * (above.parts.get(name, 0) - parts.get(name, 0)) for name, weight in weights.items()}
     lead = sum(gaps.values())
     if lead < -_SAME_SCORE:
         if "rerank" in parts:
             return "The reranker put it below the one above."
-        return "It outscores the one above, which went first as a vital fact or as the fact drawn from a better hit."
+        if above.record and above.record.importance >= policy.important_from:
+            return "It outscores the one above, but a fact as important as that one always goes first."
+        return "It outscores the one above, which took the place of the message that it was drawn from."
     if not any(gaps.values()):
         return "It ties with the one above."
     return f"It is below the one above because {_LOWER[max(gaps, key=lambda name: gaps[name])]}."
@@ -120,7 +140,6 @@ def _dropped(item: Considered, policy: Policy) -> str:
         return _DROPPED.get(item.verdict, f"The verdict was “{item.verdict}”.")
     strength = item.parts.get("gate", 0)
     if strength >= policy.gate:
-        return "It says nothing of substance, or the gate was stricter at the time."
-    return (
-        f"It has too little to do with the request: its strength is {strength:.2f}, and the gate is {policy.gate:.2f}."
-    )
+        return "It is small talk or only a similar request, or else the gate was stricter at the time."
+    shown = min(strength, max(policy.gate - 0.01, 0))  # Rounding must not make it look as if it had passed.
+    return f"It has too little to do with the request: its strength is {shown:.2f}, and {policy.gate:.2f} is needed."
