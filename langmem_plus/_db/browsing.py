@@ -1,4 +1,4 @@
-"""The inspector's lists. The database searches, counts and skips, so only a page's rows are read."""
+"""The inspector's lists. The database searches and sorts, so only a page's rows are read whole."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from .._core import labels as names
 from .._core.labels import Labels
-from .._core.page import Page, Wanted
+from .._core.page import EVERYTHING, Page, Wanted
 from .._core.records import Event
 from .._core.rows import RecordRow
 from .._core.times import moment
@@ -25,7 +25,24 @@ _ORDERS: dict[Order, str] = {
     "shuffled": "id",  # Ids are random, so this is a random order that stays the same.
 }
 _RECORD_WORDS = "(text || ' ' || coalesce(attribute, '') || ' ' || coalesce(entity, ''))"
-_MESSAGES = Wanted(kinds=["episode"])
+_UNEXPIRED = "(expires_at IS NULL OR expires_at > ?)"
+# The messages of the session `named.session`. It binds the scope and the present time.
+_ITS_MESSAGES = (
+    "records WHERE scope = ? AND session = named.session AND kind = 'episode' AND state <> 'superseded' "
+    f"AND {_UNEXPIRED}"
+)
+# The turn that an injection belongs to, as the `seq` of its first entry. When a tool fails, a turn gets a further
+# entry with only lessons in it.
+_TURN = """
+    CASE WHEN injections.query <> '' OR injections.brief_text <> '' THEN injections.seq ELSE coalesce((
+        SELECT earlier.seq FROM injections AS earlier
+        WHERE earlier.scope = injections.scope AND earlier.session = injections.session
+            AND earlier.seq < injections.seq AND earlier.anchor = injections.anchor
+            AND (earlier.query <> '' OR earlier.brief_text <> '')
+        ORDER BY earlier.seq DESC LIMIT 1
+    ), injections.seq) END
+"""
+_INJECTION = ", ".join(InjectionRow._fields)
 
 
 class Query(NamedTuple):
@@ -38,14 +55,22 @@ class Query(NamedTuple):
         return int(tx.value(f"SELECT count(*) FROM (SELECT 1 FROM {self.sql}) AS listed", *self.params))
 
 
+class AnswerLink(NamedTuple):
+    """An assistant's message and the injection that it saw, each by its `seq`."""
+
+    turn: int
+    injection: int
+    message: int
+
+
 def count_scopes(tx: Tx) -> int:
     return int(tx.value("SELECT count(*) FROM scopes"))
 
 
 def page_of_scopes(tx: Tx, page: Page) -> list[Labels]:
-    return list(
-        map(names.decode, tx.column("SELECT labels FROM scopes ORDER BY labels LIMIT ? OFFSET ?", *page.bounds))
-    )
+    """Without its closing bracket, a scope's stored name sorts before those of the scopes under it."""
+    sql = "SELECT labels FROM scopes ORDER BY rtrim(labels, ']') LIMIT ? OFFSET ?"
+    return list(map(names.decode, tx.column(sql, *page.bounds)))
 
 
 def scopes_that_may_have(tx: Tx, words: Sequence[str]) -> list[Labels]:
@@ -72,25 +97,24 @@ def record_conditions(tx: Tx, wanted: Wanted, words: Sequence[str], now: int) ->
     return conditions
 
 
-def count_records(tx: Tx, scope_id: int, conditions: Conditions) -> int:
-    return Query(f"records WHERE scope = ? AND {conditions.sql}", [scope_id, *conditions.params]).count(tx)
+def record_seqs(tx: Tx, scope_id: int, conditions: Conditions, order: Order) -> list[int]:
+    """Of the whole list. That gives its length and any of its pages from one pass over the rows."""
+    sql = f"SELECT seq FROM records WHERE scope = ? AND {conditions.sql} ORDER BY {_ORDERS[order]}"
+    return tx.column(sql, scope_id, *conditions.params)
 
 
-def page_of_records(tx: Tx, scope_id: int, conditions: Conditions, order: Order, page: Page) -> list[RecordRow]:
-    sql = f"{conditions.sql} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
-    return records.select(tx, scope_id, sql, *conditions.params, *page.bounds)
+def records_in_order(tx: Tx, scope_id: int, seqs: Sequence[int]) -> list[RecordRow]:
+    rows = records.by_seqs(tx, scope_id, seqs)
+    return [rows[seq] for seq in seqs]
 
 
-def count_said_before(tx: Tx, message: RecordRow, now: int) -> int:
-    conditions = conditions_of(tx, _MESSAGES._replace(session=message.session), now)
-    conditions.add("(at < ? OR (at = ? AND seq < ?))", message.at, message.at, message.seq)
-    return count_records(tx, message.scope, conditions)
+def count_by_state(tx: Tx, scope_id: int, conditions: Conditions) -> dict[str, int]:
+    sql = f"SELECT state, count(*) FROM records WHERE scope = ? AND {conditions.sql} GROUP BY state"
+    return dict(tx.all(sql, scope_id, *conditions.params))
 
 
 def disputed_lineages(tx: Tx, scope_id: int, now: int) -> set[str]:
-    sql = (
-        "SELECT lineage FROM records WHERE scope = ? AND state = 'disputed' AND (expires_at IS NULL OR expires_at > ?)"
-    )
+    sql = f"SELECT lineage FROM records WHERE scope = ? AND state = 'disputed' AND {_UNEXPIRED}"
     return set(tx.column(sql, scope_id, now))
 
 
@@ -101,8 +125,9 @@ def verdicts(tx: Tx, seqs: Sequence[int], injection: str = "") -> dict[int, bool
 
 
 def sessions(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
-    """Those that have messages, and each word in their name or their summary."""
-    conditions = conditions_of(tx, _MESSAGES, now)
+    """Those that have messages, and each word in their name or their summary. An index alone gives their names."""
+    conditions = Conditions()
+    conditions.add(f"EXISTS (SELECT 1 FROM {_ITS_MESSAGES})", scope_id, now)
     for word in words:
         in_name, pattern = contains(tx, "session", word)
         in_text, _ = contains(tx, "text", word)
@@ -110,13 +135,30 @@ def sessions(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
             f"SELECT session FROM records WHERE scope = ? AND kind <> 'episode' AND kind = 'summary' AND {in_text}"
         )
         conditions.add(f"({in_name} OR session IN ({summaries}))", pattern, scope_id, pattern)
-    return Query(f"records WHERE scope = ? AND {conditions.sql} GROUP BY session", [scope_id, *conditions.params])
+    named = "(SELECT session FROM records WHERE scope = ? GROUP BY session LIMIT ?) AS named"
+    # The limit takes nothing away. It keeps the planner from testing the conditions on each message.
+    return Query(f"{named} WHERE {conditions.sql}", [scope_id, EVERYTHING.bounds[0], *conditions.params])
 
 
-def page_of_sessions(tx: Tx, query: Query, page: Page) -> list[tuple[str, int, int]]:
-    """Each one's name, number of messages and last time, the latest first."""
-    sql = f"SELECT session, count(*), max(at) FROM {query.sql} ORDER BY max(at) DESC, max(seq) DESC LIMIT ? OFFSET ?"
-    return tx.all(sql, *query.params, *page.bounds)
+def page_of_sessions(tx: Tx, scope_id: int, query: Query, page: Page, now: int) -> list[tuple[str, int]]:
+    """Each one's name, and the time of the last message that was added to it, the latest first."""
+    last = f"FROM {_ITS_MESSAGES} ORDER BY seq DESC LIMIT 1"
+    sql = f"""
+        SELECT session, (SELECT at {last}) AS last_at, (SELECT seq {last}) AS last_seq FROM {query.sql}
+        ORDER BY last_at DESC, last_seq DESC LIMIT ? OFFSET ?
+    """
+    rows = tx.all(sql, scope_id, now, scope_id, now, *query.params, *page.bounds)
+    return [(name, at) for name, at, _ in rows]
+
+
+def size_and_opening(tx: Tx, scope_id: int, session: str, now: int) -> tuple[int, str | None]:
+    """How many messages a session has, and the first thing that the user said in it."""
+    opening = f"SELECT text FROM {_ITS_MESSAGES} AND source = 'user' ORDER BY seq LIMIT 1"
+    sql = (
+        f"SELECT (SELECT count(*) FROM {_ITS_MESSAGES}), ({opening}) FROM (SELECT CAST(? AS text) AS session) AS named"
+    )
+    size, text = tx.one(sql, scope_id, now, scope_id, now, session)
+    return size, text
 
 
 def resting_only_on(tx: Tx, scope_id: int, session: str) -> list[RecordRow]:
@@ -126,31 +168,43 @@ def resting_only_on(tx: Tx, scope_id: int, session: str) -> list[RecordRow]:
     return records.select(tx, scope_id, sql, session, session)
 
 
-def injections(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
-    """Those that have each word in their request or in an answer that saw them."""
-    answers = f"""
-        SELECT 1 FROM answers CROSS JOIN records AS said
-        WHERE answers.injection = injections.seq AND said.scope = injections.scope AND said.message_id IS NOT NULL
-            AND {tx.key("said.message_id")} = {tx.key("answers.message_id")} AND said.session = injections.session
-            AND said.source = 'assistant' AND (said.expires_at IS NULL OR said.expires_at > ?)
+def _answers(tx: Tx) -> str:
+    """A scope's injections, each with the assistant's messages that saw it. It binds the scope and the present time."""
+    return f"""
+        injections CROSS JOIN answers CROSS JOIN records AS said
+        WHERE injections.scope = ? AND answers.injection = injections.seq AND said.scope = injections.scope
+            AND said.message_id IS NOT NULL AND {tx.key("said.message_id")} = {tx.key("answers.message_id")}
+            AND said.session = injections.session AND said.source = 'assistant' AND {_UNEXPIRED}
     """
+
+
+def turns(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
+    """The first injection of each turn that has all the words, in its request or in its answers."""
     conditions = Conditions()
     for word in words:
         in_request, pattern = contains(tx, "query", word)
         in_answer, _ = contains(tx, "said.text", word)
-        conditions.add(f"({in_request} OR EXISTS ({answers} AND {in_answer}))", pattern, now, pattern)
-    return Query(f"injections WHERE scope = ? AND {conditions.sql}", [scope_id, *conditions.params])
+        answered_so = f"SELECT {_TURN} FROM {_answers(tx)} AND {in_answer}"
+        conditions.add(f"({in_request} OR seq IN ({answered_so}))", pattern, scope_id, now, pattern)
+    return Query(f"injections WHERE scope = ? AND seq = {_TURN} AND {conditions.sql}", [scope_id, *conditions.params])
 
 
 def page_of_injections(tx: Tx, query: Query, page: Page) -> list[InjectionRow]:
-    sql = f"SELECT {', '.join(InjectionRow._fields)} FROM {query.sql} ORDER BY seq DESC LIMIT ? OFFSET ?"
+    sql = f"SELECT {_INJECTION} FROM {query.sql} ORDER BY seq DESC LIMIT ? OFFSET ?"
     return list(map(InjectionRow._make, tx.all(sql, *query.params, *page.bounds)))
 
 
-def answers_in(tx: Tx, scope_id: int, session: str) -> list[tuple[int, str]]:
-    """The `seq` of each of a session's injections with the id of each message that saw it, oldest first."""
-    sql = "SELECT seq, answers.message_id FROM injections JOIN answers ON injection = seq"
-    return tx.all(f"{sql} WHERE scope = ? AND session = ? ORDER BY seq", scope_id, session)
+def entries_with_turns(tx: Tx, scope_id: int, session: str) -> list[tuple[int, InjectionRow]]:
+    """A session's injections, oldest first, each after its turn."""
+    sql = f"SELECT {_TURN}, {_INJECTION} FROM injections WHERE scope = ? AND session = ? ORDER BY seq"
+    return [(turn, InjectionRow._make(entry)) for turn, *entry in tx.all(sql, scope_id, session)]
+
+
+def answers_in(tx: Tx, scope_id: int, wanted_turns: Sequence[int], now: int) -> list[AnswerLink]:
+    """In the order said."""
+    sql = f"SELECT {_TURN}, injections.seq, said.seq FROM {_answers(tx)} AND {_TURN} IN ??"
+    rows = tx.all(f"{sql} ORDER BY said.seq, injections.seq", scope_id, now, list(wanted_turns))
+    return list(map(AnswerLink._make, rows))
 
 
 def events(tx: Tx, scope_id: int, words: Sequence[str]) -> Query:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .._core.display import as_json
 from .._core.records import Hit
+from .._loop.browse.turns import Seen
 from . import reasons
 from .request import PAGE_SIZE, ScopeCall
 
@@ -25,13 +26,18 @@ class Explaining(ScopeCall):
 
     def conversation(self) -> object:
         session, around = self.request.name("session"), self.request.optional_name("message")
-        return self.use_cases.answers.transcript(self.labels, session, self.request.page(_MESSAGES_A_PAGE), around)
+        transcript = self.use_cases.answers.transcript(
+            self.labels, session, self.request.page(_MESSAGES_A_PAGE), around
+        )
+        items = [vars(each) | {"seen": each.seen and _ids_in(each.seen)} for each in transcript.messages.items]
+        return vars(transcript) | {"messages": vars(transcript.messages) | {"items": items}}
 
     def injection(self) -> object:
         weighed = self.use_cases.answers.weighed(self.labels, self.request.name("id"))
-        injection = self.scope.replay(self.request.name("id"))
+        injection, reminders = weighed.seen.injection, weighed.seen.reminders
         why = reasons.for_injection(injection, weighed.records, self.use_cases.policy)
-        return vars(weighed) | {"injection": injection, "text": injection.text, "reasons": why}
+        last_call = self.scope.replay(reminders[-1] if reminders else injection)
+        return vars(weighed) | {"injection": injection, "text": last_call.text, "reasons": why}
 
     def search(self) -> object:
         return self._with_reasons(self.scope.recall(self.request.required("query"), k=_SEARCH_HITS))
@@ -50,3 +56,15 @@ class Explaining(ScopeCall):
     def _with_reasons(self, hits: Sequence[Hit]) -> list[object]:
         why = reasons.for_hits(hits, self.request.required("query"), self.use_cases.policy)
         return [as_json(hit) | {"reason": reason} for hit, reason in zip(hits, why, strict=True)]
+
+
+def _ids_in(seen: Seen) -> dict[str, object]:
+    """All that a conversation shows beside an answer. Hundreds of whole injections would be slow to send."""
+    kept = [item for each in (seen.injection, *seen.reminders) for item in each.kept]
+    return {
+        "injection": seen.injection.id,
+        "news": list(dict.fromkeys(item.id for item in kept if item.verdict != "brief")),
+        "brief": [item.id for item in kept if item.verdict == "brief"],
+        "carried": seen.carried,
+        "dropped": len(seen.injection.dropped),
+    }

@@ -18,9 +18,14 @@ class Listing(ScopeCall):
     def overview(self) -> object:
         return self.use_cases.lists.overview(self.labels)
 
+    def version(self) -> object:
+        return self.use_cases.lists.version(self.labels)
+
     def facts(self) -> object:
+        """Those in one state, and how many the search finds in each."""
         state = checks.choice(self.request.fields.get("state") or "live", "state", STATES)
-        return self._records(Wanted(kinds=["fact"], states=[state]))
+        page = self._records(Wanted(kinds=["fact"], states=[state]))
+        return page | {"states": self.use_cases.lists.fact_states(self.labels, self.request.typed)}
 
     def timeline(self) -> object:
         page = self._records(Wanted(kinds=["fact"], states=_ONCE_HELD), order="last to begin")

@@ -83,6 +83,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._error(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
         except (KeyError, TypeError, ValueError, RecursionError) as error:
             self._error(HTTPStatus.BAD_REQUEST, f"The request is malformed ({type(error).__name__}).")
+        except Exception as error:  # With no reply, the page would say that the server has stopped.
+            self._error(HTTPStatus.INTERNAL_SERVER_ERROR, f"This failed with {type(error).__name__}. See the terminal.")
+            raise
         else:
             self._send(HTTPStatus.OK, json.dumps(as_json(result)), "application/json")
 

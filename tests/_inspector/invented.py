@@ -2,6 +2,7 @@
 
 from helpers import config, say
 from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
 
 from langmem_plus.testing import ScriptedModel
 
@@ -16,6 +17,23 @@ def learn_a_lesson(scope, session="deploy"):
     error = "ModuleNotFoundError: No module named 'shop'"
     scope.record_action("shell", session=session, success=False, result=error, arguments={"command": "pytest"})
     scope.record_action("shell", session=session, success=True, arguments={"command": "PYTHONPATH=src pytest"})
+
+
+def fail_and_be_reminded(memory, first_request, second_request):
+    """Two turns of the thread "work". In the second a tool fails, and the model is given a lesson."""
+
+    def shell(command: str) -> str:
+        """Run a command."""
+        return "Error: ModuleNotFoundError: No module named 'shop'"
+
+    ada = memory.scope("ada")
+    learn_a_lesson(ada)
+    ada.approve(ada.pending()[0].id)
+    call = AIMessage("", tool_calls=[{"name": "shell", "args": {"command": "pytest"}, "id": "call"}])
+    model = ScriptedModel(["Upstairs.", call, "All green."])
+    agent = create_agent(model, [shell], middleware=[memory.middleware()], checkpointer=memory.checkpointer)
+    for request in (first_request, second_request):
+        agent.invoke({"messages": request}, config("work", "ada"))
 
 
 def populate(memory, clock):

@@ -3,7 +3,7 @@
 import re
 
 from helpers import say, texts, values
-from invented import answer, learn_a_lesson, populate
+from invented import answer, fail_and_be_reminded, learn_a_lesson, populate
 from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -126,8 +126,8 @@ def test_what_is_empty_unknown_slow_or_stopped_says_so(page, server, memory, ada
     expect(page.get_by_text("no scope named nobody")).to_be_visible()
 
     def choose(name):
-        if page.locator(".choose").is_visible():
-            page.locator(".choose").click()
+        if page.locator("header .choose").is_visible():
+            page.locator("header .choose").click()
         page.locator("#scopes").get_by_role("link", name=name).click()
 
     held = []
@@ -160,4 +160,34 @@ def test_a_conversation_says_what_was_given_and_dropped_and_entities_are_linked(
     page.locator("#list .graph").get_by_role("link", name="Lena").click()
     expect(page.locator("#detail .graph a")).to_have_text(["Maya", "Atlas"])
     tab(page, "Log")
-    expect(page.locator("#list .row", has_text="superseded")).to_contain_text("Lisbon")
+    expect(page.locator("#list .row", has_text="superseded")).to_contain_text("replaced by “User lives in Porto.”")
+
+
+def test_an_answer_shows_all_that_its_model_had_and_the_page_notices_changes(page, server, memory, ada):
+    ada.remember("Her violin is in the attic.")
+    ada.remember("Her violin case is green.")
+    fail_and_be_reminded(memory, "Where is my violin?", "Ship it")
+    page.goto(f"{server.url}&view=answers")
+    expect(page.locator("#list .row")).to_have_count(2)
+    page.locator("#list .row", has_text="Ship it", has=page.get_by_text("All green.")).click()
+    expect(page.locator("#detail h3:text('a tool failed') + .rows")).to_contain_text("PYTHONPATH")
+    expect(page.locator("#detail h3:text('earlier turns') + .rows")).to_contain_text("attic")
+    page.keyboard.press("Escape")
+
+    page.locator("#list .row", has_text="violin").click()
+    page.get_by_text("The exact text").click()
+    held = []
+    page.route("**/api/rate", lambda route: held.append(route), times=1)
+    for button in page.get_by_role("button", name="Useful", exact=True).all()[:2]:
+        button.click()
+    expect(page.locator("[aria-pressed=true]")).to_have_count(1)  # A slow rating does not swallow the next.
+    held[0].continue_()
+    expect(page.locator("[aria-pressed=true]")).to_have_count(2)
+    expect(page.locator("#detail pre")).to_be_visible()
+
+    ada.remember("Her bow is new.")
+    expect(page.get_by_text("Memory has changed")).to_be_visible()
+    expect(page.locator(".tabs")).to_contain_text("Facts 2")  # Nothing moves under its reader.
+    page.evaluate("() => { document.hasFocus = () => false }")  # A headless browser always has the focus.
+    page.mouse.move(-1, -1)
+    expect(page.locator(".tabs")).to_contain_text("Facts 3")

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 from helpers import say
-from invented import answer
+from invented import answer, fail_and_be_reminded
 
 from langmem_plus._core.labels import encode
 
@@ -58,6 +58,46 @@ def test_a_scope_is_found_by_the_name_shown(server, memory, typed):
     for labels in (("acme", "Zoë"), ("acme", "Zoé"), ("acme", "zoe")):
         memory.scope(*labels).remember("It is here.")
     assert call(server, "scopes", filter=typed)["items"] == [["acme", "Zoë"]]
+
+
+def test_a_turn_in_which_a_tool_failed_is_one_answer(server, memory, ada):
+    fail_and_be_reminded(memory, "Hello", "Ship it")
+    _, first_entry, _ = ada.injections()
+    [row] = call(server, "injections", filter="green ship")["items"]
+    assert (row["injection"]["id"], row["answer"]) == (first_entry.id, "All green.")
+    assert call(server, "overview")["injections"] == call(server, "injections")["total"] == 2
+    seen = call(server, "conversation", session="work")["messages"]["items"][-1]["seen"]
+    assert seen["injection"] == first_entry.id
+    assert ada.lessons()[0].id in seen["news"]
+
+
+def test_a_turn_without_an_answer_shows_what_was_given_beside_its_request(server, memory, ada):
+    fact = ada.remember("Her violin is in the attic.")
+    answer(memory, "Where is my violin?", "")
+    [request] = call(server, "conversation", session="chat")["messages"]["items"]
+    assert request["seen"]["news"] == [fact.id]
+
+
+def test_a_message_shows_what_a_personal_scope_learned_from_it(server, memory):
+    answer(memory, "I live in Ghent.", "Nice.", scope=("ada", "atlas"), personal="user_id")
+    said = call(server, "conversation", scope=["ada", "atlas"], session="chat")["messages"]["items"][0]
+    assert [(fact["scope"], fact["text"]) for fact in said["learned"]] == [(["ada"], "User lives in Ghent.")]
+    assert call(server, "scopes")["items"] == [["ada"], ["ada", "atlas"]]
+
+
+def test_a_search_counts_facts_in_every_state_and_a_session_shows_its_opening(server, ada):
+    say(ada, "I live in Lisbon.", "I love jazz.", session="first")
+    ada.facts()
+    say(ada, "Actually, I moved to Porto.", session="second")
+    assert call(server, "facts", filter="lisbon")["states"] == {"superseded": 1}
+    sessions = [(each["name"], each["messages"], each["opening"]) for each in call(server, "sessions")["items"]]
+    assert sessions == [("second", 1, "Actually, I moved to Porto."), ("first", 2, "I live in Lisbon.")]
+
+
+def test_an_unexpected_failure_gets_a_reply(server, monkeypatch):
+    monkeypatch.setattr("langmem_plus._inspector.server.answer", lambda *_: 1 / 0)
+    code, body = send(server, "POST", "/api/scopes", "{}", X_Token=server.token)
+    assert (code, b"ZeroDivisionError" in body) == (500, True)
 
 
 def test_a_session_opens_at_the_page_of_a_message(server, ada):

@@ -4,25 +4,27 @@ import { byId, el, keyed } from "./dom.js";
 import { currentRoute, detail, go, refresh, sameScope } from "./route.js";
 
 const TOAST_MS = 6000;
-let isBusy = false;
 let toastTimer;
 
 export function toast(text, { failed = false } = {}) {
-  byId("toast").replaceChildren(el(failed ? ".failed" : "", text));
+  const holder = byId("toast");
+  holder.togglePopover(false); // Shown anew, it lies above a dialog that has opened since.
+  holder.togglePopover(true);
+  holder.replaceChildren(el(failed ? ".failed" : "", text));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
+  toastTimer = setTimeout(() => holder.replaceChildren(), TOAST_MS);
 }
 
-/** Run `action` unless another is under way, and report its failure. */
-export async function once(action) {
-  if (isBusy) return;
-  isBusy = true;
+/** Run `action` with its control marked as busy, unless it is so already, and report a failure. */
+export async function busyWith(control, action) {
+  if (control.ariaBusy) return;
+  control.ariaBusy = "true";
   try {
     await action();
   } catch (error) {
     toast(error.message, { failed: true });
   } finally {
-    isBusy = false;
+    control.ariaBusy = null;
   }
 }
 
@@ -31,7 +33,7 @@ export async function once(action) {
  * Nor does a key that is held down.
  */
 export function button(spec, label, action) {
-  const onclick = (event) => void (event.detail <= 1 && once(action));
+  const onclick = (event) => void (event.detail <= 1 && busyWith(event.currentTarget, action));
   const onkeydown = (event) => {
     if (event.key === "Enter" && event.repeat) event.preventDefault();
   };

@@ -27,6 +27,8 @@ export function listed(name, route, fields = {}) {
   return api(name, route.scope, { filter: route.q, offset: offsetOf(route.from), ...fields });
 }
 
+export const isOffline = () => !byId("offline").hidden;
+
 function showOffline(message) {
   const banner = byId("offline");
   banner.hidden = !message;

@@ -6,16 +6,24 @@ import { SCREENS, viewOf } from "./screens/index.js";
 
 let shownScope = null;
 const badges = new Map();
+const reload = el("button", { type: "button", onclick: refresh }, "Refresh");
+const changed = el("span.meta", { role: "status" });
 
 export function drawHeader({ scope }) {
   if (JSON.stringify(scope) !== shownScope) {
     shownScope = JSON.stringify(scope);
     const title = el("h1", scope.length ? scopeName(scope) : "No memories yet");
     const choose = link(".button.choose", { to: { choosing: "1" } }, "Scopes");
-    const reload = el("button", { type: "button", onclick: refresh }, "Refresh");
     const tabs = scope.length && el("nav.tabs", { ariaLabel: "Screens" }, Object.entries(SCREENS).map(tab));
-    byId("header").replaceChildren(el(".title", title, choose, reload), tabs || "");
+    byId("header").replaceChildren(el(".title", title, changed, choose, reload), tabs || "");
   }
+}
+
+/** Say whether the memory has changed since the page was drawn. */
+export function showChanged(hasChanged) {
+  const text = hasChanged ? "Memory has changed" : "";
+  if (changed.textContent !== text) changed.textContent = text; // A screen reader would say it each time.
+  reload.classList.toggle("primary", hasChanged);
 }
 
 function tab([view, { title, needsAttention }]) {

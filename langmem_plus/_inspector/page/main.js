@@ -3,13 +3,14 @@ import { api } from "./api.js";
 import { openDetail } from "./details/index.js";
 import { byId, el } from "./dom.js";
 import { scopeName } from "./format.js";
-import { drawHeader, showCounts } from "./header.js";
+import { drawHeader, showChanged, showCounts } from "./header.js";
 import { Pane } from "./pane.js";
 import { SearchBox } from "./parts/search-box.js";
 import { empty } from "./parts/text.js";
 import { currentRoute, detail, go, link, updateLinks, watchRoute } from "./route.js";
 import { screenOf } from "./screens/index.js";
 import { drawScopes } from "./sidebar.js";
+import { watchMemory } from "./watch.js";
 
 const panes = { scopes: new Pane(byId("scopes")), list: new Pane(byId("list")), detail: new Pane(byId("detail")) };
 const scopeSearch = new SearchBox(byId("scope-search"), "find", { scopesFrom: "" });
@@ -42,7 +43,7 @@ async function drawMain(route, cause) {
   const variant = [route.q, route.state, route.from, route.messagesFrom, route.message];
   await panes.list.show({ subject: [route.scope, screen.title, route.session], variant, cause }, async () => {
     const overview = overviewOf(route.scope, { isFresh: cause !== "replace" });
-    const [counts, content] = await Promise.allSettled([overview, screen.draw(route, overview)]);
+    const [counts, content] = await Promise.allSettled([overview, screen.draw(route)]);
     if (counts.reason?.isMissing) return empty(counts.reason.message, "Choose another from the list of scopes.");
     if (content.reason) throw content.reason;
     return content.value;
@@ -53,11 +54,17 @@ async function drawMain(route, cause) {
 function overviewOf(scope, { isFresh }) {
   if (isFresh || counted.scope !== JSON.stringify(scope)) {
     const overview = api("overview", scope);
+    showChanged(false);
     counted = { scope: JSON.stringify(scope), overview };
     const show = (counts) => counted.overview === overview && showCounts(scope, counts);
     overview.then(show, () => show(null));
   }
   return counted.overview;
+}
+
+async function versionShown() {
+  const overview = await counted.overview?.catch(() => null);
+  return overview?.version ?? null;
 }
 
 async function drawWithoutScope(route, cause) {
@@ -66,10 +73,8 @@ async function drawWithoutScope(route, cause) {
   await panes.list.show({ subject: "no scope", cause }, async () => {
     const [first] = (await api("scopes", [])).items;
     if (first && !currentRoute().scope.length) go({ scope: first }, { replace: true });
-    return empty(
-      "This memory is empty.",
-      "Run an agent with memory.middleware(), or import a chat log, and then reload.",
-    );
+    if (first) return null;
+    return empty("This memory is empty.", "Run an agent with memory.middleware(), or import a chat log.");
   });
 }
 
@@ -109,5 +114,7 @@ function onShortcut(event) {
 
 byId("skip").addEventListener("click", () => byId("list").focus());
 addEventListener("keydown", onShortcut);
+byId("brand").append(link(".close.choose", { to: { choosing: "" } }, "Close"));
 watchRoute(draw);
+watchMemory(versionShown);
 draw("history");

@@ -55,7 +55,11 @@ export class Pane {
 
   #fill(content) {
     const focused = this.#node.contains(document.activeElement) && document.activeElement;
+    const unfolded = [...this.#node.querySelectorAll("details[open] > summary")].map((label) => label.dataset.key);
     this.#node.replaceChildren(...present(content));
+    for (const label of this.#node.querySelectorAll("summary")) {
+      label.parentNode.open = unfolded.includes(label.dataset.key);
+    }
     if (!focused) return;
     const controls = [...this.#node.querySelectorAll("[data-key]")];
     const same = controls.find((control) => control.dataset.key === focused.dataset.key);

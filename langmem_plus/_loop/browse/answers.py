@@ -15,36 +15,40 @@ from ..._db.base import Database, Tx
 from ..._db.logs import InjectionRow
 from ..._db.scopes import ScopeRow
 from ..._db.word_search import has_all, words_of
+from ..consolidate.ledger import HELD
 from ..consolidate.queue import JobQueue
 from .paging import Paged, page_of, paged
+from .turns import Seen, SessionLog
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answered:
     injection: Injection
-    answer: Record | None  # Of the answers that saw it, the last with the most of the words that were searched for.
+    answer: Record | None  # Of its turn's answers, the last with the most of the words that were searched for.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Weighed:
-    """What an injection's ids stand for."""
+    """A turn, and what its ids stand for."""
 
+    seen: Seen
     records: dict[str, Record]  # From its own scope and the shared ones, less what has been forgotten since.
-    ratings: dict[str, bool]
+    disputed: list[str]  # The ids of those that hold, and that another value challenges.
+    ratings: dict[str, dict[str, bool]]  # By injection, and then by record.
     answer: Record | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Message:
     record: Record
-    injection: Injection | None
+    seen: Seen | None
     learned: list[Record]  # The facts and lessons that quote it.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transcript:
     messages: Paged[Message]
-    given: dict[str, Record]  # The records that its injections kept.
+    given: dict[str, Record]  # The records that its answers saw.
     summary: Record | None
     target: str | None  # The id of the message asked for, or of its latest version if it has been edited.
 
@@ -62,35 +66,40 @@ class Answers:
     queue: JobQueue
 
     def search(self, labels: Labels, typed: str, page: Page) -> Paged[Answered]:
-        """The logged injections with these words in their request or their answers, the latest first."""
+        """The logged turns with these words in their request or their answers, the latest first."""
         words = words_of(typed)
         with self.db.read() as tx:
             scope = scopes.find(tx, labels)
             if scope is None:
                 return page_of([], page)
-            query = browsing.injections(tx, scope.id, words, self.clock.now())
+            query = browsing.turns(tx, scope.id, words, self.clock.now())
 
             def read(part: Page) -> list[Answered]:
                 entries = browsing.page_of_injections(tx, query, part)
-                return [
-                    Answered(injection=each.public(), answer=self._answer(tx, scope, each, words)) for each in entries
-                ]
+                answers = self._answers(tx, scope, [entry.seq for entry in entries], words)
+                return [Answered(injection=entry.public(), answer=answers.get(entry.seq)) for entry in entries]
 
             return paged(query.count(tx), page, read)
 
     def weighed(self, labels: Labels, injection_id: str) -> Weighed:
+        """The whole turn that this injection belongs to."""
         with self.db.read() as tx:
             scope = scopes.find(tx, labels)
-            entry = logs.injection_for(tx, scope.id, injection_id) if scope else None
-            if scope is None or entry is None:
+            wanted = logs.injection_for(tx, scope.id, injection_id) if scope else None
+            if scope is None or wanted is None:
                 raise NotFoundError("The log no longer has this entry. It keeps the latest Policy.max_log_entries.")
-            ids = [item.id for item in entry.records]
+            log = SessionLog(tx, scope.id, wanted.session)
+            entries = log.whole_turn(wanted.seq)
+            turn, seen = entries[0].seq, log.seen_at(entries[-1].seq)
+            ids = [*seen.given_ids, *(item.id for item in seen.injection.dropped)]
             own = records.by_ids(tx, scope.id, ids)
-            verdicts = browsing.verdicts(tx, [row.seq for row in own], entry.id)
+            lineages = browsing.disputed_lineages(tx, scope.id, self.clock.now())
             return Weighed(
-                records=self._from_any_scope(tx, scope, [entry], ids),
-                ratings={row.id: verdicts[row.seq] for row in own if row.seq in verdicts},
-                answer=self._answer(tx, scope, entry, ()),
+                seen=seen,
+                records=self._from_any_scope(tx, scope, log.entries, ids),
+                disputed=[row.id for row in own if row.state in HELD and row.lineage in lineages],
+                ratings={entry.id: _ratings(tx, own, entry.id) for entry in entries},
+                answer=self._answers(tx, scope, [turn], ()).get(turn),
             )
 
     def transcript(self, labels: Labels, session: str, page: Page, around: str | None = None) -> Transcript:
@@ -99,25 +108,29 @@ class Answers:
         now = self.clock.now()
         with self.db.read() as tx:
             conditions = browsing.record_conditions(tx, Wanted(kinds=["episode"], session=session), (), now)
-            total = browsing.count_records(tx, scope.id, conditions) if scope else 0
-            if scope is None or not total:
+            seqs = browsing.record_seqs(tx, scope.id, conditions, "as said") if scope else []
+            if scope is None or not seqs:
                 raise NotFoundError(f"This scope has no messages from a session named {session}.")
             target = _latest_version(tx, scope, session, around) if around else None
-            if target and page.limit:
-                place = browsing.count_said_before(tx, target, now)
+            if target and target.seq in seqs and page.limit:
+                place = seqs.index(target.seq)
                 page = Page(limit=page.limit, offset=place - place % page.limit)
-            entries = logs.injections(tx, scope.id, session)
+            log = SessionLog(tx, scope.id, session)
 
             def read(part: Page) -> list[Message]:
-                rows = browsing.page_of_records(tx, scope.id, conditions, "as said", part)
-                return self._messages(tx, scope, rows, _by_message(tx, scope, session, entries))
+                rows = browsing.records_in_order(tx, scope.id, part.of(seqs))
+                seen, learned = self._seen(tx, scope, log, rows), self._learned(tx, scope, session, rows)
+                return [
+                    Message(record=record, seen=seen.get(row.seq), learned=learned[row.seq])
+                    for row, record in zip(rows, records.publish(tx, scope, rows), strict=True)
+                ]
 
-            messages = paged(total, page, read)
-            kept = {item.id for message in messages.items if message.injection for item in message.injection.kept}
+            messages = paged(len(seqs), page, read)
+            ids = {record_id for message in messages.items if message.seen for record_id in message.seen.given_ids}
             summary = records.summary_of(tx, scope.id, session)
             return Transcript(
                 messages=messages,
-                given=self._from_any_scope(tx, scope, entries, kept),
+                given=self._from_any_scope(tx, scope, log.entries, ids),
                 summary=records.publish(tx, scope, [summary])[0] if summary and not summary.expired(now) else None,
                 target=target.id if target else None,
             )
@@ -128,38 +141,43 @@ class Answers:
             scope = scopes.find(tx, labels)
             if scope is None:
                 return OtherScopes(shared=[], personal=None)
-            everything = browsing.injections(tx, scope.id, (), self.clock.now())
+            everything = browsing.turns(tx, scope.id, (), self.clock.now())
             latest = browsing.page_of_injections(tx, everything, Page(limit=1))
-            session = scopes.find_session(tx, scope.id, latest[0].session) if latest else None
-            personal = scopes.by_id(tx, session.personal) if session and session.personal else None
+            personal = _personal_scope(tx, scope, latest[0].session) if latest else None
             return OtherScopes(shared=_shared_scopes(tx, latest), personal=personal.labels if personal else None)
 
-    def _answer(self, tx: Tx, scope: ScopeRow, entry: InjectionRow, words: Sequence[str]) -> Record | None:
-        saw_it = records.by_message_ids(tx, scope.id, entry.session, logs.answers(tx, entry.seq))
-        answers = [row for row in self._unexpired(saw_it) if row.source == "assistant"]
-        if not answers:
-            return None
-        best = max(reversed(answers), key=lambda row: sum(has_all(row.text, [word]) for word in words))
-        return records.publish(tx, scope, [best])[0]
+    def _answers(self, tx: Tx, scope: ScopeRow, turns: Sequence[int], words: Sequence[str]) -> dict[int, Record]:
+        """Of each turn's answers, the last with the most of these words."""
+        links = browsing.answers_in(tx, scope.id, turns, self.clock.now())
+        rows = records.by_seqs(tx, scope.id, [link.message for link in links])
+        links.sort(key=lambda link: sum(has_all(rows[link.message].text, [word]) for word in words))
+        best = {link.turn: rows[link.message] for link in links}
+        return dict(zip(best, records.publish(tx, scope, list(best.values())), strict=True))
 
-    def _messages(
-        self, tx: Tx, scope: ScopeRow, rows: Sequence[RecordRow], entries: dict[str | None, InjectionRow]
-    ) -> list[Message]:
+    def _seen(self, tx: Tx, scope: ScopeRow, log: SessionLog, rows: Sequence[RecordRow]) -> dict[int, Seen]:
+        """By the `seq` of each answer. A turn that has no answer, as after an interrupt, goes with its request."""
+        links = browsing.answers_in(tx, scope.id, list(log.turns), self.clock.now())
+        entry_seqs = {link.message: link.injection for link in links}
+        answered = {link.turn for link in links}
+        unanswered = {entries[0].message_id: entries[-1] for turn, entries in log.turns.items() if turn not in answered}
+        for row in rows:
+            if row.source == "user" and row.message_id in unanswered:
+                entry_seqs[row.seq] = unanswered[row.message_id].seq
+        return {row.seq: log.seen_at(entry_seqs[row.seq]) for row in rows if row.seq in entry_seqs}
+
+    def _learned(self, tx: Tx, own: ScopeRow, session: str, rows: Sequence[RecordRow]) -> dict[int, list[Record]]:
+        """By the `seq` of each message. Facts about the user may have gone to a personal scope."""
         citations = records.citations_from(tx, [row.seq for row in rows])
-        citing = records.by_seqs(tx, scope.id, {citation.record for citation in citations}).values()
-        drawn = [row for row in self._unexpired(citing) if row.kind != "summary"]
-        published = dict(zip([row.seq for row in drawn], records.publish(tx, scope, drawn), strict=True))
+        published: dict[int, Record] = {}
+        for scope in filter(None, (own, _personal_scope(tx, own, session))):
+            citing = records.by_seqs(tx, scope.id, {citation.record for citation in citations}).values()
+            drawn = [row for row in self._unexpired(citing) if row.kind != "summary"]
+            published.update(zip([row.seq for row in drawn], records.publish(tx, scope, drawn), strict=True))
         learned = defaultdict(list)
         for message_seq, seq in sorted({(citation.episode or 0, citation.record) for citation in citations}):
             if seq in published:
                 learned[message_seq].append(published[seq])
-        messages = []
-        for row, record in zip(rows, records.publish(tx, scope, rows), strict=True):
-            entry = entries.get(row.message_id) if row.source != "tool" else None
-            messages.append(
-                Message(record=record, injection=entry.public() if entry else None, learned=learned[row.seq])
-            )
-        return messages
+        return learned
 
     def _from_any_scope(
         self, tx: Tx, own: ScopeRow, entries: Sequence[InjectionRow], ids: Iterable[str]
@@ -182,15 +200,14 @@ def _shared_scopes(tx: Tx, entries: Sequence[InjectionRow]) -> list[Labels]:
     return browsing.scopes_with_tokens(tx, list(tokens))
 
 
-def _by_message(
-    tx: Tx, scope: ScopeRow, session: str, entries: Sequence[InjectionRow]
-) -> dict[str | None, InjectionRow]:
-    """Each injection under the ids of its answers. One that has no answer goes under the id of its request."""
-    answers = browsing.answers_in(tx, scope.id, session)
-    answered = {seq for seq, _ in answers}
-    by_seq = {entry.seq: entry for entry in entries}
-    found: dict[str | None, InjectionRow] = {message_id: by_seq[seq] for seq, message_id in answers}
-    return found | {entry.message_id: entry for entry in entries if entry.message_id and entry.seq not in answered}
+def _personal_scope(tx: Tx, scope: ScopeRow, session_name: str) -> ScopeRow | None:
+    session = scopes.find_session(tx, scope.id, session_name)
+    return scopes.by_id(tx, session.personal) if session and session.personal else None
+
+
+def _ratings(tx: Tx, rows: Sequence[RecordRow], injection_id: str) -> dict[str, bool]:
+    verdicts = browsing.verdicts(tx, [row.seq for row in rows], injection_id)
+    return {row.id: verdicts[row.seq] for row in rows if row.seq in verdicts}
 
 
 def _latest_version(tx: Tx, scope: ScopeRow, session: str, record_id: str) -> RecordRow | None:

@@ -1,7 +1,7 @@
 """Scopes, and what one holds. In every list, `typed` is what a person has put in its search box."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -9,10 +9,11 @@ from ..._core.clock import AppClock
 from ..._core.errors import NotFoundError
 from ..._core.labels import Labels
 from ..._core.page import Page, Wanted
-from ..._core.records import Conflict, Event, Record
+from ..._core.records import STATES, Conflict, Event, Kind, Record
+from ..._core.text import clip, one_line
 from ..._core.times import moment
 from ..._db import browsing, records, scopes
-from ..._db.base import Database
+from ..._db.base import Database, Tx
 from ..._db.browsing import Order
 from ..._db.word_search import has_all, words_of
 from ..audit import Audit
@@ -20,12 +21,17 @@ from ..consolidate.ledger import HELD
 from ..consolidate.queue import JobQueue
 from .paging import Paged, page_of, paged
 
+_RECORD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_QUOTED_CHARS = 120
+_OPENING_CHARS = 200
+
 
 @dataclass(frozen=True, kw_only=True)
 class Overview:
     """The length of each of a scope's lists."""
 
-    states: dict[str, Counter[str]]  # Of records, by kind.
+    version: int  # The scope's, when it was counted.
+    states: dict[str, dict[str, int]]  # Of its facts and its lessons, by kind.
     sessions: int
     injections: int
     conflicts: int
@@ -43,6 +49,7 @@ class ListedSession:
     name: str
     messages: int
     at: datetime
+    opening: str  # The user's first message, which says more than a thread's id does.
     summary: str | None
 
 
@@ -68,16 +75,29 @@ class Lists:
             raise NotFoundError(f"This memory has no scope named {' / '.join(labels)}.")
         conflicts = len(self.audit.conflicts(labels))
         now = self.clock.now()
-        states: dict[str, Counter[str]] = defaultdict(Counter)
         with self.db.read() as tx:
-            for kind, state, _, count in records.counts(tx, scope.id, now):
-                states[kind][state] += count
             return Overview(
-                states=states,
+                version=scope.version,
+                states={
+                    "fact": self._states(tx, scope.id, "fact", ""),
+                    "lesson": self._states(tx, scope.id, "lesson", ""),
+                },
                 sessions=browsing.sessions(tx, scope.id, (), now).count(tx),
-                injections=browsing.injections(tx, scope.id, (), now).count(tx),
+                injections=browsing.turns(tx, scope.id, (), now).count(tx),
                 conflicts=conflicts,
             )
+
+    def version(self, labels: Labels) -> int | None:
+        """A number that every write to the scope raises, or None if there is no such scope."""
+        with self.db.read(snapshot=False) as tx:
+            scope = scopes.find(tx, labels)
+        return scope.version if scope else None
+
+    def fact_states(self, labels: Labels, typed: str) -> dict[str, int]:
+        """How many facts the search finds in each state."""
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            return self._states(tx, scope.id, "fact", typed) if scope else {}
 
     def records(self, labels: Labels, wanted: Wanted, typed: str, page: Page, order: Order = "latest") -> Paged[Listed]:
         scope = self.queue.consolidate_pending(labels)
@@ -86,9 +106,10 @@ class Lists:
         now = self.clock.now()
         with self.db.read() as tx:
             conditions = browsing.record_conditions(tx, wanted, words_of(typed), now)
+            seqs = browsing.record_seqs(tx, scope.id, conditions, order)
 
             def read(part: Page) -> list[Listed]:
-                rows = browsing.page_of_records(tx, scope.id, conditions, order, part)
+                rows = browsing.records_in_order(tx, scope.id, part.of(seqs))
                 disputed = browsing.disputed_lineages(tx, scope.id, now)
                 reviews = browsing.verdicts(tx, [row.seq for row in rows])
                 return [
@@ -100,7 +121,7 @@ class Lists:
                     for row, record in zip(rows, records.publish(tx, scope, rows), strict=True)
                 ]
 
-            return paged(browsing.count_records(tx, scope.id, conditions), page, read)
+            return paged(len(seqs), page, read)
 
     def reviews(self, labels: Labels, ids: Sequence[str]) -> dict[str, bool]:
         """Whether each of these facts was found right, if it has been reviewed."""
@@ -119,12 +140,8 @@ class Lists:
             query = browsing.sessions(tx, scope.id, words_of(typed), now)
 
             def read(part: Page) -> list[ListedSession]:
-                listed = []
-                for name, messages, at in browsing.page_of_sessions(tx, query, part):
-                    summary = records.summary_of(tx, scope.id, name)
-                    text = summary.text if summary and not summary.expired(now) else None
-                    listed.append(ListedSession(name=name, messages=messages, at=moment(at), summary=text))
-                return listed
+                latest = browsing.page_of_sessions(tx, scope.id, query, part, now)
+                return [self._session(tx, scope.id, name, at) for name, at in latest]
 
             return paged(query.count(tx), page, read)
 
@@ -150,13 +167,41 @@ class Lists:
             query = browsing.events(tx, scope.id, words_of(typed))
 
             def read(part: Page) -> list[Event]:
-                """An event that has no text of its own shows its record's."""
                 events = browsing.page_of_events(tx, query, part)
-                rows = records.by_ids(tx, scope.id, [event.record_id for event in events if event.record_id])
+                ids = [found for event in events for found in (event.record_id, *_RECORD_ID.findall(event.reason))]
+                rows = records.by_ids(tx, scope.id, filter(None, ids))
                 texts = {row.id: row.text for row in rows if not row.expired(self.clock.now())}
-                return [replace(event, text=event.text or texts.get(event.record_id or "", "")) for event in events]
+                return [_in_words(event, texts) for event in events]
 
             return paged(query.count(tx), page, read)
+
+    def _states(self, tx: Tx, scope_id: int, kind: Kind, typed: str) -> dict[str, int]:
+        wanted = Wanted(kinds=[kind], states=STATES)
+        conditions = browsing.record_conditions(tx, wanted, words_of(typed), self.clock.now())
+        return browsing.count_by_state(tx, scope_id, conditions)
+
+    def _session(self, tx: Tx, scope_id: int, name: str, at: int) -> ListedSession:
+        now = self.clock.now()
+        size, opening = browsing.size_and_opening(tx, scope_id, name, now)
+        summary = records.summary_of(tx, scope_id, name)
+        return ListedSession(
+            name=name,
+            messages=size,
+            at=moment(at),
+            opening=clip(opening or "", _OPENING_CHARS),
+            summary=summary.text if summary and not summary.expired(now) else None,
+        )
+
+
+def _in_words(event: Event, texts: Mapping[str, str]) -> Event:
+    """With the texts of records in place of their ids. An event that has no text of its own shows its record's."""
+
+    def quoted(found: re.Match[str]) -> str:
+        text = texts.get(found[0])
+        return found[0] if text is None else f"“{clip(one_line(text), _QUOTED_CHARS)}”"
+
+    text = event.text or texts.get(event.record_id or "", "")
+    return replace(event, text=text, reason=_RECORD_ID.sub(quoted, event.reason))
 
 
 def _closeness(labels: Labels, typed: str) -> tuple[bool, int, Labels]:

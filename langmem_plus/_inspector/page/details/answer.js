@@ -2,37 +2,53 @@
 import { verdictButtons } from "../actions.js";
 import { api } from "../api.js";
 import { el } from "../dom.js";
-import { when } from "../format.js";
+import { NO_REQUEST, when } from "../format.js";
+import { briefOf, hitsOf } from "../parts/injections.js";
 import { isShared, messageLink, weighedRow } from "../parts/records.js";
-import { heading, meta } from "../parts/text.js";
+import { folded, heading, headline, meta, rows } from "../parts/text.js";
 import { link, screen } from "../route.js";
 
 export async function drawAnswer(route) {
-  const { injection, text, records, reasons, ratings, answer } = await api("injection", route.scope, {
-    id: route.answer,
-  });
-  const row = ({ id, score }, extra) => weighedRow(records[id], { reason: reasons[id], score, extra });
-  const rating = (record) => {
-    if (!record || isShared(record)) return null; // A scope keeps ratings of its own records only.
-    const fields = { injection: injection.id };
-    return verdictButtons("rate", record, { verdict: ratings[record.id], yes: "Useful", no: "Not useful", fields });
-  };
-  const ratedRow = (item) => row(item, rating(records[item.id]));
-  const hits = injection.kept.filter((item) => item.verdict !== "brief").map(ratedRow);
-  const brief = injection.kept.filter((item) => item.verdict === "brief").map(ratedRow);
-  const dropped = injection.dropped.map((item) => row(item));
+  const turn = await api("injection", route.scope, { id: route.answer });
+  const { injection, reminders, carried } = turn.seen;
+  const { answer, text } = turn;
+  const hits = hitsOf(injection).map((item) => row(turn, item, injection));
+  const lessons = reminders.flatMap((reminder) => reminder.kept.map(({ id }) => row(turn, { id }, reminder)));
+  const earlier = carried.map((id) => row(turn, { id }));
+  const brief = briefOf(injection).map((item) => row(turn, item, injection));
+  const dropped = injection.dropped.toSorted(byStrength).map((item) => row(turn, item));
   const toSession = answer
     ? messageLink(".small", answer, "Open the session")
     : link(".small", { to: screen("sessions", { session: injection.session }) }, "Open the session");
   return [
     el(".tags", meta(injection.session, when(injection.at)), toSession),
-    el("h2.text", injection.query || "(No text)"),
-    answer ? el(".bubble.assistant.text.long", answer.text) : el("p.meta", "No answer is held for this request."),
+    headline(injection.query || NO_REQUEST),
+    answer ? el(".bubble.text.long.answer", answer.text) : el("p.meta", "No answer is held for this request."),
+    text ? folded("The exact text that memory added", el("pre", text)) : el("p.meta", "Memory added no text."),
     heading("Given for this request"),
-    hits.length ? el(".rows", hits) : el("p.meta", "Nothing new."),
-    brief.length > 0 && [heading("Given in the brief"), el(".rows", brief)],
-    dropped.length > 0 && [heading("Dropped"), el(".rows", dropped)],
-    heading("Exactly what memory added", text && "With what stayed in the request from earlier turns."),
-    text ? el("pre", text) : el("p.meta", "Nothing."),
+    hits.length ? rows(hits) : el("p.meta", "Nothing new."),
+    section("Given when a tool failed", lessons),
+    section("Still in the request from earlier turns", earlier),
+    section("Given in the brief", brief),
+    section("Dropped", dropped, "Those that came closest are first. The log keeps only a few."),
   ];
+}
+
+const section = (title, items, note) => items.length > 0 && [heading(title, note), rows(items)];
+const byStrength = (one, other) => (other.parts.gate ?? 0) - (one.parts.gate ?? 0);
+
+/** With the injection that gave it, a record can be rated. A scope keeps ratings of its own records only. */
+function row({ records, disputed, reasons, ratings }, { id, score, verdict }, givenBy) {
+  const record = records[id] && { ...records[id], is_disputed: disputed.includes(id) };
+  const rating =
+    givenBy &&
+    record &&
+    !isShared(record) &&
+    verdictButtons("rate", record, {
+      verdict: ratings[givenBy.id][id],
+      yes: "Useful",
+      no: "Not useful",
+      fields: { injection: givenBy.id },
+    });
+  return weighedRow(record, { reason: verdict && reasons[id], score, extra: rating });
 }

@@ -5,7 +5,7 @@ import { forgetButton } from "../parts/forgetting.js";
 import { graph, MAX_NODES } from "../parts/graph.js";
 import { pager } from "../parts/pager.js";
 import { factRow } from "../parts/records.js";
-import { heading } from "../parts/text.js";
+import { heading, rows } from "../parts/text.js";
 import { detail, link } from "../route.js";
 
 export async function drawEntity({ scope, entity: id, factsFrom }) {
@@ -17,10 +17,7 @@ export async function drawEntity({ scope, entity: id, factsFrom }) {
     el(".buttons", forgetButton({ scope, id, what: "entity", canSpareMessages: true })),
     heading("Facts"),
     pager(facts, "factsFrom", "fact"),
-    el(
-      ".rows",
-      facts.items.map((fact) => factRow(fact)),
-    ),
+    rows(facts.items.map((fact) => factRow(fact))),
     linked.length > 0 && [heading("One fact away"), graph(linked, entity), el(".tags", undrawn)],
   ];
 }

@@ -4,13 +4,11 @@ import { api } from "../api.js";
 import { el, keyed } from "../dom.js";
 import { count, kindName, percent, when } from "../format.js";
 import { forgetButton } from "../parts/forgetting.js";
-import { marks, messageLink, quote, speakerOf, stateTag } from "../parts/records.js";
-import { definitions, heading, meta, tag } from "../parts/text.js";
+import { isHeld, marks, messageLink, quote, speakerOf, stateTag } from "../parts/records.js";
+import { definitions, heading, headline, meta, tag } from "../parts/text.js";
 
 const SOURCES_SHOWN = 20;
-const HEADLINE_CHARS = 200;
 
-const isHeld = (record) => ["live", "dormant"].includes(record.state);
 const asJson = (value) => Object.keys(value ?? {}).length > 0 && el("code", JSON.stringify(value));
 
 export async function drawRecord({ scope, id }) {
@@ -21,8 +19,8 @@ export async function drawRecord({ scope, id }) {
   const hasHistory = record.kind !== "episode" || versions.length > 1;
   return [
     el(".tags", tag(kindName(record.kind)), marks({ ...record, is_disputed: inConflict && isHeld(record) })),
-    el(record.text.length > HEADLINE_CHARS ? "p.text.long" : "h2.text", record.text),
-    record.state === "pending" && el("p.notice", `It waits for approval. ${record.data.hold_reason ?? ""}`),
+    headline(record.text),
+    record.state === "pending" && el("p.notice", `It waits for approval: ${record.data.hold_reason ?? "it is new"}.`),
     el(".buttons", actions(record, editor)),
     editor,
     facts(record, review),

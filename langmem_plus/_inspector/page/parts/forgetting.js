@@ -1,24 +1,36 @@
 // Forgetting, in one dialog: first what will go, then the receipt.
-import { button, once } from "../actions.js";
+import { busyWith, button } from "../actions.js";
 import { api } from "../api.js";
 import { el, present } from "../dom.js";
-import { clip, count, kindName, number } from "../format.js";
+import { clip, count, number } from "../format.js";
 import { detail, go, refresh, screen } from "../route.js";
-import { heading, tag } from "./text.js";
+import { speakerOf } from "./records.js";
+import { heading, rows, tag } from "./text.js";
 
 const LISTED = 100;
 const TEXT_CHARS = 300;
+// A receipt's counts, in the page's words. Any other is shown under the receipt's own name.
+const COUNTED = {
+  facts: ["fact"],
+  lessons: ["lesson"],
+  episodes: ["message"],
+  sentences: ["sentence"],
+  summaries: ["summary", "summaries"],
+  "messages blanked in checkpoints": ["copy in a thread", "copies in threads"],
+  injections: ["mention under Answers", "mentions under Answers"],
+  vectors: ["search index entry", "search index entries"],
+};
 
 /** For a record or an entity. With `canSpareMessages`, there is a choice of taking only the sentences that state it. */
 export function forgetButton({ scope, id, what, canSpareMessages }) {
   return button(".danger", "Forget…", async () => {
     let exchange = true; // As in the preview that is shown.
-    const preview = el("", contents(await api("preview_forget", scope, { id })));
+    const preview = el("", foreseen(await api("preview_forget", scope, { id })));
     const sparing = el("input", { type: "checkbox" });
     sparing.addEventListener("change", async () => {
-      await once(async () => {
+      await busyWith(sparing, async () => {
         const wanted = !sparing.checked;
-        preview.replaceChildren(...present(contents(await api("preview_forget", scope, { id, exchange: wanted }))));
+        preview.replaceChildren(...present(foreseen(await api("preview_forget", scope, { id, exchange: wanted }))));
         exchange = wanted;
       });
       sparing.checked = !exchange;
@@ -68,18 +80,29 @@ function confirm(question, preview, forget, leave) {
 
 function contents({ records, passages }) {
   const items = [
-    ...records.map((record) => [kindName(record.kind), record.text]),
+    ...records.map((record) => [record.kind === "episode" ? speakerOf(record) : record.kind, record.text]),
     ...passages.map((passage) => ["passage", passage]),
   ];
   const row = ([kind, text]) => el(".row", el(".text", tag(kind), " ", clip(text, TEXT_CHARS)));
   const more = items.length > LISTED && el("p.meta", `And ${number(items.length - LISTED)} more.`);
-  return [items.length > 0 && el(".rows", items.slice(0, LISTED).map(row)), more];
+  return [items.length > 0 && rows(items.slice(0, LISTED).map(row)), more];
 }
 
+function amounts({ removed }) {
+  const known = Object.keys(COUNTED).filter((what) => removed[what]);
+  const others = Object.keys(removed).filter((what) => !known.includes(what));
+  const named = [
+    ...known.map((what) => count(removed[what], ...COUNTED[what])),
+    ...others.map((what) => `${what} (${number(removed[what])})`),
+  ];
+  return new Intl.ListFormat("en-GB").format(named) || "nothing";
+}
+
+const foreseen = (receipt) => [el("p", `This will remove ${amounts(receipt)}.`), contents(receipt)];
+
 function describe(receipt) {
-  const removed = Object.entries(receipt.removed).map(([what, total]) => `${what}: ${number(total)}`);
   return [
-    el("p", `Removed ${removed.join(", ") || "nothing"}.`),
+    el("p", `Removed ${amounts(receipt)}.`),
     el(
       "p",
       receipt.purged

@@ -9,6 +9,7 @@ const AROUND_QUOTE = 200;
 const TONES = { live: "good", disputed: "warn", pending: "warn", rejected: "bad", retracted: "bad" };
 const HOME_VIEWS = { fact: "facts", lesson: "lessons", summary: "sessions", episode: "sessions" };
 
+export const isHeld = (record) => ["live", "dormant"].includes(record.state);
 export const isShared = (record) => !sameScope(record.scope, currentRoute().scope);
 export const stateTag = (state) => tag(state, TONES[state]);
 export const speakerOf = (record) => record.speaker ?? record.source;
@@ -49,7 +50,8 @@ export function factRow(fact, typed = "") {
 
 /** A record that was weighed for a request, with the reason for its place. */
 export function weighedRow(record, { text = record?.text, reason, score, extra }) {
-  if (!record) return el(".row", el(".text.meta", "This has been forgotten since."), el("p.reason", reason));
+  const why = reason && el("p.reason", reason);
+  if (!record) return el(".row", el(".text.meta", "This has been forgotten since."), why);
   const about = meta(
     record.kind === "episode" && speakerOf(record),
     when(record.at),
@@ -57,8 +59,8 @@ export function weighedRow(record, { text = record?.text, reason, score, extra }
   );
   return el(
     ".row",
-    recordLink(".text", record, clip(text, ROW_CHARS)),
-    el("p.reason", reason),
+    recordLink(".text.flowing", record, clip(text, ROW_CHARS)),
+    why,
     el(".spread", el(".tags", tag(kindName(record.kind)), marks(record), about), extra),
   );
 }

@@ -1,9 +1,16 @@
 // Small pieces of text that every screen uses.
-import { el, present } from "../dom.js";
+import { el, keyed, present } from "../dom.js";
+
+const HEADLINE_CHARS = 120;
 
 export const meta = (...parts) => el("span.meta", present(parts).join(" · "));
 export const empty = (headline, advice) => el(".empty", el("p", headline), advice && el("p.meta", advice));
 export const heading = (text, note) => [el("h3", text), note && el("p.meta.note", note)];
+export const headline = (text) => el(text.length > HEADLINE_CHARS ? "p.text.long.lead" : "h2.text", text);
+export const rows = (items) => el(".rows", items);
+
+/** `key` tells it from others with the same label, so that it stays open when its pane is drawn again. */
+export const folded = (label, content, key = "") => el("details", keyed(label + key, el("summary", label)), content);
 
 /** `tone` is one of the page's own words, never stored text. */
 export const tag = (text, tone = "") => text && el(`span.tag.${tone}`, text);

@@ -1,11 +1,12 @@
 // The requests that agents have answered with this memory, the latest first.
 import { listed } from "../api.js";
 import { el } from "../dom.js";
-import { clip, when } from "../format.js";
+import { clip, NO_REQUEST, when } from "../format.js";
+import { hitsOf } from "../parts/injections.js";
 import { matchingMessages } from "../parts/messages.js";
 import { pagedRows } from "../parts/pager.js";
 import { highlighted, meta } from "../parts/text.js";
-import { detail, link } from "../route.js";
+import { detail, link, screen } from "../route.js";
 
 const REQUEST_CHARS = 200;
 
@@ -23,19 +24,17 @@ export const answers = {
       link(
         ".row",
         { to: detail({ answer: injection.id }), isCurrent: (now) => now.answer === injection.id },
-        el("b.text", highlighted(clip(injection.query, REQUEST_CHARS), route.q)),
+        injection.query
+          ? el("b.text.flowing", highlighted(clip(injection.query, REQUEST_CHARS), route.q))
+          : el(".quiet", NO_REQUEST),
         el(".text.quiet", highlighted(excerpt, route.q)),
-        meta(
-          injection.session,
-          when(injection.at),
-          `${injection.kept.length} given`,
-          `${injection.dropped.length} dropped`,
-        ),
+        meta(injection.session, when(injection.at), `${hitsOf(injection).length} recalled`),
       );
     const nothing = [
       "No agent has used this scope yet.",
       "Each request that goes through the middleware will be listed here.",
     ];
-    return pagedRows(page, route, { noun: "answer", nothing, row });
+    const everywhere = link(".small", { to: screen("sessions", { q: route.q }) }, "Search older and imported messages");
+    return [pagedRows(page, route, { noun: "answer", nothing, row }), route.q && page.total > 0 && el("p", everywhere)];
   },
 };

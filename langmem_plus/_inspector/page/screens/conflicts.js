@@ -2,10 +2,12 @@
 import { changeButton } from "../actions.js";
 import { listed } from "../api.js";
 import { el } from "../dom.js";
-import { when } from "../format.js";
+import { clip, when } from "../format.js";
 import { pagedRows } from "../parts/pager.js";
 import { recordLink } from "../parts/records.js";
 import { meta } from "../parts/text.js";
+
+const TOAST_CHARS = 120;
 
 export const conflicts = {
   title: "Conflicts",
@@ -29,6 +31,6 @@ function side(fact, role) {
     ".side",
     recordLink(".text", fact, fact.text),
     meta(role, `from the ${fact.source}`, when(fact.at)),
-    changeButton("", "Keep this", "resolve", fact, { done: `Kept: ${fact.text}` }),
+    changeButton("", "Keep this", "resolve", fact, { done: `Kept: ${clip(fact.text, TOAST_CHARS)}` }),
   );
 }

@@ -5,7 +5,7 @@ import { clip, count, when } from "../format.js";
 import { forgetSessionButton } from "../parts/forgetting.js";
 import { pager } from "../parts/pager.js";
 import { marks, recordLink, speakerOf } from "../parts/records.js";
-import { meta, tag } from "../parts/text.js";
+import { folded, meta, tag } from "../parts/text.js";
 import { detail, link, screen } from "../route.js";
 
 const NOTE_CHARS = 140;
@@ -23,7 +23,7 @@ export const conversation = {
     return [
       link(".small", { to: screen("sessions") }, "‹ All sessions"),
       el(".spread", el("h2.text", session), forgetSessionButton(scope, session)),
-      summary && el("p.text.quiet.flowing", recordLink("", summary, "Summary"), ": ", summary.text),
+      summary && folded("Summary", [el("p.text.quiet", summary.text), recordLink(".small", summary, "Open it")]),
       pages(),
       messages.items.map((each) => turn(each, given, each.record.id === target)),
       messages.total > messages.size && pages(),
@@ -31,11 +31,11 @@ export const conversation = {
   },
 };
 
-function turn({ record, injection, learned }, given, isTarget) {
+function turn({ record, seen, learned }, given, isTarget) {
   const outcome = tag(record.outcome, record.outcome === "failure" ? "bad" : "good");
   const call = record.data.arguments && el("code.text", JSON.stringify(record.data.arguments));
   const about = el(".tags", el("b", speakerOf(record)), outcome, recordLink(".meta", record, when(record.at)));
-  const notes = [injection && givenNote(injection, given), learned.length > 0 && note("Learned from this", learned)];
+  const notes = [seen && givenNote(seen, given, record.id), learned.length > 0 && note("Learned from this", learned)];
   return el(
     isTarget ? "article.turn.target" : "article.turn",
     { tabIndex: -1 },
@@ -44,17 +44,15 @@ function turn({ record, injection, learned }, given, isTarget) {
   );
 }
 
-function givenNote(injection, given) {
-  const hits = injection.kept.filter(({ verdict }) => verdict !== "brief").map(({ id }) => given[id]);
-  const brief = injection.kept.filter(({ verdict }) => verdict === "brief").map(({ id }) => given[id]);
-  // The brief is much the same for every answer, so it is folded.
-  const folded =
-    brief.length > 0 && el("details", el("summary", `The brief: ${count(brief.length, "item")}`), list(brief));
-  const label = injection.dropped.length
-    ? `Why, and ${count(injection.dropped.length, "other")} dropped`
-    : "Why, and the exact text";
-  const why = link(".small", { to: detail({ answer: injection.id }) }, label);
-  return note(injection.kept.length ? "The model was given" : "The model was given nothing new", hits, [folded, why]);
+function givenNote({ injection, news, carried, brief, dropped }, given, messageId) {
+  const recordsOf = (ids) => ids.map((id) => given[id]);
+  // These are much the same for every answer, so they are folded.
+  const fold = (label, ids) =>
+    ids.length > 0 && folded(`${label}: ${count(ids.length, "item")}`, list(recordsOf(ids)), messageId);
+  const label = dropped ? "Why, and what was dropped" : "Why, and the exact text";
+  const why = link(".small", { to: detail({ answer: injection }), key: `why ${messageId}` }, label);
+  const title = news.length ? "The model was given" : "Nothing was recalled for this request";
+  return note(title, recordsOf(news), [fold("From earlier turns", carried), fold("The brief", brief), why]);
 }
 
 function note(title, records, footer) {

@@ -21,12 +21,12 @@ const STATES = {
 export const facts = {
   title: "Facts",
   search: { label: "Search facts" },
-  count: (overview) => overview.states.fact?.live,
+  count: (overview) => overview.states.fact.live,
 
-  async draw(route, overview) {
+  async draw(route) {
     const state = Object.hasOwn(STATES, route.state) ? route.state : "live";
     const page = await listed("facts", route, { state });
-    const counts = (await overview).states.fact ?? {};
+    const counts = page.states;
     const chip = (name) => {
       const target = { to: { state: name, from: "" }, isCurrent: () => name === state };
       return link(".chip", target, { title: STATES[name] }, `${name} ${number(counts[name] ?? 0)}`);
@@ -38,6 +38,7 @@ export const facts = {
     ];
     return [
       offered.length > 1 && el("nav.chips", { ariaLabel: "States" }, offered.map(chip)),
+      state !== "live" && el("p.meta", `${STATES[state]}.`),
       pagedRows(page, route, { noun: "fact", nothing, row: (fact) => factRow(fact, route.q) }),
     ];
   },

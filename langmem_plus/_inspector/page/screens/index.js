@@ -1,5 +1,5 @@
-// The screens, in the order of their tabs. Each has a `title`, and `draw(route, overview)`, where `overview` is a promise
-// of the scope's counts. It may have the options of its `search` box, and a `count(overview)` for its tab.
+// The screens, in the order of their tabs. Each has a `title` and a `draw(route)`. It may have the options of its
+// `search` box, and a `count(overview)` for its tab.
 import { answers } from "./answers.js";
 import { ask } from "./ask.js";
 import { conflicts } from "./conflicts.js";

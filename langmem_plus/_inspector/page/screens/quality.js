@@ -19,8 +19,8 @@ export const quality = {
         ".cards",
         card("Stale facts", stats.stale_rate, "of the facts given are long unconfirmed"),
         card("Contradictions", stats.contradiction_rate, "of live facts are in an open conflict"),
-        card("Retrieval precision", stats.retrieval_precision, "of ratings under Answers say useful"),
-        card("Fact accuracy", stats.fact_accuracy, "of the reviews below say right"),
+        card("Retrieval precision", stats.retrieval_precision, "of ratings say useful", "Rate memories under Answers"),
+        card("Fact accuracy", stats.fact_accuracy, "of reviews say right", "Review the facts below"),
       ),
       heading("Background work"),
       definitions({
@@ -43,13 +43,13 @@ export const quality = {
   },
 };
 
-function card(title, rate, note) {
+function card(title, rate, note, withoutData = "No data yet") {
   const hasData = rate !== null;
   return el(
     ".card",
     el("h4", title),
     el("strong", hasData ? percent(rate) : "–"),
-    meta(hasData ? note : "no data yet"),
+    meta(hasData ? note : withoutData),
   );
 }
 

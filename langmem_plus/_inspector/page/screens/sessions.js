@@ -7,7 +7,7 @@ import { pagedRows } from "../parts/pager.js";
 import { highlighted, meta } from "../parts/text.js";
 import { link, screen } from "../route.js";
 
-const SUMMARY_CHARS = 260;
+const ABOUT_CHARS = 260;
 
 export const sessions = {
   title: "Sessions",
@@ -17,13 +17,15 @@ export const sessions = {
   async draw(route) {
     const [page, messages] = await Promise.all([listed("sessions", route), matchingMessages(route)]);
     if (messages && !page.total) return messages;
-    const row = ({ name, messages: size, at, summary }) =>
-      link(
+    const row = ({ name, messages: size, at, opening, summary }) => {
+      const about = route.q ? summary || opening : opening || summary; // It is the summary that a search matches.
+      return link(
         ".row",
         { to: screen("sessions", { session: name }) },
         el(".spread", el("b.text", highlighted(name, route.q)), meta(count(size, "message"), when(at))),
-        summary && el(".text.quiet.flowing", highlighted(clip(summary, SUMMARY_CHARS), route.q)),
+        about && el(".text.quiet.flowing", highlighted(clip(about, ABOUT_CHARS), route.q)),
       );
+    };
     return [pagedRows(page, route, { noun: "session", nothing: "Nothing has been said yet.", row }), messages];
   },
 };

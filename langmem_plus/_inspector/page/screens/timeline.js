@@ -1,9 +1,9 @@
 // Every version of every fact, with a bar for the time in which it held.
 import { listed } from "../api.js";
 import { el } from "../dom.js";
-import { clip, month, when } from "../format.js";
+import { clip, day, month, when } from "../format.js";
 import { pagedRows, pager } from "../parts/pager.js";
-import { marks, recordLink } from "../parts/records.js";
+import { isHeld, marks, recordLink } from "../parts/records.js";
 import { highlighted, meta } from "../parts/text.js";
 
 const TEXT_CHARS = 200;
@@ -22,7 +22,7 @@ export const timeline = {
     const byMonth = Map.groupBy(page.items, (fact) => month(began(fact)));
     return [
       pager(page, "from", "version"),
-      el(".axis", el(".spread", meta(month(axis.start)), meta(month(axis.end)))),
+      el(".axis", meta("A blue bar still holds."), el(".spread", meta(day(axis.start)), meta(day(axis.end)))),
       [...byMonth].map(([name, facts]) => [
         el("h3", name),
         el(
@@ -36,7 +36,7 @@ export const timeline = {
 
 function row(fact, axis, typed) {
   const share = (time) => (Date.parse(time) - axis.start) / (axis.end - axis.start || 1);
-  const bar = el(fact.state === "live" ? ".bar.held" : ".bar");
+  const bar = el(isHeld(fact) ? ".bar.held" : ".bar");
   const [from, to] = [share(began(fact)), share(fact.valid_to ?? axis.now)];
   Object.assign(bar.style, { left: `min(${100 * from}%, 100% - 8px)`, width: `${100 * Math.max(to - from, 0)}%` });
   const span = fact.valid_to ? `${when(began(fact))} to ${when(fact.valid_to)}` : `from ${when(began(fact))}`;

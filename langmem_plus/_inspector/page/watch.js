@@ -1,0 +1,35 @@
+// Noticing that an agent has written to the scope that is open.
+import { api, isOffline } from "./api.js";
+import { showChanged } from "./header.js";
+import { currentRoute, refresh, sameScope } from "./route.js";
+import { screenOf } from "./screens/index.js";
+
+const PAUSE_MS = 2000;
+
+/** `versionShown()` resolves to the version of the scope that the page was drawn from. */
+export async function watchMemory(versionShown) {
+  while (true) {
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+    // A server that has stopped shows itself in the banner, and is asked again only by the reader.
+    if (!document.hidden && !isOffline()) await check(versionShown).catch(() => {});
+  }
+}
+
+async function check(versionShown) {
+  const { scope } = currentRoute();
+  if (!scope.length) return (await api("scopes", [])).total && refresh();
+  const latest = await api("version", scope);
+  const shown = await versionShown();
+  const hasChanged = latest === null ? shown !== null : latest > shown;
+  if (!hasChanged || !sameScope(scope, currentRoute().scope)) return;
+  if (isInUse()) showChanged(true);
+  else await refresh();
+}
+
+/** A list must not move under someone who is about to approve one of its rows, nor a draft be lost. */
+function isInUse() {
+  const isAtHand = document.hasFocus() || document.body.matches(":hover");
+  const isMidway = document.querySelector("dialog[open], textarea") || !getSelection().isCollapsed;
+  const searchesOnDemand = screenOf(currentRoute()).search?.submit; // Such a search may call a paid model.
+  return Boolean(isAtHand || isMidway || searchesOnDemand);
+}
