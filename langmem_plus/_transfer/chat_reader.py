@@ -19,16 +19,26 @@ from .._loop.capture import messages as reading
 from .._loop.capture.messages import IncomingMessage
 from .archives import Member, open_contents
 from .dates import Dates
-from .files import NotJsonError, json_values, text_of
+from .files import text_of
 from .formats import chatgpt, claude, claude_code, langchain_dicts, sharegpt
-from .formats.common import EMPTY, PROGRAM_TEXT, Fields, Skipped, errors_at, fields_of, first, unknown_format
+from .formats.common import (
+    CHAT_LIST_KEYS,
+    EMPTY,
+    PROGRAM_TEXT,
+    Fields,
+    Skipped,
+    errors_at,
+    fields_of,
+    first,
+    unknown_format,
+)
 from .formats.openai_style import session_of, tidied, time_of
+from .json_reader import NotJsonError, json_values
 
 # Each has `is_conversation(fields)`, and `conversation(fields, skipped)`, which gives one that has "messages".
 _CONVERSATION_FORMATS = (chatgpt, claude, sharegpt)
 # Each has `is_entry(fields)`, and `messages(fields, skipped)`, which gives the OpenAI-style messages of one entry.
 _ENTRY_FORMATS = (sharegpt, langchain_dicts, claude_code)
-_WRAPPER_KEYS = ("conversations", "data", "items")
 _OTHER_FILE = "other file in the zip or folder"
 _BATCH_MESSAGES = 500
 _SPEAKERS_NAMED = 12
@@ -132,7 +142,7 @@ class ChatReader:
 
     def _from_conversation(self, value: Any) -> Iterator[Chat]:
         fields = self._plain_conversation(value)
-        wrapped = first(fields, _WRAPPER_KEYS)
+        wrapped = first(fields, CHAT_LIST_KEYS)
         if isinstance(wrapped, list) and "messages" not in fields:
             yield from self._from_list(wrapped)
             return

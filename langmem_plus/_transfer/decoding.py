@@ -10,14 +10,14 @@ import charset_normalizer
 
 from .._core.errors import InputError
 
-_CHUNK_CHARS = 1 << 16
+_CHUNK_CHARS = 1 << 20
 _SAMPLE_BYTES = 1 << 20
 _MAX_SAMPLES = 64  # A file that is ASCII this far is taken for UTF-8.
 _BEYOND_ASCII = bytes(range(128, 256))
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# Nearly any bytes decode as Windows-1252. A word of accented letters alone, or UTF-8's pairs, show that they are not.
-_NOT_WESTERN = re.compile("[À-ÿ]{3}|[ÂÃ][\xa0-\xbf]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
+# Nearly any bytes decode as Windows-1252. This is how another code page, or a line of UTF-8, looks when they do.
+_GARBLED = re.compile("[\udc80-\udcff]|[¡-ÿ]{3}|[ÂÃ][^\0-\x7fÀ-ÿ]|â€")
 
 
 def as_text(raw: IO[bytes]) -> TextIO:
@@ -28,19 +28,19 @@ def as_text(raw: IO[bytes]) -> TextIO:
 
 def pieces_of(text: TextIO) -> Iterator[str]:
     """None is empty, or ends between the two characters of a Windows line end."""
+    misread = _GARBLED if text.encoding == "cp1252" else _UNDECODED
     line = 1
     while piece := text.read(_CHUNK_CHARS):
         if piece.endswith("\r"):
             piece += text.readline(1)
-        if fault := _UNDECODED.search(piece):
-            line += count_lines(piece[: fault.start()])
+        if fault := misread.search(piece):
+            line += _count_lines(piece[: fault.start()])
             raise InputError(f"line {line} is not UTF-8, and its encoding is unclear. Save the file as UTF-8.")
-        line += count_lines(piece)
+        line += _count_lines(piece)
         yield piece
 
 
-def count_lines(text: str) -> int:
-    """The number of line ends, of any system's kind."""
+def _count_lines(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
@@ -62,8 +62,7 @@ def _encoding_of(sample: bytes) -> str:
     match = charset_normalizer.from_bytes(
         sample, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
     ).best()
-    if match is None or (match.encoding == "cp1252" and _NOT_WESTERN.search(str(match))):
-        return "utf_8_sig"
-    if sample[:4].count(0) == 2 and not match.bom:  # UTF-16 without its mark, which the library takes for UTF-8.
+    encoding = match.encoding if match else "utf_8"
+    if sample[:4].count(0) == 2 and encoding in ("utf_8", "cp1252"):  # The library knows UTF-16 here only by its mark.
         return "utf_16_le" if sample[0] else "utf_16_be"
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding  # That codec drops a byte-order mark.
+    return "utf_8_sig" if encoding == "utf_8" else encoding  # That codec drops a byte-order mark.

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from .archives import Member, open_contents
 from .export_lines import FORMAT
-from .files import NotJsonError, Text, json_values, text_of
+from .files import Text, text_of
 from .formats import markdown, mem0, table
 from .formats.common import FactRow, Skipped
+from .json_reader import NotJsonError, json_values
 
 FactFormat = Callable[[Text, Skipped], Iterator[FactRow]]
 

@@ -28,7 +28,8 @@ from .._loop.indexing import store
 from .._loop.wakeup import Wakeup
 from . import export_lines
 from .export_lines import FORMAT, Header, Line, SessionLine, ThreadLine
-from .files import json_values, open_text
+from .files import open_text
+from .json_reader import json_values
 
 _NumberedLines = Iterator[tuple[int, Any]]
 _JUST_AFTER = 0.5  # Added to a seq, it gives a `turn` between that record and the next.

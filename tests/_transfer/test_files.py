@@ -9,7 +9,8 @@ import pytest
 from helpers import texts, user
 
 from langmem_plus import InputError
-from langmem_plus._transfer import decoding, files
+from langmem_plus._transfer import decoding, files, json_reader
+from langmem_plus._transfer.json_reader import json_values
 
 ONE, TWO = json.dumps(user("One.")), json.dumps(user("Two."))
 
@@ -22,6 +23,12 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def low_limit(monkeypatch):
+    monkeypatch.setattr(files, "MAX_ITEM_CHARS", 200_000)
+    monkeypatch.setattr(decoding, "_CHUNK_CHARS", 10_000)
 
 
 # Each of these is misread in some encoding when the choice goes by how natural the text looks.
@@ -49,7 +56,15 @@ def test_utf_16_without_its_mark(ada, saved, encoding):
     assert texts(ada.facts()) == ["Café"]
 
 
-@pytest.mark.parametrize("content", ["text\nМосква\n".encode("cp1251"), "text\nCafé\n".encode() + b"Z\xfcrich\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text\nМосква\n".encode("cp1251"),
+        "text\n서울에 살아요\n".encode("cp949"),
+        "text\nCafé\n".encode() + b"Z\xfcrich\n",
+        "text\nIt’s\n".encode() + b"Z\xfcrich\n",
+    ],
+)
 def test_another_code_page_or_a_mixture_is_refused_and_not_garbled(ada, saved, content):
     with pytest.raises(InputError, match="encoding is unclear"):
         ada.import_facts(saved(content))
@@ -81,7 +96,15 @@ def test_loose_json_gives_each_message_once(ada, saved, content):
     assert texts(ada.episodes()) == ["One.", "Two."]
 
 
-@pytest.mark.parametrize(("written", "read"), [("a\tb", "a\tb"), ("Cut \\ud83d\\u0041", "Cut \ufffdA")])
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("a\tb", "a\tb"),
+        (r"Cut \ud83d\u0041", "Cut \ufffdA"),
+        (r"\ude00 cut \ud83d", "\ufffd cut \ufffd"),
+        (r"\ud83d\ude00 is \\ud83d", r"😀 is \ud83d"),
+    ],
+)
 def test_a_raw_tab_or_half_an_emoji_keeps_the_text_around_it(ada, saved, written, read):
     ada.import_chats(saved(f'[{{"role": "user", "content": "{written}"}}]'))
     assert texts(ada.episodes()) == [read]
@@ -96,6 +119,9 @@ def test_a_raw_tab_or_half_an_emoji_keeps_the_text_around_it(ada, saved, written
         (["[", f"{ONE},", TWO], "line 3: the file ends inside a list"),
         ([ONE, "", '{"role": "user"}'], "line 3: a message has no 'content'"),
         ([ONE, "", "{'role': 'user'}"], "line 3 is not valid JSON"),
+        ([ONE, TWO, TWO[:-4]], "line 3: the file ends inside"),
+        ([ONE, "]", TWO], "line 2 is not valid JSON"),
+        (["", "role,content"], "line 2 is not valid JSON"),
     ],
 )
 def test_an_error_names_its_line(ada, saved, lines, line_end, problem):
@@ -109,12 +135,13 @@ def test_an_error_names_its_line(ada, saved, lines, line_end, problem):
     [
         ("import_chats", '[{"role": "user", "content": "', "a"),
         ("import_chats", "[[", "0,"),
+        ("import_chats", '{"conversations": [{"title": "', "z"),
+        ("import_chats", '{"id": 1, "messages": [', '"hi",'),
         ("import_chats", "", " "),
         ("import_facts", "text\n", "a"),
     ],
 )
-def test_one_huge_line_is_refused_before_its_end_is_read(ada, tmp_path, monkeypatch, method, start, filler, zipped):
-    monkeypatch.setattr(files, "MAX_ITEM_CHARS", 200_000)
+def test_one_huge_line_is_refused_before_its_end_is_read(ada, tmp_path, low_limit, method, start, filler, zipped):
     content = (start + filler * 2_000_000).encode() + b"\x81"  # Reading this far would be another error.
     path = tmp_path / "packed"
     if zipped:
@@ -126,10 +153,46 @@ def test_one_huge_line_is_refused_before_its_end_is_read(ada, tmp_path, monkeypa
         getattr(ada, method)(path)
 
 
-def test_an_export_on_one_line_may_be_far_longer_than_the_limit(ada, saved, monkeypatch):
-    monkeypatch.setattr(files, "MAX_ITEM_CHARS", 200_000)
+def test_an_export_on_one_line_may_be_far_longer_than_the_limit(ada, saved, low_limit):
     export = [{"id": n, "messages": [user("Hi.")], "title": "x" * 50_000} for n in range(40)]
     assert ada.import_chats(saved(gzip.compress(json.dumps(export).encode()))).added == 40
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("key", ["conversations", "data"])
+def test_a_wrapped_list_may_be_far_longer_than_the_limit(ada, saved, low_limit, key, indent):
+    chats = [{"id": n, "messages": [user(f"Note {n}.")], "title": "x" * 50_000} for n in range(12)]
+    ada.import_chats(saved(json.dumps({"tags": ["a"], key: chats, "more": {"pages": [1]}}, indent=indent)))
+    assert texts(ada.episodes()) == [f"Note {n}." for n in range(12)]
+
+
+def test_mem0_s_results_may_be_far_longer_than_the_limit(ada, saved, low_limit):
+    results = [{"memory": f"Has locker {n}.", "hash": "x" * 50_000} for n in range(12)]
+    assert ada.import_facts(saved(json.dumps({"results": results}))).read == 12
+
+
+def test_a_fault_in_a_file_too_long_to_hold_names_its_line(ada, saved, low_limit):
+    long = json.dumps(user("Hi.", title="x" * 50_000))
+    with pytest.raises(InputError, match="line 12 is not valid JSON"):
+        ada.import_chats(saved("[\n" + f"{long},\n" * 10 + '{"role": }]'))
+
+
+@pytest.mark.parametrize("form", ["{}", "[{},]"])
+def test_a_file_too_long_to_hold_may_be_loose_too(ada, saved, low_limit, form):
+    lines = [json.dumps(user(f"NaN }}{{ {n},]", score=float("nan"), title="x" * 5000)) for n in range(60)]
+    ada.import_chats(saved(form.format("\n".join(lines))))
+    assert texts(ada.episodes()) == [f"NaN }}{{ {n},]" for n in range(60)]
+
+
+def test_a_value_of_very_many_tiny_parts_is_refused(ada, saved, low_limit, monkeypatch):
+    monkeypatch.setattr(json_reader, "_MAX_ITEM_PARTS", 1000)
+    with pytest.raises(InputError, match="limit of 1,000 keys and values"):
+        ada.import_chats(saved("[[" + "{}," * 50_000))
+
+
+def test_endless_nesting_is_refused(ada, saved):
+    with pytest.raises(InputError, match="too deep"):
+        ada.import_chats(saved("[" * 200_000))
 
 
 def test_a_damaged_gzip_is_refused(ada, saved):
@@ -141,12 +204,11 @@ def test_a_damaged_gzip_is_refused(ada, saved):
 def test_where_the_pieces_end_makes_no_difference(saved, monkeypatch, seed):
     chance = random.Random(seed)
     monkeypatch.setattr(decoding, "_CHUNK_CHARS", chance.randint(4, 40))
-    monkeypatch.setattr(files, "_LOOKAHEAD_CHARS", 1)
-    samples = [True, None, -12345.678e-30, float("-inf"), 'é東😀"\\', {"a": [1, {"b": "😀" * 30}]}]
-    values = chance.choices(samples, k=30)
+    samples = [True, None, -12345.678e-30, 10**30, 'é東😀"\\', "}{ NaN,]", {"a": [1, {"b": "😀" * 30}]}]
+    values = [{"a:": {}, "b:": sample} for sample in chance.choices(samples, k=30)]
     lines = [json.dumps(value, ensure_ascii=chance.random() < 0.5) + ",\r\n" for value in values]
     path = saved("".join(["[\r\n", *lines, "]"]).encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
     with files.open_text(path) as text:
-        assert list(files.json_values(text)) == list(enumerate(values, 2))
+        assert list(json_values(text)) == list(enumerate(values, 2))
     with files.open_text(path) as text:
         assert list(files.lines(text)) == ["[\r\n", *lines, "]"]

@@ -18,6 +18,10 @@ OTHER_BRANCH = "edited or regenerated message"
 PROGRAM_TEXT = "system prompt or other text of the program's"
 REASONING = "model's reasoning"
 
+# The keys under which an object holds a file's conversations, or its memories.
+CHAT_LIST_KEYS = ("conversations", "data", "items")
+MEMORY_LIST_KEYS = ("results", "memories")
+
 KNOWN_FORMATS = (
     "Chats can be OpenAI-style JSON or JSON Lines ('role' and 'content', or 'messages'), a ChatGPT or Claude export, "
     "Claude Code transcripts, ShareGPT, or LangChain's messages_to_dict. "

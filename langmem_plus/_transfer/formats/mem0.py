@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..files import Text, json_values
-from .common import EMPTY, FactRow, Fields, Skipped, fields_of, first, unknown_format
+from ..files import Text
+from ..json_reader import json_values
+from .common import EMPTY, MEMORY_LIST_KEYS, FactRow, Fields, Skipped, fields_of, first, unknown_format
 
-_LIST_KEYS = ("results", "memories")
 _RELATION = "relation of mem0's graph"
 
 
 def is_memories(value: Any) -> bool:
     """Whether a file's first value is a memory or a page of them."""
     fields = fields_of(value)
-    page = first(fields, _LIST_KEYS)
+    page = first(fields, MEMORY_LIST_KEYS)
     if isinstance(page, list):
         return not page or _is_memory(fields_of(page[0]))
     return _is_memory(fields)
@@ -38,7 +38,7 @@ def _memories_in(value: Any, skipped: Skipped) -> list[Fields]:
     fields = fields_of(value)
     if isinstance(fields.get("relations"), list):
         skipped[_RELATION] += len(fields["relations"])
-    listed = value if isinstance(value, list) else first(fields, _LIST_KEYS)
+    listed = value if isinstance(value, list) else first(fields, MEMORY_LIST_KEYS)
     return [fields_of(memory) for memory in listed] if isinstance(listed, list) else [fields]
 
 
