@@ -46,8 +46,10 @@ _OWNER = re.compile(r"^(?:my|our|(?:the )?user's) ")
 _QUALIFIER = re.compile(r" \(.*\)$")
 _CALLED = re.compile(r"(\w+) (?:named|called) (\w+)$")
 _OWN_ROLE = re.compile(rf"\b(?:my|our) (?:\w+ )?({'|'.join(sorted(ROLES))})(?:s|ren)?\b", re.IGNORECASE)
+_POSSESSED = re.compile(r"\w's (\w+)")
 _DATE = re.compile(r"(?:april|may|june|august) \d", re.IGNORECASE)
 _OBJECT = re.compile(r" (?:this|that|these|those|the|it|them|all|my|me|I|we)\b")
+_WORD_START = re.compile(r"(?<!\w)\S")
 _MAX_NAME_WORDS = 4
 _FIRST_UNSPACED_LETTER = 0x0E00  # From Thai on, scripts put no space between words, or attach particles to them.
 
@@ -69,10 +71,7 @@ class KnownEntity:
     @property
     def name(self) -> str:
         """With the capitals that its facts give it."""
-        for fact in self.facts:
-            if found := re.search(rf"(?<!\w){re.escape(self.bare_name)}(?!\w)", fact.text, re.IGNORECASE):
-                return found[0] + self.key[len(self.bare_name) :]
-        return self.key
+        return as_written(self.key, self.facts)
 
     @property
     def spellings(self) -> list[str]:
@@ -148,7 +147,14 @@ class Entities:
         for namesakes in by_name.values():
             told_apart = [each for each in namesakes if _has_any(text, each.other_names)]
             named += told_apart or namesakes
-        return named + [entity for entity in self._loosely_named_in(text, named) if entity not in named]
+        named += [entity for entity in self._loosely_named_in(text, named) if entity not in named]
+        return named + [entity for entity in self._named_through(named, text) if entity not in named]
+
+    def _named_through(self, owners: Sequence[KnownEntity], text: str) -> list[KnownEntity]:
+        """Those known as "Maya's son", where the text says "my sister's son"."""
+        said = _POSSESSED.findall(text.casefold().replace("’", "'"))
+        names = {f"{owner.bare_name}'s {word}" for owner in owners for word in said}
+        return [entity for entity in self.all if not names.isdisjoint(map(_plain, entity.other_names))] if names else []
 
     def _loosely_named_in(self, text: str, named: Sequence[KnownEntity]) -> list[KnownEntity]:
         """Those whom the text may mean by a first name, or by a wider or like role: "my kid" for a daughter.
@@ -170,6 +176,27 @@ class Entities:
         """Those that one of its facts names, or whose facts name it."""
         others = [other for other in self.all if other.bare_name != entity.bare_name]
         return [other for other in others if _names(entity, other) or _names(other, entity)]
+
+
+def as_written(key: str, facts: Iterable[RecordRow]) -> str:
+    """An entity's key, which is without case, spelt as in the first of these facts that has it."""
+    bare_name = _QUALIFIER.sub("", key)
+    if key == UNNAMED_PROJECT:
+        return key
+    for fact in facts:
+        # Folding can change a text's length, as from "ß" to "ss", so the words are compared and not searched for.
+        for start in _WORD_START.finditer(fact.text):
+            if written := _folding_to(bare_name, fact.text[start.start() :]):
+                return written + key[len(bare_name) :]
+    return key
+
+
+def _folding_to(name: str, text: str) -> str:
+    """The whole words at the start of the text that are this name but for their case, if there are any."""
+    if not text[: len(name)].casefold().startswith(name):
+        return ""
+    length = next(length for length in range(len(name) + 1) if len(text[:length].casefold()) >= len(name))
+    return "" if text[length : length + 1].isalnum() else text[:length]
 
 
 def names_of(fact: RecordRow) -> list[str]:

@@ -52,6 +52,20 @@ def pointed_at(scope, request):
     return {hit.record.entity for hit in scope.context(request).hits if {"named", "linked"} & set(hit.parts)}
 
 
+def test_one_who_is_named_through_another_counts_as_named(ada):
+    say(ada, "My brother Tom lives in Porto.", "Tom's wife is called Ines. She collects old jazz records on vinyl.")
+    say(ada, "What time is it?")  # Or the last session's summary would give it.
+    hits = ada.context("A present for my brother's wife?").hits
+    assert [hit.record.text for hit in hits if "named" in hit.parts and hit.record.entity == "ines"]
+    assert any("vinyl" in hit.record.text for hit in hits)
+
+
+@pytest.mark.parametrize("name", ["DeShawn", "Frau Weiß", "İpek", "iOS app", ".NET"])
+def test_a_name_is_spelt_as_it_was_written(ada, name):
+    ada.remember(f"On Monday, {name} came up.", entity=name)
+    assert list(named(ada)) == [name]
+
+
 def test_two_people_with_one_role_are_not_linked(ada):
     say(ada, "My friend Sam lives in Oslo.", "My friend Tia loves jazz.")
     assert pointed_at(ada, "Is Tia free tonight?") == {"tia"}
