@@ -29,7 +29,10 @@ def load(folder: str | os.PathLike[str]) -> Procedures:
         raise InputError(f"procedures= must be a folder with Markdown (.md) files, and {root} has none.")
     contents = {path: _read(path) for path in paths}
     found = {path: skill for path in paths if (skill := parse(path, contents[path]))}
-    text = "\n\n".join(content for path, content in contents.items() if content and path not in found)
+    # The other files in a skill's folder are its references, and no more meant for every request than it is.
+    skill_folders = {path.parent for path in found} - {root}
+    standing = [path for path in paths if path not in found and skill_folders.isdisjoint(path.parents)]
+    text = "\n\n".join(filter(None, (contents[path] for path in standing)))
     everything = "\n\n".join(filter(None, contents.values()))
     procedures = Procedures(text=text, version=digest(everything)[:_VERSION_CHARS])
     procedures.skills = tuple(found.values())

@@ -18,8 +18,9 @@ FILE_NAME = "SKILL.md"
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 _NAME_CHARS = 48
 _ID_CHARS = 8
-_FRAME_TERMS = frozenset(terms("use used skill request requests like user asks fails"))  # In any description.
+_FRAME_TERMS = frozenset(terms("please use used skill request requests like user asks fails"))  # They tell nothing.
 _LEAST_SHARE = 0.3
+_LEAST_SHARED = 2
 
 
 class Skill(NamedTuple):
@@ -36,7 +37,11 @@ class Skill(NamedTuple):
         """The share of the request's words, or of the description's if that is shorter, that the two have in common."""
         asked = set(terms(request)) - _FRAME_TERMS
         described = set(terms(f"{self.name} {self.description}")) - _FRAME_TERMS
-        return len(asked & described) / max(min(len(asked), len(described)), 1)
+        shared, fewest = asked & described, max(min(len(asked), len(described)), 1)
+        # One word, such as "run", is shared by chance, unless it is in the skill's name.
+        if len(shared) < min(_LEAST_SHARED, fewest) and shared.isdisjoint(terms(self.name)):
+            return 0.0
+        return len(shared) / fewest
 
 
 def relevant(skills: Sequence[Skill], request: str) -> list[Skill]:
