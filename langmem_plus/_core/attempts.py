@@ -1,17 +1,13 @@
-"""An action that was put right, and how two calls of one tool compare."""
+"""An action that was put right, and the account of it that a lesson gives."""
 
-import json
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from .calls import Call
 from .outcomes import short_error
 from .rows import RecordRow
 from .text import clip, one_line
 
-_COMMAND_ARGUMENTS = frozenset(("command", "commands", "cmd", "code", "script", "sql"))
-_COMPARED_CHARS = 600
-_SHOWN_CHARS = 200
 _QUOTED_CHARS = 160
 
 
@@ -25,7 +21,10 @@ class Advice(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Attempt:
-    """A call that failed or was corrected by the user, and the changed call that then worked."""
+    """A call that failed or was corrected, and the changed call that then worked.
+
+    If a reviewer edited the call before it ran, `failed` and `worked` are one action.
+    """
 
     failed: RecordRow
     worked: RecordRow
@@ -35,26 +34,16 @@ class Attempt:
     needs_advice: bool = False  # Only a model can tell whether it holds beyond this one task.
 
     @property
-    def tool(self) -> str:
-        return self.worked.speaker or "action"
+    def before(self) -> Call:
+        return Call.proposed(self.failed) or Call.ran(self.failed)
+
+    @property
+    def after(self) -> Call:
+        return Call.ran(self.worked)
 
     @property
     def error(self) -> str:
-        return "" if self.correction else short_error(self.failed.text)
-
-    @property
-    def changed(self) -> list[str]:
-        """The names of the arguments that differ."""
-        before, after = arguments_of(self.failed), arguments_of(self.worked)
-        return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-
-    def shown(self, action: RecordRow) -> str:
-        """One of the two calls, with only the arguments that differ."""
-        arguments = arguments_of(action)
-        given = [f"{name}={_written(arguments[name])}" for name in self.changed if name in arguments]
-        listed = clip(", ".join(given), _SHOWN_CHARS)
-        has_more = len(given) < len(arguments)
-        return f"{self.tool}({', '.join(filter(None, (listed, '…' if has_more else '')))})"
+        return short_error(self.failed.text) if self.failed.outcome == "failure" else ""
 
     @property
     def account(self) -> str:
@@ -62,43 +51,13 @@ class Attempt:
         occasion = f'For "{self.asked}": ' if self.asked else ""
         if self.correction:
             trouble = f'was corrected by the user: "{quoted(self.correction.text)}"'
-        else:
+        elif self.failed.outcome == "failure":
             trouble = f'failed with "{self.error}"'
-        return f"{occasion}{self.shown(self.failed)} {trouble}. What worked: {self.shown(self.worked)}."
+        else:
+            trouble = "was changed by a reviewer"
+        before, after = self.before, self.after
+        return f"{occasion}{before.shown_beside(after)} {trouble}. What worked: {after.shown_beside(before)}."
 
 
 def quoted(text: str) -> str:
     return clip(one_line(text[: 2 * _QUOTED_CHARS]), _QUOTED_CHARS)
-
-
-def arguments_of(action: RecordRow) -> dict[str, Any]:
-    arguments = action.details.get("arguments")
-    if isinstance(arguments, dict):
-        return arguments
-    return {} if arguments is None else {"input": arguments}
-
-
-def command_in(arguments: dict[str, Any]) -> str:
-    """The command line or code, for a tool that runs one. Two calls of such a tool may have nothing in common."""
-    return _values({name: value for name, value in arguments.items() if name in _COMMAND_ARGUMENTS})
-
-
-def likeness(before: dict[str, Any], after: dict[str, Any]) -> float:
-    """From 0 to 1, how far the second call looks like another try at the first."""
-    return text_likeness(command_in(before) or _values(before), command_in(after) or _values(after))
-
-
-def text_likeness(before: str, after: str) -> float:
-    """The mean of the share of words that were kept, and of how alike the two are spelt."""
-    words = set(before.split())
-    kept = len(words & set(after.split())) / len(words) if words else 1.0
-    return (kept + SequenceMatcher(None, before, after, autojunk=False).ratio()) / 2
-
-
-def _values(arguments: dict[str, Any]) -> str:
-    values = (arguments[name] for name in sorted(arguments))
-    return " ".join(value if isinstance(value, str) else _written(value) for value in values)[:_COMPARED_CHARS]
-
-
-def _written(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

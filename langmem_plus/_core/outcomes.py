@@ -1,123 +1,148 @@
 """Reading from a tool's output whether the call failed, and with what error.
 
-Only the places where programs report on themselves count: the start of the text, a JSON object's own status fields,
-and an exit code on the first or last lines. A page or a log that merely mentions an error is no failure.
+Only the places where programs report on themselves count: status fields, an exit code, the first line and the last few.
+A page or a log that merely mentions an error is no failure.
 """
 
-import json
 import re
-from typing import Any
+from http import HTTPStatus
 
-from .terms import terms
+from . import reported
 from .text import clip, one_line, sentences
+
+REJECTED = "Rejected by a reviewer"  # Begins the short error of such a call. Any reason follows.
 
 _ERROR_CHARS = 120
 _EDGE_CHARS = 2000
-_EDGE_LINES = 2
-_LEAST_SHARED_TERMS = 0.75
+_SEARCHED_CHARS = 40_000
+_EDGE_LINES = 4
+_FLAGS = re.IGNORECASE | re.VERBOSE
 
-_ANNOUNCED = re.compile(
-    r"""\W{0,3}(?:
-        (?:(?:[\w.]*(?:error|exception))|fatal|failed|failure)
-            (?: [ ]*(?:[:!(\[]|[ ]-[ ]|\.?$) | [ ]\#?[a-z]?\d+\b(?![%.]\d?) )
-            (?![ "']*(?:null|none|false|0[ ]*$))
-      | (?:error|exception)[ ](?:[a-z]+ing\b[^\n]*:|while|when|during|in[ ][^\n]*:|from[ ][^\n]*:|occurred|code)
-      | an[ ](?:\w+[ ])?error[ ](?:has[ ])?occurred | failed[ ](?:to|with)\b | traceback[ ]\(
-      | (?:http(?:/[\d.]+)?(?:[ ]error)?|status(?:[ _]code)?)[ :=]+[45]\d\d\b
-      | [45]\d\d[ ](?:bad|unauthorized|forbidden|not[ ]found|conflict|too[ ]many|internal|service|gateway|client|server)
-    )""",
-    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
-)
 _EXIT_CODE = re.compile(
-    r"\b(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return[ _]?code)\W{0,3}(-?\d+)(?:\W*$|[\]):,]|\.\s)|^exit (\d+)\b",
-    re.IGNORECASE,
+    r"""\b(?:exit(?:ed)?(?:[ ]with)?[ _]?(?:code|status)|return[ _]?code)
+        \W{0,3}(-?\d{1,10})(?:\W*$|[\]):,<]|\.\s)""",
+    _FLAGS,
 )
-_NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b|\b(?i:error|fatal|denied|not found)\b")
-_VERDICT_KEYS = ("ok", "success", "succeeded")
-_EXIT_KEYS = ("exitcode", "returncode", "exitstatus")
-_STATUS_KEYS = ("status", "statuscode", "httpstatus")
-_ERROR_KEYS = ("error", "errors", "iserror")
-_MESSAGE_KEYS = ("error", "errors", "message", "detail", "reason", "stderr", "output", "stdout")
-_HTTP_FAILURES = range(400, 600)
-_HTTP_STATUS = re.compile(r"(?:^|http\S*|status\S*|error)\W{0,3}([45]\d\d)\b", re.IGNORECASE)
+_BARE_EXIT = re.compile(r"exit (\d{1,3})\b", re.IGNORECASE)  # It is no report at the end of a script.
+_FRAME = re.compile(r"```|</?\w+>$|output:$|wall time:|chunk id:", re.IGNORECASE)  # What a shell tool puts around it.
+_STREAM_LABEL = re.compile(r"\[std(?:err|out)\] ?|std(?:err|out): ?", re.IGNORECASE)
+
+_ERROR_WORD = (
+    "error|exception|fatal|failed|failure|panic|fehler|erreur|errore|erro|fout|błąd|hata|ошибка|错误|エラー|오류"
+)
+_EXCEPTION = r"(?-i:[\w.]*[A-Za-z](?:Error|Exception))"
+_HTTP_REASON = "|".join(
+    re.escape(f"{status.value} {status.phrase.split()[0]}") for status in HTTPStatus if status >= HTTPStatus.BAD_REQUEST
+)
+_SYSTEM_ERROR = (
+    r"(?:command[ ])?not[ ]found|no[ ]such[ ]file|permission[ ]denied|no[ ]module[ ]named|connection[ ]refused"
+    r"|operation[ ]not[ ]permitted|syntax[ ]error"
+)
+
+# How the first line announces a failure.
+_OPENING = re.compile(
+    rf"""\W{{0,3}}(?:
+        (?:{_ERROR_WORD})[ ]*(?:[:：!\[>]|[ ]-[ ]|\((?!\d{{4}}\)))(?![ "']*(?:null|none|false|0(?:[ ]*$|,)))
+      | {_EXCEPTION}(?:[:()]|$)
+      | error[ ](?:code[ :]*)?\#?[a-z]{{0,4}}\d+(?:[ ]*[:(-]|\.?$)  # Error 404: ...
+      | error[ ](?:executing|invoking|calling|running)\b
+      | error[ ](?!handling|logging|tracking|reporting|monitoring)[a-z]+ing\b.*:  # Error reading the file: ...
+      | (?:error|exception)[ ](?:while|when|during|occurred|(?:in|(?:\w+[ ])?from)[ ].*:)
+      | an[ ](?:\w+[ ])?error[ ](?:has[ ])?occurred
+      | failed[ ](?:to|with)[ ](?-i:[a-z])
+      | (?:http(?:/[\d.]+)?(?:[ ]error)?|status[ _]code|response)[ :=\[]+[45]\d\d\b
+      | status[ :=]+[45]\d\d\W*$
+      | (?:(?:client|server)[ ]error[ ]')?(?:{_HTTP_REASON}|[45]\d\d[ ](?:client|server)[ ]error)\b
+    )""",
+    _FLAGS,
+)
+# A whole output of one line that says no: "Order not found", "Payment failed: card declined".
+_REFUSAL = re.compile(
+    r"""(?!(?:no|none|nothing|\d+)\b)  # "No tests failed" and "2 jobs failed" are counts.
+        (?:[\w#'-]+[ ]){0,3}(?:not[ ]found|denied|refused|timed[ ]out|failed|unauthorized|forbidden|limit[ ]exceeded)
+        (?:[.!]?$|:[ ](?!\d+\b|none)|[ ](?:after|with)[ ])
+      | (?:unable[ ]to|could[ ]not|couldn't|cannot|can't)[ ](?-i:[a-z])
+      | invalid[ ][\w ]{1,40}(?<![a-z]{2}ed)(?:[.!]|$|:[ ](?!\d+$))  # But not "Invalid rows removed".
+      | (?:error|failed|failure)[.!]?$""",
+    _FLAGS,
+)
+# How a program complains under its own name, as the first line or the last: "bash: rg: command not found".
+_COMPLAINT = re.compile(
+    rf"""(?-i:[a-z/.])[\w/.+-]*:[ ](?:
+            (?:error|fatal):[ ] | \(\d+\)[ ] | can(?:not|'t)[ ]\w+[ ].*:[ ] | (?:[^:]*:[ ]){{0,3}}(?:{_SYSTEM_ERROR})\b
+        )
+      | (?-i:\S+?(?::\d+:\d+|\(\d+,\d+\)):[ ]error\b)  # A compiler's, with the line and the column.
+      | npm[ ](?:ERR!|error\b)
+      | (?-i:error|fatal)(?:\[\w+\])?:[ ](?!null|none|false|0)""",
+    _FLAGS,
+)
+# The verdict with which a test run or a build ends.
+_VERDICT = re.compile(
+    r"""\W*(?:tests?:\W*|test[ ]result:.*[ ])?(?:\d+[ ]passed,[ ])?[1-9]\d*[ ](?:failed|failing)(?:[,;]|[ ]in[ ]|\W*$)
+      | \W*(?:\d+[ ]\w+,[ ])*[1-9]\d*[ ]errors?[ ]in[ ]\d
+      | (?-i:FAILED[ ]\(|FAIL(?:\t|$)|BUILD[ ]FAIL)
+      | make(?:\[\d+\])?:[ ]\*\*\*""",
+    _FLAGS,
+)
+_TRACEBACK = "Traceback (most recent call last)"
+_RAISED = re.compile(rf"(?<![\w.]){_EXCEPTION}: .*")
+_NAMES_AN_ERROR = re.compile(rf"\b(?:error|fatal|denied|{_SYSTEM_ERROR})\b|\bERR!", _FLAGS)
+# LangChain's words for a call that a reviewer rejects.
+_REJECTION = re.compile(r"User rejected the tool call for \S+ with (?:id .*|reason(?P<reason>: .*))")
 
 
 def has_failed(output: str) -> bool:
-    if (fields := _fields(output)) is not None:
-        return _reports_failure(fields)
-    exit_code = _exit_code(output)
-    if exit_code is not None:
+    if (fields := reported.fields_of(output)) is not None:
+        return reported.reports_failure(fields)
+    first, last = _lines(output[:_EDGE_CHARS])[:_EDGE_LINES], _lines(output[-_EDGE_CHARS:])[-_EDGE_LINES:]
+    if not first or not last:
+        return False
+    if (exit_code := _exit_code(first, last)) is not None:
         return exit_code != 0
-    return _ANNOUNCED.match(output[:_EDGE_CHARS].lstrip()) is not None
+    if _OPENING.match(first[0]) or first[0].startswith(_TRACEBACK) or (len(first) == 1 and _REFUSAL.match(first[0])):
+        return True
+    if _COMPLAINT.match(first[0]) or _COMPLAINT.match(last[-1]):
+        return True
+    ends_in_a_traceback = _TRACEBACK in output and _RAISED.match(last[-1]) is not None
+    return ends_in_a_traceback or any(map(_VERDICT.match, last))
 
 
 def short_error(output: str) -> str:
     """One sentence that says what went wrong. It is all that a lesson may quote of an output."""
-    fields = _fields(output)
-    text = (_message(fields) if fields else "") or output
-    lines = [line for line in text[-20 * _EDGE_CHARS :].splitlines() if line.strip()] or [""]
-    naming = [line for line in lines if _NAMES_AN_ERROR.search(line[:_EDGE_CHARS])]
-    # Tracebacks and test runners give the cause last, after a colon.
-    explained = [line for line in naming if ": " in line]
-    line = one_line(explained[-1] if explained else (naming or lines)[0])[:_EDGE_CHARS]
+    text = reported.message_of(reported.fields_of(output) or {}) or output
+    lines = [line[:_EDGE_CHARS] for line in _lines(text[-_SEARCHED_CHARS:])]
+    if not lines:
+        return ""
+    if rejection := _REJECTION.match(lines[0]):
+        return clip(REJECTED + one_line(rejection["reason"] or ""), _ERROR_CHARS)
+    line = one_line(_cause(lines)).replace("ERR!", "error")  # Or npm's sentence would end there.
     return clip(next(iter(sentences(line)), line), _ERROR_CHARS)
 
 
-def error_terms(error: str) -> set[str]:
-    """What stays the same from one occurrence of an error to the next: its words, less ids, amounts and dates."""
-    words = [word for word in error.split() if not any(map(str.isdigit, word))]
-    return set(terms(" ".join(words))) - {"error"}
+def _cause(lines: list[str]) -> str:
+    """Tracebacks and test runners give the cause last. Other programs give it first, and then its consequences."""
+    if _OPENING.match(lines[0]):
+        return lines[0]
+    for line in reversed(lines):
+        if raised := _RAISED.search(line):
+            return raised[0]
+    naming = [line for line in lines if _NAMES_AN_ERROR.search(line)]
+    explained = [line for line in naming if ": " in line]
+    verdicts = [line for line in lines if _VERDICT.match(line)]
+    said = [line for line in lines if not (_EXIT_CODE.search(line) or _FRAME.match(line))]
+    return (explained or verdicts or naming or said or lines)[0]
 
 
-def is_same_error(one: str, other: str) -> bool:
-    if _HTTP_STATUS.findall(one) != _HTTP_STATUS.findall(other):
-        return False
-    ours, theirs = error_terms(one), error_terms(other)
-    return len(ours & theirs) >= _LEAST_SHARED_TERMS * len(ours | theirs)
+def _lines(text: str) -> list[str]:
+    """Those that say something, less a label such as "[stderr]"."""
+    lines = (line.strip() for line in text.splitlines())
+    unlabelled = (line[label.end() :] if (label := _STREAM_LABEL.match(line)) else line for line in lines)
+    return [line for line in unlabelled if line]
 
 
-def _fields(output: str) -> dict[str, Any] | None:
-    """The fields of an output that is a JSON object, under names without case or underscores."""
-    if not output.lstrip().startswith("{"):
-        return None
-    try:
-        parsed = json.loads(output)
-    except (ValueError, RecursionError):
-        return None
-    return {key.lower().replace("_", ""): value for key, value in parsed.items()}
-
-
-def _reports_failure(fields: dict[str, Any]) -> bool:
-    for key in _VERDICT_KEYS:
-        if isinstance(fields.get(key), bool):
-            return not fields[key]
-    for key in _EXIT_KEYS:
-        if isinstance(fields.get(key), int):
-            return bool(fields[key])
-    for key in _STATUS_KEYS:
-        status = fields.get(key)
-        if status in ("error", "failed", "failure") or (isinstance(status, int) and status in _HTTP_FAILURES):
-            return True
-    # A number under such a name is a count or a measurement.
-    return any(fields.get(key) and isinstance(fields[key], str | list | dict | bool) for key in _ERROR_KEYS)
-
-
-def _message(fields: dict[str, Any]) -> str:
-    for key in _MESSAGE_KEYS:
-        value = fields.get(key)
-        if isinstance(value, list) and value:
-            value = value[0]
-        if isinstance(value, dict):
-            value = value.get("message")
-        if isinstance(value, str) and value.strip():
-            return value
-    return ""
-
-
-def _exit_code(output: str) -> int | None:
-    first = output[:_EDGE_CHARS].strip().splitlines()[:1]
-    last = output[-_EDGE_CHARS:].strip().splitlines()[-_EDGE_LINES:]
+def _exit_code(first: list[str], last: list[str]) -> int | None:
     for line in (*reversed(last), *first):
         if found := _EXIT_CODE.search(line):
-            return int((found[1] or found[2])[:10])
-    return None
+            return int(found[1])
+    found = _BARE_EXIT.match(first[0]) or (None if first[0].startswith("#!") else _BARE_EXIT.match(last[-1]))
+    return int(found[1]) if found else None

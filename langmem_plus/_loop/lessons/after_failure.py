@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from ..._core.attempts import command_in
+from ..._core.calls import Call
 from ..._core.clock import AppClock
 from ..._core.outcomes import short_error
 from ..._core.policy import Policy
@@ -83,7 +83,8 @@ class Reminders:
         for message in window[start:]:
             result = read_leniently(message, self.policy)
             if result and result.outcome == "failure" and (call := calls.get(result.answers)):
-                failures.append(_Failure(call["name"], short_error(result.output), command_in(call["args"])))
+                command = Call(call["name"], call["args"]).command
+                failures.append(_Failure(call["name"], short_error(result.output), command))
         return failures
 
 

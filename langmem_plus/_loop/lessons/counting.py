@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._core.attempts import arguments_of, command_in, text_likeness
+from ..._core.calls import Call, text_likeness
 from ..._core.outcomes import short_error
 from ..._core.policy import Policy
 from ..._core.rows import RecordRow
@@ -11,6 +11,7 @@ from ..._db import logs, records, scopes
 from ..._db.base import Tx
 from ..._db.logs import InjectionRow
 from ..._db.scopes import ScopeRow
+from . import error_kinds
 from .lesson import Lesson, save
 
 _SAME_JOB = 0.5
@@ -27,9 +28,8 @@ def count_results(tx: Tx, scope: ScopeRow, messages: Sequence[RecordRow], waterm
         for row in records.lessons(tx, scope_id):
             if row.id not in given_at:
                 continue
-            lesson = Lesson.of(row)
-            later = (message for message in messages if message.seq > given_at[row.id])
-            trial = next((message for message in later if _tries(message, lesson)), None)
+            later = [message for message in messages if message.seq > given_at[row.id]]
+            trial = _trial(later, Lesson.of(row))
             if trial and trial.seq > watermark:
                 _count(tx, row, succeeded=trial.outcome == "success", policy=policy)
 
@@ -46,14 +46,27 @@ def _first_given(entries: Sequence[InjectionRow], messages: Sequence[RecordRow])
     return given_at
 
 
+def _trial(later: Sequence[RecordRow], lesson: Lesson) -> RecordRow | None:
+    """The first action that follows the lesson's remedy, or else the first that the lesson should have saved."""
+    tries = [message for message in later if message.source == "tool" and _tries(message, lesson)]
+    following = [action for action in tries if lesson.change <= set(Call.ran(action).command.split())]
+    return next(iter(following or tries), None)
+
+
 def _tries(action: RecordRow, lesson: Lesson) -> bool:
     """Whether an action puts the lesson to the test. Another command, or a failure of another sort, does not."""
-    if action.source != "tool" or action.speaker != lesson.tool:
+    call = Call.ran(action)
+    if call.tool != lesson.tool:
+        return call.tool == lesson.remedy and action.outcome == "success"
+    error = short_error(action.text) if action.outcome == "failure" else ""
+    is_same_failure = bool(error) and lesson.is_for(call.tool, error, call.command)
+    if not lesson.command:
+        return action.outcome == "success" or is_same_failure
+    if not is_same_failure and (error_kinds.is_a_finding(error) or error_kinds.may_pass(error)):
         return False
-    command = command_in(arguments_of(action))
-    if lesson.command:
-        return max(text_likeness(known, command) for known in (lesson.command, lesson.remedy)) >= _SAME_JOB
-    return action.outcome == "success" or lesson.is_for(lesson.tool, short_error(action.text), command)
+    if call.only_looks and not Call(lesson.tool, {"command": lesson.remedy}).only_looks:
+        return False
+    return max(text_likeness(known, call.command) for known in (lesson.command, lesson.remedy)) >= _SAME_JOB
 
 
 def _count(tx: Tx, row: RecordRow, *, succeeded: bool, policy: Policy) -> None:

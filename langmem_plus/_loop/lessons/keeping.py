@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..._core.attempts import Advice, Attempt, arguments_of, command_in, quoted
+from ..._core.attempts import Advice, Attempt, quoted
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow, record_id
 from ..._db import logs, records
@@ -56,7 +56,7 @@ class Keeper:
             scope=self.scope.id,
             kind="lesson",
             text=text,
-            source="user" if attempt.correction else "tool",
+            source="tool" if attempt.failed.outcome == "failure" else "user",
             at=attempt.worked.at,
             state="pending" if lesson.hold_reason else "live",
             session=attempt.worked.session,
@@ -88,19 +88,21 @@ class Keeper:
 
 
 def _lesson_of(attempt: Attempt) -> Lesson:
+    before, after = attempt.before, attempt.after
+    remedy = quoted(after.command) or ", ".join(before.changed_in(after))
     return Lesson(
-        tool=attempt.tool,
+        tool=before.tool,
         error=attempt.error,
-        command=quoted(command_in(arguments_of(attempt.failed))),
-        remedy=quoted(command_in(arguments_of(attempt.worked))) or ", ".join(attempt.changed),
+        command=quoted(before.command),
+        remedy=remedy if after.tool == before.tool else after.tool,
     )
 
 
 def _citations(attempt: Attempt, lesson: RecordRow, author: str) -> list[Citation]:
-    quotes = [
-        (attempt.failed, attempt.error or attempt.shown(attempt.failed)),
-        (attempt.worked, attempt.shown(attempt.worked)),
-    ]
+    before, after = attempt.before, attempt.after
+    quotes = [(attempt.worked, after.shown_beside(before))]
+    if attempt.failed is not attempt.worked:
+        quotes.insert(0, (attempt.failed, attempt.error or before.shown_beside(after)))
     if attempt.correction:
         quotes.append((attempt.correction, quoted(attempt.correction.text)))
     return [Citation.to(message, quote, author, lesson.seq) for message, quote in quotes]

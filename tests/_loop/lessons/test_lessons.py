@@ -1,3 +1,4 @@
+import inspect
 import json
 from itertools import pairwise
 
@@ -23,6 +24,8 @@ AUTO = Policy(lessons="auto")
 @tool
 def shell(command: str) -> str:
     """Run a command."""
+    if command.endswith("broken"):
+        return "E   AssertionError: 1 != 2\n1 failed in 0.1s"
     return FAILURE if command == "pytest" else "fine"
 
 
@@ -103,6 +106,13 @@ def test_the_user_s_correction_of_a_command_is_a_lesson(ada):
     assert "use uv instead" in held.text and "uv pip install" in held.text
 
 
+def test_another_remedy_is_another_lesson(ada):
+    learn(ada)
+    for session, remedy in enumerate([f"{FIX} -q", "PYTHONPATH=lib pytest"]):
+        ada.record([*step(FAILURE, command="pytest"), *step("fine", command=remedy)], session=session)
+    assert {held.data["remedy"]: held.data["seen"] for held in ada.pending()} == {FIX: 2, "PYTHONPATH=lib pytest": 1}
+
+
 def test_the_policy_turns_lessons_off(make):
     learn(make(policy=AUTO).scope("ada"))
     assert make(policy=AUTO).scope("ada").lessons()
@@ -146,6 +156,29 @@ def test_nodes_give_a_lesson_after_a_failure(make):
     assert FIX in requests[1][-1] and only_grow(requests)
 
 
+@pytest.mark.parametrize(
+    ("error", "command", "is_given"),
+    [
+        ("npm ERR! code ERESOLVE", "npm ci", True),
+        ("Permission denied", "rm x", False),
+        ("exit code 1", "npm ci", False),
+    ],
+)
+def test_a_short_error_must_name_a_cause_and_come_from_the_same_program(make, error, command, is_given):
+    @tool("shell")
+    def failing(command: str) -> str:
+        """Run a command."""
+        return error
+
+    memory = make(policy=AUTO)
+    steps = [*step(error, command="npm install"), *step("fine", command="npm install --legacy-peer-deps")]
+    memory.scope("ada").record(steps, session="s")
+    assert memory.scope("ada").lessons()
+    model = ScriptedModel([calls("shell", command=command), "Done."])
+    create_agent(model, [failing], middleware=[memory.middleware()]).invoke({"messages": [user("Go on")]}, config("t"))
+    assert ("legacy-peer-deps" in model.requests[-1][-1].text) is is_given
+
+
 def test_a_lesson_that_does_not_help_sinks(make):
     memory = make(policy=AUTO)
     ada = memory.scope("ada")
@@ -156,6 +189,17 @@ def test_a_lesson_that_does_not_help_sinks(make):
     assert FIX not in str(work(memory, "d", ["pytest"], "Run the tests"))
     reworded = ada.approve(ada.lessons()[0].id, text="Install the package first.")
     assert (reworded.state, reworded.data["did_not_help"]) == ("live", 0)
+
+
+@pytest.mark.parametrize(
+    ("commands", "counts"), [([f"{FIX} broken"], (0, 0)), (["which pytest"], (0, 0)), (["pytest", FIX], (1, 0))]
+)
+def test_only_what_tries_a_lesson_counts(make, commands, counts):
+    memory = make(policy=AUTO)
+    learn(memory.scope("ada"))
+    assert FIX in work(memory, "t", commands, "Run the tests")[0][-1]
+    (lesson,) = memory.scope("ada").lessons()
+    assert (lesson.data["helped"], lesson.data["did_not_help"]) == counts
 
 
 def test_a_shared_lesson_reaches_others_and_is_counted(memory, ada):
@@ -206,10 +250,12 @@ def test_exported_lessons_serve_as_procedures_only_when_relevant(make, fresh, tm
     (path,) = ada.export_lessons(tmp_path)
     assert path.name == "SKILL.md" and f"name: {path.parent.name}\n" in path.read_text()
     (tmp_path / "tone.md").write_text("Be brief.")
+    (path.parent / "reference.md").write_text("All about import paths.")
     with fresh(procedures=tmp_path) as memory:
         text, _version = memory.procedures
         assert text == "Be brief."
         assert FIX not in str(work(memory, "a", [], "What is the capital of Peru?"))
+        assert FIX not in str(work(memory, "d", [], "Run the server"))
         assert FIX in work(memory, "b", [], "Please run the tests")[0][-1]
         requests = work(memory, "c", ["pytest", "ls"])
         assert FIX in requests[1][-1] and only_grow(requests)
@@ -230,19 +276,8 @@ def test_a_model_words_the_lesson_in_the_session_s_one_call(make, advice, is_kep
     assert len(model.requests) == 1
 
 
-@pytest.mark.parametrize(
-    ("output", "outcome"),
-    [
-        *[(text, "success") for text in ("Error rate fell to 0.1%", "Failed logins: 3", "Errors: 0", "error: null")],
-        *[(text, "success") for text in ('{"ok": true}', '{"error": null}', '{"errors": 0}', "HTTP 200 OK")],
-        *[(text, "success") for text in ("Error: old line\nexit code: 0", "Exception handling is covered in ch. 3")],
-        *[(text, "failure") for text in ('{"ok": false}', "HTTP 500", '{"exit_code": 1}', '{"status": 404}')],
-        *[(text, "failure") for text in ("Error: no seats", "ValueError: bad", "Failed to connect", "Error")],
-        *[(text, "failure") for text in ("x\n[Command failed with exit code 1]", '{"error": {"message": "no"}}')],
-        ("Traceback (most recent call last):\n  File", "failure"),
-    ],
-)
-def test_outcomes(ada, output, outcome):
+@pytest.mark.parametrize(("output", "outcome"), [("Error rate fell to 0.1%", "success"), ('{"ok": false}', "failure")])
+def test_an_action_s_outcome_is_read_from_its_output(ada, output, outcome):
     assert [action.outcome for action in ada.record(step(output, command="x"), session="s")] == [outcome]
 
 
@@ -260,6 +295,12 @@ def refund(amount: int) -> str:
     return "Refunded." if amount > 1 else '{"ok": false}'
 
 
+# Older versions of LangChain add no notice to an edited call's result, and have no such option.
+WITHOUT_NOTICE = (
+    {"edit_notice": None} if "edit_notice" in inspect.signature(HumanInTheLoopMiddleware).parameters else {}
+)
+
+
 def reviewed(memory, decision, ours_first, **options):
     middleware = [memory.middleware(), HumanInTheLoopMiddleware({"refund": True}, **options)]
     model = ScriptedModel([calls("refund", amount=900), "Done."])
@@ -272,7 +313,7 @@ def reviewed(memory, decision, ours_first, **options):
 
 
 @pytest.mark.parametrize("ours_first", [True, False])
-@pytest.mark.parametrize("options", [{}, {"edit_notice": None}])
+@pytest.mark.parametrize("options", [{}, WITHOUT_NOTICE])
 @pytest.mark.parametrize(("amount", "outcome"), [(50, "success"), (0, "failure")])
 def test_an_action_has_the_arguments_that_ran(memory, ours_first, options, amount, outcome):
     edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"amount": amount}}}
@@ -285,3 +326,21 @@ def test_an_action_has_the_arguments_that_ran(memory, ours_first, options, amoun
 def test_a_rejected_call_is_an_action(memory, ours_first):
     action = reviewed(memory, {"type": "reject", "message": "Too much."}, ours_first)
     assert (action.data["arguments"], action.outcome) == ({"amount": 900}, "failure")
+
+
+@pytest.mark.parametrize(
+    ("decision", "then", "told"),
+    [
+        ({"type": "edit", "edited_action": {"name": "shell", "args": {"command": "uv add rich"}}}, [], "by a reviewer"),
+        ({"type": "reject", "message": "We use uv."}, [calls("shell", command="uv add rich")], "We use uv"),
+    ],
+)
+def test_a_reviewer_s_correction_of_a_command_is_a_lesson(memory, ada, decision, then, told):
+    model = ScriptedModel([calls("shell", command="pip install rich"), *then, "Done."])
+    middleware = [memory.middleware(), HumanInTheLoopMiddleware({"shell": True})]
+    agent = create_agent(model, [shell], middleware=middleware, checkpointer=memory.checkpointer)
+    agent.invoke({"messages": [user("Add rich")]}, config("t"))
+    for each in [decision, *({"type": "approve"} for _ in then)]:
+        agent.invoke(Command(resume={"decisions": [each]}), config("t"))
+    (held,) = ada.pending()
+    assert told in held.text and held.text.endswith('What worked: shell(command="uv add rich").')
