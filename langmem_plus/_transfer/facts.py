@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._core import checks
 from .._core import labels as names
+from .._core import metadata as metadata_column
 from .._core.attributes import entity_of
 from .._core.clock import AppClock
 from .._core.errors import InputError
@@ -30,12 +31,11 @@ from .files import open_only_member
 from .files import text_of as file_text
 from .formats.common import EMPTY, Skipped, errors_at
 from .kinds import fact_format
+from .owners import ANOTHER_USER, NO_USER, listed
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0", ""), False)
-_ANOTHER_USER = "another user's"
-_NO_USER = "no user_id"
 _EXPIRED = "expired"
-_USERS_NAMED = 12
+_BAD_METADATA = "metadata that is too large or not an object"
 _EXTRACTOR = "import"
 _STORE_PAGE = 500
 
@@ -44,6 +44,7 @@ class _DatedClaim(NamedTuple):
     claim: Claim
     at: int | None
     user: str | None = None  # The user_id that the file gives it.
+    metadata: str | None = None  # As it is stored.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +64,11 @@ class FactImporter:
         users = self._users_in(path, dates) - {None}
         if user is None and len(users) > 1:
             raise InputError(
-                f"{path.name} holds the facts of several users: {_listed(users)}. Choose one with user= (--user), or "
+                f"{path.name} holds the facts of several users: {listed(users)}. Choose one with user= (--user), or "
                 "give each their own scope with memory.import_facts() (--each-user)."
             )
         if user is not None and user not in users:
-            raise InputError(f"{path.name} has no user_id {user!r}. It has: {_listed(users) or 'none'}.")
+            raise InputError(f"{path.name} has no user_id {user!r}. It has: {listed(users) or 'none'}.")
         skipped = Skipped()
 
         def chosen() -> Iterator[tuple[Labels, _DatedClaim]]:
@@ -75,7 +76,7 @@ class FactImporter:
                 if user in (None, dated.user):
                     yield labels, dated
                 else:
-                    skipped[_NO_USER if dated.user is None else _ANOTHER_USER] += 1
+                    skipped[NO_USER if dated.user is None else ANOTHER_USER] += 1
 
         return self._write(labels, [labels], chosen(), skipped)
 
@@ -92,7 +93,7 @@ class FactImporter:
         def owned() -> Iterator[tuple[Labels, _DatedClaim]]:
             for dated in self._from_file(path, dates, skipped):
                 if dated.user is None:
-                    skipped[_NO_USER] += 1
+                    skipped[NO_USER] += 1
                 else:
                     yield (*prefix, dated.user), dated
 
@@ -122,13 +123,14 @@ class FactImporter:
             if len(targets) > 1:
                 for labels in sorted(targets):  # In one order, so that two imports can't wait for each other.
                     scopes.lock(tx, labels)
-            for labels, (claim, at, _) in claims:
+            for labels, dated in claims:
                 read += 1
                 scope = scopes.lock(tx, labels)
-                if _was_imported(tx, scope, claim, at):
+                if _was_imported(tx, scope, dated):
                     continue
-                time = self.clock.now() if at is None else at
-                self.direct_writes.write(tx, scope, claim, Citation.direct(claim.text, time, _EXTRACTOR))
+                time = self.clock.now() if dated.at is None else dated.at
+                citation = Citation.direct(dated.claim.text, time, _EXTRACTOR)._replace(metadata=dated.metadata)
+                self.direct_writes.write(tx, scope, dated.claim, citation)
                 added += 1
         self.wakeup.records_changed()
         return Imported(scope=reported, read=read, added=added, model_calls=0, skipped=dict(+skipped))
@@ -144,7 +146,7 @@ class FactImporter:
 
     def _from_file(self, path: Path, dates: Dates, skipped: Skipped) -> Iterator[_DatedClaim]:
         with open_only_member(path) as member, file_text(member) as text:
-            for line, cells in fact_format(path, member)(text, skipped):
+            for line, cells, metadata in fact_format(path, member)(text, skipped):
                 with errors_at(f"line {line}"):
                     claim = self._claim(cells)
                     claim.expires_at = dates.read(cells.get("expires"))
@@ -153,7 +155,15 @@ class FactImporter:
                 if claim.expires_at is not None and claim.expires_at <= self.clock.now():
                     skipped[_EXPIRED] += 1
                 else:
-                    yield dated
+                    yield dated._replace(metadata=self._stored_metadata(metadata, skipped))
+
+    def _stored_metadata(self, metadata: Any, skipped: Skipped) -> str | None:
+        """Another program's metadata may be beyond our limits, which is no reason to refuse its fact."""
+        try:
+            return metadata_column.stored(metadata or None, self.policy)
+        except InputError:
+            skipped[_BAD_METADATA] += 1
+            return None
 
     def _claim(self, cells: dict[str, str]) -> Claim:
         if max(map(len, cells.values())) > self.policy.max_message_chars:
@@ -186,20 +196,18 @@ def _items_under(store: Any, namespace: tuple[str, ...]) -> list[Any]:
     return list(items.values())
 
 
-def _was_imported(tx: Tx, scope: ScopeRow, claim: Claim, at: int | None) -> bool:
-    """Whether an earlier import gave these words, for this time if the claim has one."""
+def _was_imported(tx: Tx, scope: ScopeRow, dated: _DatedClaim) -> bool:
+    """Whether an earlier import gave these words, with this time and this metadata if the claim has them."""
+    claim = dated.claim
     entity = entity_of(claim.entity, None, scope.labels)
     twins = records.facts_worded(tx, scope.id, entity, wording_digest(claim.text))
     if claim.attribute:
         twins = [twin for twin in twins if twin.attribute in (claim.attribute, None)]
     for citation in records.citations_of(tx, [twin.seq for twin in twins]):
-        if citation.extractor == _EXTRACTOR and citation.quote == claim.text and at in (None, citation.at):
+        same_words = citation.extractor == _EXTRACTOR and citation.quote == claim.text
+        if same_words and dated.at in (None, citation.at) and dated.metadata in (None, citation.metadata):
             return True
     return False
-
-
-def _listed(users: Iterable[str | None]) -> str:
-    return ", ".join(sorted(map(repr, users))[:_USERS_NAMED])
 
 
 def _share(cells: dict[str, str], column: str, *, default: float) -> float:

@@ -21,6 +21,7 @@ REASONING = "model's reasoning"
 # The keys under which an object holds a file's conversations, or its memories.
 CHAT_LIST_KEYS = ("conversations", "data", "items")
 MEMORY_LIST_KEYS = ("results", "memories")
+USER_KEYS = ("user_id", "userid")
 
 KNOWN_FORMATS = (
     "Chats can be OpenAI-style JSON or JSON Lines ('role' and 'content', or 'messages'), a ChatGPT or Claude export, "
@@ -34,6 +35,7 @@ class FactRow(NamedTuple):
 
     line: int
     cells: dict[str, str]
+    metadata: Any = None
 
 
 def unknown_format(what: str) -> InputError:

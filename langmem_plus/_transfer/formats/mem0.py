@@ -5,7 +5,7 @@ from typing import Any
 
 from ..files import Text
 from ..json_reader import json_values
-from .common import EMPTY, MEMORY_LIST_KEYS, FactRow, Fields, Skipped, fields_of, first, unknown_format
+from .common import EMPTY, MEMORY_LIST_KEYS, USER_KEYS, FactRow, Fields, Skipped, fields_of, first, unknown_format
 
 _RELATION = "relation of mem0's graph"
 
@@ -25,7 +25,7 @@ def rows(text: Text, skipped: Skipped) -> Iterator[FactRow]:
             if not _is_memory(memory):
                 raise unknown_format(f"line {line}: this is not a memory as mem0 gives it, with a 'memory'.")
             if memory["memory"].strip():
-                yield FactRow(line, _cells_of(memory))
+                yield FactRow(line, _cells_of(memory), memory.get("metadata"))
             else:
                 skipped[EMPTY] += 1
 
@@ -45,7 +45,7 @@ def _memories_in(value: Any, skipped: Skipped) -> list[Fields]:
 def _cells_of(memory: Fields) -> dict[str, str]:
     cells = {
         "text": memory["memory"].strip(),
-        "user": first(memory, ("user_id", "userid")),
+        "user": first(memory, USER_KEYS),
         # mem0 rewrites a memory in place, so its words date from the last update.
         "at": first(memory, ("updated_at", "updatedat", "created_at", "createdat")),
         "expires": first(memory, ("expiration_date", "expirationdate")),

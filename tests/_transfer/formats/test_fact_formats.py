@@ -57,6 +57,26 @@ def test_mem0_s_times_hold(ada, tmp_path):
     assert facts["Rents a boat"].expires_at.year == 2200
 
 
+def test_mem0_s_metadata_is_kept(ada, tmp_path):
+    memories = [
+        {
+            "memory": "Likes tea",
+            "created_at": "2024-01-02",
+            "metadata": {"Topic": "food", "password": "hunter2hunter2"},
+        },
+        {"memory": "Likes tea", "metadata": {"Topic": "drinks"}},
+        {"memory": "Plays the oboe", "metadata": {"page": "x " * 5000}},
+    ]
+    (tmp_path / "mem0.json").write_text(json.dumps(memories))
+    imported = ada.import_facts(tmp_path / "mem0.json")
+    assert imported.skipped == {"metadata that is too large or not an object": 1}
+    held = {fact.text: fact.metadata for fact in ada.facts()}
+    assert held == {"Likes tea": {"Topic": "drinks"}, "Plays the oboe": {}}
+    assert texts(ada.facts(where={"Topic": "food"})) == ["Likes tea"]
+    assert "hunter2" not in json.dumps(ada.export())
+    assert ada.import_facts(tmp_path / "mem0.json").added == 0
+
+
 def test_facts_that_name_no_user_need_a_scope(memory, tmp_path):
     (tmp_path / "facts.csv").write_text("text\nLikes tea\n")
     with pytest.raises(InputError, match="gives no user_id"):
