@@ -76,7 +76,7 @@ def import_(
     memory: Location = None,
     app: App = None,
     scope: Labels = None,
-    user: Annotated[str | None, typer.Option(help="Which speaker of a chat, or user_id of facts, is the user.")] = None,
+    user: Annotated[str | None, typer.Option(help="Which speaker or user_id in the file is the user.")] = None,
     each_user: Annotated[
         bool, typer.Option("--each-user", help="Give each user_id of the facts its own scope, under any --scope.")
     ] = False,

@@ -18,7 +18,7 @@ class Moving(ScopeBase):
         self,
         source: Any,
         *,
-        user: str | None = None,
+        user: str | int | None = None,
         use_model: bool = False,
         day_first: bool | None = None,
         dry_run: bool = False,
@@ -28,13 +28,15 @@ class Moving(ScopeBase):
         Args:
             source: The path of a file, zip or folder of chats, such as ChatGPT's or Claude's export; a LangChain chat
                 loader or history; or a list of conversations.
-            user: Which speaker is the user. Only their words become facts.
+            user: Which speaker is the user. Only their words become facts. Or a user_id, whose chats alone are taken;
+                a log that has several is refused without it.
             use_model: Extract facts with the memory's model.
             day_first: How to read 01/02/2024, where the source's other dates don't show it.
             dry_run: Only check and count, the model calls included.
         """
+        name = None if user is None else str(user)
         return self._use_cases.chat_importer.import_chats(
-            self._labels, source, user=user, use_model=use_model, day_first=day_first, dry_run=dry_run
+            self._labels, source, user=name, use_model=use_model, day_first=day_first, dry_run=dry_run
         )
 
     def import_facts(

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
 from itertools import count
@@ -34,6 +34,7 @@ from .formats.common import (
 )
 from .formats.openai_style import session_of, tidied, time_of
 from .json_reader import NotJsonError, json_values
+from .owners import ChatOwners, listed, user_id_of
 
 # Each has `is_conversation(fields)`, and `conversation(fields, skipped)`, which gives one that has "messages".
 _CONVERSATION_FORMATS = (chatgpt, claude, sharegpt)
@@ -41,7 +42,6 @@ _CONVERSATION_FORMATS = (chatgpt, claude, sharegpt)
 _ENTRY_FORMATS = (sharegpt, langchain_dicts, claude_code)
 _OTHER_FILE = "other file in the zip or folder"
 _BATCH_MESSAGES = 500
-_SPEAKERS_NAMED = 12
 
 
 class Chat(NamedTuple):
@@ -52,6 +52,15 @@ class Chat(NamedTuple):
     unnamed: int | None = None  # If the session's name was made up here, which of the source's such chats this is.
 
 
+class _Place(NamedTuple):
+    """Where a message stands, and what it takes from there if it has none of its own."""
+
+    session: Hashable  # The same for all the messages of one chat, whether or not that has a name.
+    position: int
+    last_time: int | None
+    user_id: str | None
+
+
 class ChatReader:
     """Turns any kind of source into chats, and notes who speaks in them and what was left out."""
 
@@ -60,6 +69,7 @@ class ChatReader:
         self._policy = policy
         self._dates = dates
         self._user = user
+        self._owners = ChatOwners()
         self._speakers: set[str] = set()
         self._has_senders = False  # LangChain's chat loaders give everyone the human role, and a "sender".
         self._unnamed = count()
@@ -68,13 +78,31 @@ class ChatReader:
     def chats(self) -> Iterator[Chat]:
         """Read the source from its start."""
         self.skipped.clear()
+        self._owners.restart()
+        self._speakers.clear()
         self._unnamed = count()
         return self._read_source()
+
+    def narrow_to_one_user(self) -> bool:
+        """After a first reading. If the source has several users' chats, later readings give only `user`'s."""
+        users = self._owners.users
+        if len(users) > 1:
+            if self._user not in users:
+                raise InputError(
+                    f"These are the chats of several user_ids: {listed(users)}. Choose one with user= (--user), and "
+                    "import each into their own scope."
+                )
+            self._owners.chosen = self._user
+        elif self._user not in users:
+            return False
+        if self._user not in self._speakers:  # It named a user_id, and says nothing of who speaks.
+            self._user = None
+        return True
 
     def end_first_pass(self) -> None:
         """Check what only the whole source shows."""
         self._dates.end_first_pass()
-        speakers = ", ".join(map(repr, sorted(self._speakers)[:_SPEAKERS_NAMED]))
+        speakers = listed(self._speakers)
         if self._user is not None and self._user not in self._speakers:
             raise InputError(f"Nobody called {self._user!r} speaks here. The speakers are: {speakers or 'unnamed'}.")
         if self._user is None and self._has_senders and len(self._speakers) > 1:
@@ -111,10 +139,12 @@ class ChatReader:
         for conversation in loader.lazy_load():
             yield from self._from_conversation(conversation)
 
-    def _from_list(self, values: list[Any]) -> Iterator[Chat]:
-        return self._from_values(enumerate(values, 1), unit="item")
+    def _from_list(self, values: list[Any], user_id: str | None = None) -> Iterator[Chat]:
+        return self._from_values(enumerate(values, 1), unit="item", user_id=user_id)
 
-    def _from_values(self, values: Iterable[tuple[int, Any]], *, unit: str) -> Iterator[Chat]:
+    def _from_values(
+        self, values: Iterable[tuple[int, Any]], *, unit: str, user_id: str | None = None
+    ) -> Iterator[Chat]:
         """Each value is a conversation or a single message. Single messages are gathered by their session."""
         gathered = Chat("", [])
         default: Chat | None = None  # For the messages that name no session.
@@ -122,7 +152,7 @@ class ChatReader:
         for number, value in values:
             with errors_at(f"{unit} {number}"):
                 if not _is_entry(value):
-                    yield from self._from_conversation(value)
+                    yield from self._from_conversation(value, user_id)
                     continue
                 for given in self._messages_in(value):
                     if default is None:  # Named after the first message, so that a log that has grown is found again.
@@ -134,19 +164,24 @@ class ChatReader:
                         if gathered.messages:
                             yield gathered
                         gathered = Chat(session, [], None if named else default.unnamed)
-                    if message := self._read_message(given, index=counts[session], last_time=None):
+                    place = _Place(session=named, position=counts[session], last_time=None, user_id=user_id)
+                    if message := self._read_message(given, place):
                         gathered.messages.append(message)
                     counts[session] += 1
         if gathered.messages:
             yield gathered
 
-    def _from_conversation(self, value: Any) -> Iterator[Chat]:
+    def _from_conversation(self, value: Any, user_id: str | None = None) -> Iterator[Chat]:
+        """`user_id` is that of the object round it, if there is one."""
         fields = self._plain_conversation(value)
+        user_id = user_id_of(fields_of(value)) or user_id
         wrapped = first(fields, CHAT_LIST_KEYS)
         if isinstance(wrapped, list) and "messages" not in fields:
-            yield from self._from_list(wrapped)
+            yield from self._from_list(wrapped, user_id)
             return
-        messages = self._messages_of(fields)
+        messages = self._messages_of(fields, user_id)
+        if self._owners.chosen is not None and not messages:
+            return
         if session := session_of(fields, "id"):
             yield Chat(session, messages)
         else:
@@ -161,15 +196,17 @@ class ChatReader:
                 return dict(known.conversation(fields, self.skipped))
         return fields
 
-    def _messages_of(self, conversation: Fields) -> list[IncomingMessage]:
+    def _messages_of(self, conversation: Fields, user_id: str | None) -> list[IncomingMessage]:
         entries = conversation.get("messages")
         if not isinstance(entries, list):
             raise unknown_format("this is no message or conversation of a known format.")
-        listed = (given for entry in entries for given in self._messages_in(entry))
+        given_messages = (given for entry in entries for given in self._messages_in(entry))
         last_time = self._dates.read(time_of(conversation))
+        session = session_of(conversation, "id") or object()
         messages = []
-        for index, given in enumerate(listed):
-            if message := self._read_message(given, index=index, last_time=last_time):
+        for index, given in enumerate(given_messages):
+            place = _Place(session=session, position=index, last_time=last_time, user_id=user_id)
+            if message := self._read_message(given, place):
                 messages.append(message)
                 last_time = message.at
         return messages
@@ -182,19 +219,22 @@ class ChatReader:
                 return list(known.messages(fields, self.skipped))
         return [entry]
 
-    def _read_message(self, given: Any, *, index: int, last_time: int | None) -> IncomingMessage | None:
-        """None for a message that is never captured, such as a system prompt."""
-        converted = reading.as_message(tidied(given), index + 1)
+    def _read_message(self, given: Any, place: _Place) -> IncomingMessage | None:
+        """None for a message that is never captured, such as a system prompt, or that is another user's."""
+        converted = reading.as_message(tidied(given), place.position + 1)
         message = reading.read_one(converted, self._policy)
         if message is None:
             self.skipped[PROGRAM_TEXT] += 1
             return None
+        fields = converted.additional_kwargs | fields_of(given)
+        if reason := self._owners.reason_to_skip(message, user_id_of(fields) or place.user_id, place.session):
+            self.skipped[reason] += 1
+            return None
         if not message.text and not message.calls:
             self.skipped[EMPTY] += 1
-        fields = converted.additional_kwargs | fields_of(given)
-        message.at = self._dates.read(time_of(fields)) or last_time
+        message.at = self._dates.read(time_of(fields)) or place.last_time
         if not message.id:
-            message.id = f"import-{digest(index, message.text, message.at)[:12]}"
+            message.id = f"import-{digest(place.position, message.text, message.at)[:12]}"
         if message.source == "user":
             self._attribute(message, fields)
         return message

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.errors import InputError
 from .._core.imported import Imported
@@ -34,17 +34,13 @@ class ChatImporter:
     def import_chats(
         self, labels: Labels, source: Any, *, user: str | None, use_model: bool, day_first: bool | None, dry_run: bool
     ) -> Imported:
-        """Read the source twice: first to check all of it and count, and then to write it in one transaction."""
+        """Read the source to check all of it and count, and then again to write it in one transaction."""
         if use_model and not self.extractor.uses_model:
             raise InputError("Extraction by a model was asked for, but this Memory has no model=.")
         reader = ChatReader(source, self.policy, Dates(day_first), user)
-        sessions = _Sessions()
-        sizes = Counter[tuple[str, int | None]]()
-        read = 0
-        for chat in reader.chats():
-            sessions.note(chat)
-            sizes[chat.session, chat.unnamed] += self._size(chat)
-            read += sum(bool(message.text) for message in chat.messages)
+        sessions, sizes, read = self._survey(reader)
+        if reader.narrow_to_one_user():
+            sessions, sizes, read = self._survey(reader)
         skipped = dict(+reader.skipped)
         if not any(sizes.values()):
             reasons = "".join(f" Skipped, {reason}: {number}." for reason, number in skipped.items())
@@ -60,6 +56,16 @@ class ChatImporter:
         self.wakeup.records_changed()
         model_calls = sum(map(self._model_calls, sizes.values())) if use_model else 0
         return Imported(scope=labels, read=read, added=added, model_calls=model_calls, skipped=skipped)
+
+    def _survey(self, reader: ChatReader) -> "_Survey":
+        sessions = _Sessions()
+        sizes = Counter[tuple[str, int | None]]()
+        read = 0
+        for chat in reader.chats():
+            sessions.note(chat)
+            sizes[chat.session, chat.unnamed] += self._size(chat)
+            read += sum(bool(message.text) for message in chat.messages)
+        return _Survey(sessions, sizes, read)
 
     def _size(self, chat: Chat) -> int:
         """About how many characters of it an extraction model would read."""
@@ -90,6 +96,12 @@ class _Sessions:
                 name = f"{chat.session}-{number}"
             self.chosen[chat.unnamed] = name
         return self.chosen[chat.unnamed]
+
+
+class _Survey(NamedTuple):
+    sessions: _Sessions
+    sizes: Counter[tuple[str, int | None]]  # Of each chat, by its `session` and `unnamed`.
+    read: int
 
 
 def _holds_another_chat(tx: Tx, labels: Labels, session: str, incoming: set[str]) -> bool:

@@ -218,3 +218,48 @@ def test_a_log_that_has_grown_adds_only_what_is_new_and_revives_nothing(ada):
     ada.forget(ada.episodes()[-1].id)
     assert ada.import_chats([*log, user("Bye.")]).added == 1
     assert texts(ada.episodes()) == ["Hi.", "Hello.", "Bye."]
+
+
+def row(role, content, **fields):
+    return {"role": role, "content": content, **fields}
+
+
+ADA_SAYS, TO_ADA = row("user", "I live in Porto."), row("assistant", "Porto, noted.")
+BOB_SAYS, TO_BOB = row("user", "I live in Oslo."), row("assistant", "Oslo, noted.")
+OF_ADA, OF_BOB = {"user_id": "ada"}, {"user_id": 7}
+SEVERAL_USERS = {
+    "on each row": [ADA_SAYS | OF_ADA, TO_BOB | OF_BOB, BOB_SAYS | OF_BOB, TO_ADA | OF_ADA],
+    "on the users' rows": [ADA_SAYS | OF_ADA, TO_ADA, BOB_SAYS | OF_BOB, TO_BOB],
+    "with the bot's own": [BOB_SAYS | OF_BOB, TO_BOB | {"user_id": 0}, ADA_SAYS | OF_ADA, TO_ADA | {"user_id": 0}],
+    "in sessions that overlap": [
+        ADA_SAYS | {"userId": "ada", "session": "a"},
+        BOB_SAYS | {"userId": "7", "session": "b"},
+        TO_ADA | {"session": "a"},
+        TO_BOB | {"session": "b"},
+    ],
+    "on conversations": [{"messages": [ADA_SAYS, TO_ADA]} | OF_ADA, {"messages": [BOB_SAYS, TO_BOB]} | OF_BOB],
+    "in metadata": [ADA_SAYS | {"metadata": OF_ADA}, TO_ADA, BOB_SAYS | {"metadata": OF_BOB}, TO_BOB],
+    "round lists": [{"data": [[ADA_SAYS, TO_ADA]]} | OF_ADA, {"data": [[BOB_SAYS, TO_BOB]]} | OF_BOB],
+}
+
+
+@pytest.mark.parametrize("log", SEVERAL_USERS.values(), ids=SEVERAL_USERS)
+def test_several_users_chats_are_never_poured_into_one_scope(memory, ada, log):
+    for chosen in (None, "eve"):
+        with pytest.raises(InputError, match="several user_ids: '7', 'ada'"):
+            ada.import_chats(log, user=chosen)
+    assert memory.scopes() == []
+    imported = ada.import_chats(log, user="ada")
+    assert (imported.read, imported.skipped) == (2, {"another user's": 2})
+    assert said(ada) == [("user", "I live in Porto."), ("assistant", "Porto, noted.")]
+    assert len(ada.sessions()) == 1
+
+
+@pytest.mark.parametrize("chosen", [None, 7])
+def test_one_user_and_a_bot_with_its_own_id_are_one_user_s_chat(ada, chosen):
+    assert ada.import_chats([BOB_SAYS | OF_BOB, TO_BOB | {"user_id": "bot"}], user=chosen).added == 2
+
+
+def test_a_row_without_a_user_id_is_nobody_s_among_several(ada):
+    log = [BOB_SAYS | OF_BOB, ADA_SAYS | OF_ADA, row("user", "Who am I?"), row("assistant", "A guest.")]
+    assert ada.import_chats(log, user="ada").skipped == {"another user's": 1, "no user_id": 2}
