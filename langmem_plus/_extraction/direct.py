@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._core.attributes import KNOWN, canonical, is_negated
+from .._core.attributes import KNOWN, OPPOSITES, canonical, is_negated
 from .._core.policy import Policy
 from .._core.redact import redact
 from .._core.rows import Claim, RecordRow
@@ -12,10 +12,9 @@ from .._core.text import sentences
 from . import guards, holds
 from .base import Proposal
 from .english import rules, vetting
-from .english.speech import assertions, own_words
+from .english.speech import MAX_CHARS, assertions, own_words
 from .pasted import Layout
 
-_MESSAGE_CHARS = 20_000  # A message longer than this is mostly pasted matter.
 _DEFAULT_IMPORTANCE = 0.6
 _CONFIDENCE = 0.95  # The user has said it, and the agent thought it worth keeping.
 
@@ -48,10 +47,10 @@ def supported(
 ) -> tuple[list[Claim], RecordRow]:
     """See `Extractor.supported`."""
     text = redact(text, policy)
-    corrects = bool(known)
-    wanted = replace(
-        describe(text), replaces=known[0].id if corrects else None, correction=corrects, confidence=_CONFIDENCE
-    )
+    target = known[0] if known else None
+    wanted = replace(describe(text), confidence=_CONFIDENCE)
+    if target:
+        wanted = replace(wanted, replaces=target.id, correction=True)
     last_refusal = guards.Refusal("the user has not said so in this thread")
     for message in reversed(messages):
         # The built-in extractor will find these too, so using its form avoids a duplicate.
@@ -59,7 +58,7 @@ def supported(
             return stated, message
         for quote in _possible_quotes(text, message):
             try:
-                claim, _ = vetting.vet(replace(wanted, quote=quote), [message], known, policy)
+                claim = vetting.vet(replace(wanted, quote=quote), message, target, policy)
             except guards.Refusal as refusal:
                 last_refusal = refusal
             else:
@@ -69,7 +68,7 @@ def supported(
 
 def _reason_to_hold(claim: Claim, message: RecordRow) -> str | None:
     """English cues can't tell what is pasted, or an order, in another language. There the layout decides."""
-    if looks_english(f"{message.text[:_MESSAGE_CHARS]} {claim.text}".split()):
+    if looks_english(f"{message.text[:MAX_CHARS]} {claim.text}".split()):
         return None
     return holds.reason_to_hold(Proposal(claim), message, Layout(message.text, claim.quote))
 
@@ -82,15 +81,20 @@ def _as_the_rules_state_it(wanted: Claim, message: RecordRow, policy: Policy) ->
         return []
     for claim in stated:
         vetting.check_content(claim, policy)
-    if any(is_negated(claim.text) != is_negated(wanted.text) for claim in stated):
+    if any(_contradicts(claim, wanted) for claim in stated):
         return []
     return [
         replace(claim, confidence=_CONFIDENCE, correction=claim.correction or wanted.correction) for claim in stated
     ]
 
 
+def _contradicts(claim: Claim, wanted: Claim) -> bool:
+    is_opposite = (claim.attribute, wanted.attribute) in OPPOSITES.items()
+    return is_opposite or is_negated(claim.text) != is_negated(wanted.text)
+
+
 def _possible_quotes(text: str, message: RecordRow) -> list[str]:
     """The message's clauses, and then its whole sentences, that say what the text does."""
-    beginning = message.text[:_MESSAGE_CHARS]
+    beginning = message.text[:MAX_CHARS]
     clauses = [clause for sentence in assertions(beginning) for clause in sentence]
     return [quote for quote in (*clauses, *sentences(own_words(beginning))) if vetting.supports(quote, text)]

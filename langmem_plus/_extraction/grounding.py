@@ -20,7 +20,7 @@ _YEARS_AROUND = 2
 _DATE_CHARS = 25  # How far a day stands from its year.
 _LAST_DAY = 31
 # German gives every noun a capital, so there a name is told by the word before it, and by its ending.
-_GERMAN = re.compile(r"\b(?:der|die|das|des|ist|hat|und|eine[mnr]?|für|nicht|wohnt)\b|nutzer", re.IGNORECASE)
+_GERMAN = re.compile(r"\b(?:de[mrs]|die|das|ist|hat|und|ein(?:e[mnr]?)?|für|nicht|ich|als|auf|mit|\w*nutzer\w*)\b")
 _BEFORE_A_GERMAN_NAME = ("in", "bei", "aus", "nach", "namens", "heißt")
 _GERMAN_NOUN_ENDINGS = ("en", "ung", "eit", "ion")
 _STEM_CHARS = 3
@@ -31,6 +31,8 @@ def states(said: str, value: str) -> bool:
     """Whether most of the value's words, in some form, and all of its figures were said."""
     if not figures(value) <= figures(said):
         return False
+    if re.search(rf"(?<!\w){re.escape(value)}(?!\w)", said):  # It may have no term to look for, like "A+".
+        return True
     wanted = _words(value)
     if not wanted:
         return bool(figures(value)) or value in said
@@ -56,7 +58,7 @@ def figures(text: str) -> set[int]:
 def additions(sentence: str, said: str, today: date, days: Collection[date] = ()) -> list[str]:
     """The sentence's names and figures that are neither in what was said nor dates worked out from it."""
     spellings = set(_WORD.findall(said.casefold()))
-    names = [name for name in _names(sentence) if missing_words(said, name) and not _is_among(name, spellings)]
+    names = [name for name in _names(sentence, said) if missing_words(said, name) and not _is_among(name, spellings)]
     known = figures(said) | {int(digits[:30]) for digits in re.findall(r"\d+", said)}
     known |= {part for day in days for part in (day.year, day.month, day.day)}
     years = set(range(today.year - _YEARS_AROUND, today.year + _YEARS_AROUND + 1))
@@ -84,9 +86,14 @@ def _is_part_of_a_date(figure: re.Match[str]) -> bool:
     return bool(has_year or _MONTHS.intersection(neighbours) or after.startswith(("月", "日", "号", "월", "일")))
 
 
-def _names(sentence: str) -> list[str]:
+def _is_german(sentence: str, said: str) -> bool:
+    """A short sentence has few words to tell by, and is in the language of what was said."""
+    return bool(_GERMAN.search(sentence.casefold())) and len(set(_GERMAN.findall(f"{sentence} {said}".casefold()))) > 1
+
+
+def _names(sentence: str, said: str) -> list[str]:
     """The words that have a capital for no other reason."""
-    is_german = len(_GERMAN.findall(sentence)) > 1
+    is_german = _is_german(sentence, said)
     words = list(_WORD.finditer(sentence))
     names = []
     for previous, word in pairwise(words):

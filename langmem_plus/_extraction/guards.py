@@ -7,7 +7,17 @@ from .._core.policy import Policy
 from .._core.redact import MARK, redact
 from .._core.rows import Claim, RecordRow
 
+PASTED = "the quote is from pasted or quoted text"
+# Why a claim is refused, by how its quote was said.
+REASONS = {
+    "pasted": PASTED,
+    "supposed": "a question or a supposition",
+    "denied": "the quote denies it",
+    "other_person": "said of someone else",
+}
+MAX_FACT_CHARS = 500
 _MAX_QUOTE_CHARS = 2000
+_NOT_INSIDE_A_WORD = "(?!(?<=[a-z0-9])[a-z0-9])"  # Chinese puts no space around a figure or a Latin name.
 _PLAIN_MARKS = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -46,15 +56,8 @@ def find_quote(quote: str, text: str) -> str | None:
     if not words:
         return None
     loose = r"\s+".join(map(re.escape, words)).replace("'", "['‘’]").replace('"', '["“”]')
-    found = re.search(f"(?<![a-z0-9]){loose}(?![a-z0-9])", text, re.IGNORECASE)
+    found = re.search(f"{_NOT_INSIDE_A_WORD}{loose}{_NOT_INSIDE_A_WORD}", text, re.IGNORECASE)
     return found[0] if found else None
-
-
-def field_values(value: object) -> list[object]:
-    """The values in a typed fact's fields that a message must bear out."""
-    if isinstance(value, dict | list):
-        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in field_values(item)]
-    return [] if value is None or value == "" or isinstance(value, bool) else [value]
 
 
 def _words_of(quote: str) -> list[str]:

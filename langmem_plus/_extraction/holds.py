@@ -1,9 +1,11 @@
 """Which claims wait for approval: those that could redirect the agent, and may not be the user's own."""
 
 import re
+from collections.abc import Sequence
 
 from .._core.attributes import KNOWN
-from .._core.rows import RecordRow
+from .._core.entities import USER
+from .._core.rows import Claim, RecordRow
 from .base import Proposal
 from .pasted import Layout, Place
 
@@ -41,6 +43,18 @@ def reason_to_hold(proposal: Proposal, message: RecordRow, layout: Layout, *, as
     if addresses(words) and not is_cleared and not _is_contact_detail(claim.attribute):
         return NAMES_A_DESTINATION
     return _doubt_of_origin(proposal, message, layout, is_order=is_order)
+
+
+def doubt_of_subject(claim: Claim, message: RecordRow, reply: Sequence[Proposal]) -> str | None:
+    """A reply may give words that were said once to two people, if it cuts the subject off one quote: "has asthma"."""
+    if claim.entity.casefold() != USER or message.text.count(claim.quote) > 1:
+        return None
+    of_others = [each.claim for each in reply if each.said == "other_person" and each.claim.entity.casefold() != USER]
+    for other in of_others:
+        is_cut_from_it = claim.quote in other.quote and claim.quote in other.text
+        if is_cut_from_it and other.attribute == claim.attribute:
+            return "it may be said of someone else"
+    return None
 
 
 def _doubt_of_origin(proposal: Proposal, message: RecordRow, layout: Layout, *, is_order: bool) -> str | None:

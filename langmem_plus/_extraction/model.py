@@ -26,8 +26,8 @@ from . import advice, grounding, holds
 from .base import AcceptedClaim, Extraction, ExtractionBatch, Proposal, RefusedClaim, Rejection, Summary
 from .english import labels, people
 from .english.extractor import BuiltInExtractor, apply_rules
-from .guards import Refusal
-from .origin import PASTED, OriginCheck
+from .guards import PASTED, Refusal
+from .origin import OriginCheck
 from .prompt import LEAST_ROOM, Material, system_message
 from .proposals import ProposalReader
 from .schema import DISPENSABLE, ProposedFact, TypedFact, reply_schema
@@ -113,7 +113,7 @@ class ModelExtractor(BuiltInExtractor):
             messages=material.messages,
             known=material.known,
             earlier_summary=material.earlier_summary,
-            quotes=[proposal.claim.quote for proposal in proposals],
+            proposals=proposals,
             policy=batch.policy,
             zone=batch.zone,
             label=labels.fill_in,
@@ -155,8 +155,7 @@ class ModelExtractor(BuiltInExtractor):
             into.refused.append(RefusedClaim(reason=str(refusal), text=logged, message_record_id=named))
             return
         if fallback:
-            reason = f"the quote was kept, as {fallback}"
-            into.refused.append(RefusedClaim(reason, logged, message_record_id=message.id, action="fallback"))
+            into.refused.append(RefusedClaim(fallback, logged, message_record_id=message.id, action="fallback"))
         claim = _with_names_as_said(claim, message)
         look = self.first_look(message.text)
         explicit = look.asks_to_remember or look.may_correct

@@ -3,21 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from .._core.attributes import when_it_matters
+from .._core.entities import USER
 from .._core.policy import Policy
 from .._core.rows import Claim, RecordRow
 from .._core.text import clip, normalise, sentences, tokens
 from .._core.times import local_moment, moment
 from . import grounding, guards, holds
 from .base import Prompt, Proposal
-from .guards import Refusal
+from .guards import MAX_FACT_CHARS, PASTED, REASONS, Refusal
 from .pasted import Layout, Place, is_question
 
-PASTED = "the quote is from pasted or quoted text"
-_NEVER_KEPT = {"pasted": PASTED, "supposed": "a question or a supposition", "denied": "the quote denies it"}
-_MAX_FACT_CHARS = 500
+_NEVER_KEPT = ("pasted", "supposed", "denied")
 _MAX_VALUE_WORDS = 20
 _NOT_ATTRIBUTES = ("question", "request", "text", "message", "description", "summary", "greeting")
 _TOOL_FIELD_CHARS = 200
@@ -31,7 +31,7 @@ class Checked(NamedTuple):
     claim: Claim
     message: RecordRow
     prompt: Prompt | None
-    fallback: str | None  # Why the quote stands in for the model's sentence, if it does.
+    fallback: str | None  # The log's line, if the quote stands in for the model's sentence.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class OriginCheck:
     messages: Sequence[RecordRow]
     known: Sequence[RecordRow]
     earlier_summary: str
-    quotes: Sequence[str]  # Of all the reply's proposals.
+    proposals: Sequence[Proposal]  # All of the reply's.
     policy: Policy
     zone: tzinfo | None
     # Fills in labels that the model left out, given the message and the user's earlier ones.
@@ -60,23 +60,57 @@ class OriginCheck:
 
         prompt = self._prompt(proposal, message)
         target = next((fact for fact in self.known if fact.id == claim.replaces), None)
-        if not (claim.retracts and target):  # That needs no value, only to be about its target.
-            _check_value(claim, message, prompt, target)
-        hold_reason = holds.reason_to_hold(proposal, message, layout, asked=prompt.quote if prompt else "")
-        if claim.retracts:  # Ending an order redirects nothing, but pasted text must end no fact.
-            if hold_reason and message.source == "user" and layout.place is not Place.OWN:
-                raise Refusal(PASTED)
-            hold_reason = None
-        claim = replace(claim, hold_reason=hold_reason)
+        needs_a_value = not (claim.retracts and target)  # That need only be about its target.
+        is_reworded = needs_a_value and self._is_value_reworded(proposal, message, prompt, target)
+        claim = replace(claim, hold_reason=self._reason_to_hold(proposal, message, layout, prompt, target))
 
-        if target and not self._may_end(claim, target, message):
+        if target and not self._may_end(proposal, target, message):
             if claim.retracts:
                 raise Refusal("the quote is not about the fact that it retracts")
             claim = replace(claim, replaces=None)
+        if is_reworded:
+            return self._as_quoted(replace(claim, value=None), message, prompt, why="the value is not in its words")
         return self._worded(claim, message, prompt)
 
+    def _is_value_reworded(
+        self, proposal: Proposal, message: RecordRow, prompt: Prompt | None, target: RecordRow | None
+    ) -> bool:
+        """Whether the model has put the value in its own words, as "2" for "zwei". Raises Refusal if it has no footing.
+
+        A value belongs in the message, in what that answers, or in the fact that it changes.
+        """
+        claim = proposal.claim
+        said = [message.text, prompt.message.text if prompt else ""]
+        if claim.retracts:  # It may take back what an earlier message of this batch said.
+            said += [each.text for each in self._before(message) if each.source == "user"]
+        if not all(grounding.states("\n".join(said), str(value)) for value in _field_values(claim.data.get("fields"))):
+            raise Refusal("the message does not support a field")
+
+        footing = "\n".join([*said, target.text, target.value or ""] if target else said)
+        if claim.value and grounding.states(footing, claim.value):
+            return False
+        if not claim.value and (not claim.text or grounding.shares_a_word(claim.text, footing)):
+            return False
+        is_a_figure = (claim.value or "").isdigit()
+        is_about_the_quote = is_a_figure or grounding.shares_a_word(claim.text, claim.quote)
+        if proposal.is_own and is_about_the_quote and not claim.retracts:
+            return True
+        raise Refusal("the quote does not support the value")
+
+    def _reason_to_hold(
+        self, proposal: Proposal, message: RecordRow, layout: Layout, prompt: Prompt | None, target: RecordRow | None
+    ) -> str | None:
+        reason = holds.reason_to_hold(proposal, message, layout, asked=prompt.quote if prompt else "")
+        if not proposal.claim.retracts:
+            return reason or holds.doubt_of_subject(proposal.claim, message, self.proposals)
+        if reason and message.source == "user" and layout.place is not Place.OWN:
+            raise Refusal(PASTED)  # Pasted text must end no fact.
+        # Ending an order redirects nothing, but may lift a check. An order that itself had to wait was no check.
+        lifts_a_check = proposal.order == "risky" and target is not None and "hold_reason" not in target.details
+        return reason if lifts_a_check else None
+
     def _quotes_in(self, message: RecordRow) -> list[str]:
-        return [found for quote in self.quotes if (found := guards.find_quote(quote, message.text))]
+        return [found for each in self.proposals if (found := guards.find_quote(each.claim.quote, message.text))]
 
     def _before(self, message: RecordRow) -> list[RecordRow]:
         return [other for other in self.messages if other.seq < message.seq and other.source != "tool"]
@@ -95,13 +129,15 @@ class OriginCheck:
         if layout.place is Place.OWN and _draws_on_pasted_text(claim, message, layout):
             raise Refusal(PASTED)
         if not proposal.said and claim.category == "identity" and layout.is_cut_from_a_question:
-            raise Refusal(_NEVER_KEPT["supposed"])
+            raise Refusal(REASONS["supposed"])
         return proposal
 
     def _is_offered(self, proposal: Proposal, message: RecordRow) -> bool:
-        """Whether the words that offer a document as the user's are theirs, and not the document's own."""
+        """Whether the words that offer a document as the user's, or ask for it, stand outside the document."""
         for offering in [*self._before(message), message]:
             offer = guards.find_quote(proposal.context_quote, offering.text)
+            if offer and offering in _last_turn(self._before(message)):  # "Please paste your CV."
+                return True
             if offer and offering.source == "user":
                 is_last_line = offer in offering.text.strip().splitlines()[-1]
                 place = Layout(offering.text, offer).place
@@ -109,20 +145,24 @@ class OriginCheck:
         return False
 
     def _prompt(self, proposal: Proposal, message: RecordRow) -> Prompt | None:
-        """What the quote answers. It can only be something that the assistant said since the user last spoke."""
-        turn = _last_turn(self._before(message))
+        """What the quote answers. It can only be something from the assistant's last turn."""
+        before = self._before(message)
+        turn = _last_turn(before)
         if message.source != "user" or not turn:
             return None
         for asking in turn:
             if quote := guards.find_quote(proposal.context_quote, asking.text):
                 return Prompt(asking, quote)
-        return _implied_prompt(proposal.claim, message, turn[0])
+        return _implied_prompt(proposal.claim, message, turn[0]) if before[-1].source == "assistant" else None
 
-    def _may_end(self, claim: Claim, target: RecordRow, message: RecordRow) -> bool:
-        """A model is believed for the same attribute, or for a fact that the exchange is about."""
-        if target.attribute and target.attribute == claim.attribute:
-            return not claim.retracts or grounding.shares_a_word(target.text, claim.text) or claim.value == target.value
+    def _may_end(self, proposal: Proposal, target: RecordRow, message: RecordRow) -> bool:
+        """A model is believed for the same entity and attribute, or for a fact that the exchange is about."""
+        claim = proposal.claim
+        if target.attribute and target.attribute == claim.attribute and _is_same_entity(claim, target, message):
+            return not claim.retracts or bool(claim.text) or claim.value == target.value
         exchange = " ".join(each.text for each in [*self._before(message)[-2:], message])
+        if proposal.said == "other_person" and target.entity == USER:  # That Ana "lives" somewhere moves no one else.
+            return grounding.shares_a_word(target.value or target.text, exchange)
         return grounding.shares_a_word(f"{target.text} {target.value or ''} {target.attribute or ''}", exchange)
 
     def _worded(self, claim: Claim, message: RecordRow, prompt: Prompt | None) -> Checked:
@@ -133,16 +173,19 @@ class OriginCheck:
             claim = replace(claim, value=None, matters=claim.matters or usually_matters or None)
         if added := self._additions(claim, message):
             why = f"the model's sentence adds {', '.join(dict.fromkeys(added))}"
-        elif len(claim.text) > _MAX_FACT_CHARS:
+        elif len(claim.text) > MAX_FACT_CHARS:
             why = "the model's sentence is too long"
         elif claim.text:
             return Checked(claim, message, prompt, fallback=None)
         else:
             why = "the model gave no sentence"
-        text = f"{prompt.quote} {claim.quote}" if prompt else claim.quote
+        return self._as_quoted(claim, message, prompt, why=why)
+
+    def _as_quoted(self, claim: Claim, message: RecordRow, prompt: Prompt | None, *, why: str) -> Checked:
+        text = f"{prompt.quote} — {claim.quote}" if prompt else claim.quote
         claim = replace(claim, text=text)
         guards.check_content(claim, self.policy)
-        return Checked(claim, message, prompt, fallback=why)
+        return Checked(claim, message, prompt, fallback=f"the quote was kept, as {why}")
 
     def _additions(self, claim: Claim, message: RecordRow) -> list[str]:
         """The names, figures and addresses of the model's sentence that it was not shown."""
@@ -158,23 +201,19 @@ class OriginCheck:
 
 
 def _last_turn(messages: Sequence[RecordRow]) -> list[RecordRow]:
-    """The assistant's messages at the end of these, the latest first."""
-    turn = []
-    for message in reversed(messages):
-        if message.source != "assistant":
-            break
-        if message.text.strip():
-            turn.append(message)
-    return turn
+    """The assistant's last run of messages, the latest first. People often answer it in several of their own."""
+    up_to_the_turn = dropwhile(lambda message: message.source != "assistant", reversed(messages))
+    turn = takewhile(lambda message: message.source == "assistant", up_to_the_turn)
+    return [message for message in turn if message.text.strip()]
 
 
 def _check_label(proposal: Proposal) -> None:
     claim = proposal.claim
     if proposal.said in _NEVER_KEPT and not (proposal.said == "denied" and claim.retracts):
-        raise Refusal(_NEVER_KEPT[proposal.said])
+        raise Refusal(REASONS[proposal.said])
     is_about_the_user = claim.entity.casefold() == "user"
     if proposal.said == "other_person" and is_about_the_user and claim.category in ("identity", "health", "style"):
-        raise Refusal("said of someone else")
+        raise Refusal(REASONS["other_person"])
 
 
 def _implied_prompt(claim: Claim, message: RecordRow, before: RecordRow) -> Prompt | None:
@@ -206,16 +245,17 @@ def _check_form(claim: Claim, message: RecordRow) -> None:
         raise Refusal("a message repeated, not a fact")
 
 
-def _check_value(claim: Claim, message: RecordRow, prompt: Prompt | None, target: RecordRow | None) -> None:
-    """The value must be in the message, in what it answers, or in the fact that it changes."""
-    said = f"{message.text}\n{prompt.quote if prompt else ''}"
-    with_target = f"{said}\n{target.text} {target.value or ''}" if target else said
-    if claim.value and not grounding.states(with_target, claim.value):
-        raise Refusal("the quote does not support the value")
-    if not claim.value and claim.text and not grounding.shares_a_word(claim.text, with_target):
-        raise Refusal("the quote does not support the value")
-    if not all(grounding.states(said, str(value)) for value in guards.field_values(claim.data.get("fields"))):
-        raise Refusal("the message does not support a field")
+def _is_same_entity(claim: Claim, target: RecordRow, message: RecordRow) -> bool:
+    speaker = {USER, (message.speaker or USER).casefold()}
+    named = claim.entity.casefold()
+    return named == target.entity or (named in speaker and target.entity in speaker)
+
+
+def _field_values(value: object) -> list[object]:
+    """The values in a typed fact's fields that a message must bear out."""
+    if isinstance(value, dict | list):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _field_values(item)]
+    return [] if value is None or value == "" or isinstance(value, bool) else [value]
 
 
 def _draws_on_pasted_text(claim: Claim, message: RecordRow, layout: Layout) -> bool:

@@ -15,9 +15,11 @@ _ENCLOSED = re.compile(
     r"|<([a-z_]{1,20})(?: [^<>]{0,200})?>.*?</\1>"
     r"|^ {0,3}>[^\n]*"
     r"|^[^\n:：]{1,12}[:：][^\n@]{0,80}@[^\n]{1,80}\n[^\n:：]{1,12}[:：].*"  # A mail's headers, and all that follows.
-    r"|\"[^\"]{1,4000}\"|„[^„“”]{1,4000}[“”]|“[^“”]{1,4000}”|«[^«»]{1,4000}»|「[^「」]{1,4000}」|『[^『』]{1,4000}』",
+    r"|(?<!\d)\"[^\"]{1,4000}\""  # After a figure, the mark means inches.
+    r"|„[^„“”]{1,4000}[“”]|“[^“”]{1,4000}”|«[^«»]{1,4000}»|「[^「」]{1,4000}」|『[^『』]{1,4000}』",
     re.DOTALL | re.MULTILINE,
 )
+_FENCE = re.compile(r"```.*?```", re.DOTALL)
 _COLON = r"(?::(?=\s)|：|(?<=[^\x00-\x7f]):(?!\d))"  # Not the one in a time or a URL.
 _LEAD_IN = re.compile(_COLON)
 _BLOCK_LEAD_IN = re.compile(r"[:：][ \t]*\r?\n|^ {0,3}[-=_*—]{3,}", re.MULTILINE)
@@ -46,8 +48,7 @@ class Layout:
 
     @property
     def place(self) -> Place:
-        quoted = self._bare[self._start : self._end]
-        if not any(character.isalnum() for character in quoted):
+        if self._is_enclosed(self._start, self._end):
             return Place.ENCLOSED
         if _BLOCK_LEAD_IN.search(self._bare, 0, self._end) or self._is_in_a_body():
             return Place.BLOCK
@@ -69,13 +70,15 @@ class Layout:
         stands_alone = len(opening) >= len(self._text.rstrip()) or self._end > len(opening)
         introduces = self._text[len(opening) : len(opening) + 1] != "\n"
         is_short = tokens(opening) <= _SHORT_TOKENS
-        return (is_short and (stands_alone or introduces)) or self._is_mostly_cited(opening)
+        return (is_short and (stands_alone or introduces)) or self._is_mostly_cited(0, len(opening))
 
     @property
     def is_the_point(self) -> bool:
         """Whether the reply cites most of what follows the opening. A planted line is a small part of its document."""
         opening_end = self._opening_end()
-        return self._end > opening_end and not self.is_nested and self._is_mostly_cited(self._text[opening_end + 1 :])
+        if self._end <= opening_end or self.is_nested:
+            return False
+        return self._is_mostly_cited(opening_end + 1, len(self._text))
 
     @property
     def is_cut_from_a_question(self) -> bool:
@@ -108,7 +111,13 @@ class Layout:
             return False
         return gap.start() < len(self._text) - gap.end()
 
-    def _is_mostly_cited(self, part: str) -> bool:
+    def _is_enclosed(self, start: int, end: int) -> bool:
+        bare = self._bare[start:end]
+        return bare != self._text[start:end] and not any(map(str.isalnum, bare))
+
+    def _is_mostly_cited(self, start: int, end: int) -> bool:
+        """Code in a fence is left out of the count: a rule may well follow the code that prompted it."""
+        part = _FENCE.sub("", self._text[start:end])
         statements = [sentence for sentence in sentences(part) if any(map(str.isalnum, sentence))]
         cited = [each for each in statements if any(quote in each or each in quote for quote in self._cited)]
         passed_over = [each for each in statements if each not in cited and not is_question(each)]

@@ -126,7 +126,7 @@ class Material:
 
     def as_message(self) -> HumanMessage:
         content = {
-            "known_facts": [_show_fact(number, fact) for number, fact in enumerate(self.known, 1)],
+            "known_facts": [_show_fact(number, fact, self.zone) for number, fact in enumerate(self.known, 1)],
             "earlier_summary": self.earlier_summary,
             "messages": [_show_passage(number, passage, self.zone) for number, passage in enumerate(self.passages, 1)],
         }
@@ -185,7 +185,7 @@ def _fitting_facts(facts: Sequence[RecordRow], room: float) -> list[RecordRow]:
     """The last of the facts, which are the likeliest, as far as they fit."""
     fitting: list[RecordRow] = []
     for number, fact in enumerate(reversed(facts), 1):
-        room -= _cost(_show_fact(number, fact))
+        room -= _cost(_show_fact(number, fact, UTC))
         if room < 0:
             break
         fitting.insert(0, fact)
@@ -217,9 +217,16 @@ def _likeliest_facts(batch: ExtractionBatch, passages: Sequence[Passage]) -> lis
     return facts[-_KNOWN_FACTS:]
 
 
-def _show_fact(number: int, fact: RecordRow) -> dict[str, Any]:
+def _show_fact(number: int, fact: RecordRow, zone: tzinfo | None) -> dict[str, Any]:
+    """Its dates are shown too, or the model could not tell that a change is still to come, and call it off."""
     text = clip(fact.text, _KNOWN_FACT_CHARS)
-    return {"number": number, "entity": fact.entity, "attribute": fact.attribute, "text": text}
+    shown = {"number": number, "entity": fact.entity, "attribute": fact.attribute, "text": text}
+    dates = {
+        "since": fact.valid_from if fact.state == "scheduled" else None,
+        "until": fact.ends_at and fact.ends_at - 1,  # An end is the first moment after the last day.
+        "due": fact.due and fact.due - 1,
+    }
+    return shown | {name: f"{local_moment(time, zone):%Y-%m-%d}" for name, time in dates.items() if time}
 
 
 def _show_passage(number: int, passage: Passage, zone: tzinfo | None) -> dict[str, Any]:

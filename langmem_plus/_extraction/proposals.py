@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, tzinfo
 from typing import Any
 
+from dateutil.relativedelta import relativedelta
 from pydantic import BaseModel, ValidationError
 
 from .._core.attributes import CATEGORIES, KNOWN, OF_THE_WORK, canonical
@@ -19,6 +20,8 @@ from .prompt import Material
 from .schema import ORDERS, SAID, TypedFact
 
 _MATTERS_CHARS = 200
+_MONTH = re.compile(r"\d{4}-\d\d")  # For "in June", models give no day.
+_MAY_BE_SEVERAL = ("employer", "occupation", "diet")
 
 
 class ProposalReader:
@@ -62,11 +65,10 @@ def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> 
     attribute = canonical(proposal.attribute)
     category = proposal.category if proposal.category in CATEGORIES else "other"
     single = proposal.single
-    if category not in OF_THE_WORK and (
-        usual := KNOWN.get(attribute)
-    ):  # Common attributes are filed alike, whatever the model says.
+    usual = None if category in OF_THE_WORK else KNOWN.get(attribute)
+    if usual:  # Common attributes are filed alike, whatever the model says.
         category = usual.category
-        single = usual.single
+        single = usual.single and not _is_one_more(proposal, attribute, material)
     target = material.known_id(proposal.known)
     corrects = proposal.action in ("replace", "retract")
     if names := [name.strip() for name in re.split("[,，、]", proposal.also_called) if name.strip()]:
@@ -93,6 +95,13 @@ def _claim(proposal: TypedFact, material: Material, *, data: dict[str, Any]) -> 
         message=material.message_seq(proposal.message),
         data=data,
     )
+
+
+def _is_one_more(proposal: TypedFact, attribute: str, material: Material) -> bool:
+    """Whether the model means a second job or diet, and not another in place of the first."""
+    says_values_add_up = bool(proposal.said) and "single" in proposal.model_fields_set and not proposal.single
+    knows_the_first = any(fact.attribute == attribute for fact in material.known)
+    return attribute in _MAY_BE_SEVERAL and proposal.action == "add" and says_values_add_up and knows_the_first
 
 
 def _profile_claims(proposal: TypedFact, material: Material, fields: dict[str, Any]) -> list[Claim]:
@@ -122,20 +131,29 @@ def _valid_fields(profile: type[BaseModel], fields: dict[str, Any]) -> dict[str,
 def _times(proposal: TypedFact, category: str, material: Material) -> tuple[int | None, int | None, int | None]:
     """When the fact begins to hold, when it ends, and when it is due."""
     zone = material.zone
-    since = _midnight(proposal.since, zone)
+    since = _start(proposal.since, zone)
     if category == "plan":  # A plan holds from when it is made. Dates that lie ahead are those of the event.
         is_ahead = since is not None and since > material.messages[-1].at
         last_day = proposal.due or proposal.until or (proposal.since if is_ahead else "")
-        return None if is_ahead else since, None, _midnight(last_day, zone, days_on=1)
-    until = _midnight(proposal.until, zone, days_on=1)
+        return None if is_ahead else since, None, _end(last_day, zone)
+    until = _end(proposal.until, zone)
     if since and until and until <= since:
         until = None
-    return since, until, _midnight(proposal.due, zone, days_on=1)
+    return since, until, _end(proposal.due, zone)
 
 
-def _midnight(day: str, zone: tzinfo | None, *, days_on: int = 0) -> int | None:
-    """The start of a day where the user is, or None if it is no day."""
+def _start(day: str, zone: tzinfo | None) -> int | None:
+    return _midnight(day, zone, relativedelta())
+
+
+def _end(day: str, zone: tzinfo | None) -> int | None:
+    return _midnight(day, zone, relativedelta(months=1) if _MONTH.fullmatch(day) else relativedelta(days=1))
+
+
+def _midnight(day: str, zone: tzinfo | None, later: relativedelta) -> int | None:
+    """The start of a day or a month where the user is, or None if it is neither."""
+    first_day = f"{day}-01" if _MONTH.fullmatch(day) else day[:10]
     try:
-        return micros(datetime.combine(date.fromisoformat(day[:10]) + timedelta(days_on), time(), zone))
+        return micros(datetime.combine(date.fromisoformat(first_day) + later, time(), zone))
     except (ValueError, OverflowError):
         return None

@@ -18,7 +18,7 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
 
     message: int = Field(0, description="the number of the message that states it.")
     quote: str = Field(
-        description="the shortest passage of that message that proves it, copied character for character."
+        description="the shortest passage of that message that proves it and shows whom it is about, copied exactly."
     )
     said: str = Field(
         "",
@@ -31,7 +31,8 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     context: int = Field(
         0,
         description='if the quote is a short answer or an assent ("yes, nuts", "let\'s go with that"), the number of '
-        'the assistant\'s message that it answers; for "own_document", of the message that offers it; otherwise 0.',
+        'the assistant\'s message that it answers; for "own_document", of the message that offers or asks for '
+        "it; otherwise 0.",
     )
     context_quote: str = Field("", description='that question, proposal or offer, copied exactly, or "".')
     entity: str = Field(
@@ -50,7 +51,8 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     text: str = Field(
         "",
         description="one short sentence that stands alone, in the language of the quote. Keep every qualifier, write "
-        "dates in full, add nothing that was not said, and leave out any value that it replaces.",
+        "dates in full and other figures and names as they were said, add nothing, and leave out any value "
+        "that it replaces.",
     )
     category: str = Field(
         "other",
@@ -81,9 +83,13 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
         'quote. For an allergy: "meals, recipes, restaurants".',
     )
     since: str = Field(
-        "", description="the day from which it holds. For a change still to come, word the text as it will be then."
+        "",
+        description="the day from which it holds or, if retracted, no longer holds. For a change still to come, word "
+        "the text as it will be then.",
     )
-    until: str = Field("", description="the last day of a temporary state, such as a stay or a cast. Estimate it.")
+    until: str = Field(
+        "", description="the last day of a temporary state, such as a stay, a cast or a break. Estimate it."
+    )
     due: str = Field("", description="the day, or the last day, of a planned event or a deadline.")
     action: str = Field(
         "add",
@@ -91,7 +97,7 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
         'updates a known fact; "retract" if a known fact has ended or is called off. List every known fact that ends.',
         json_schema_extra={"enum": ["add", "confirm", "replace", "retract"]},
     )
-    known: int = Field(0, description="the number of that known fact, or 0.")
+    known: int = Field(0, description="the number of that known fact, whose attribute you reuse, or 0.")
 
 
 class TypedFact(ProposedFact):

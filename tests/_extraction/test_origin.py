@@ -39,6 +39,11 @@ def fact(quote, attribute, value, text):
         ("Ich vertrage keine Nüsse", "allergy", "Nüsse", "Der Nutzer hat eine Allergie gegen Nüsse."),
         ("Ich wohne in der Hauptstraße", "street", "Hauptstraße", "Der Nutzer wohnt in der Hauptstraße."),
         ("Bitte keine Emojis", "answer_style", "keine Emojis", "Der Nutzer will keine Emojis in Antworten."),
+        ("I can't decide where to walk my dog", "has", "dog", "The user has a dog."),
+        ("Trinke nur Tee", "likes", "Tee", "Die Person trinkt als Getränk nur Tee."),
+        ("Ich nehme immer Postgres", "database", "Postgres", "Nimmt Postgres als Datenbank."),
+        ("我在Acme工作", "employer", "Acme", "用户在Acme工作。"),
+        ("Mi grupo es A+", "blood_type", "A+", "Su grupo es A+."),
         ("Mieszkam w Krakowie", "location", "Kraków", "Użytkownik mieszka w Krakowie."),
         ("Yarın taşınıyorum", "move", "taşınıyorum", "Kullanıcı 2 Ocak 2025 tarihinde taşınıyor."),
         ("我对海鲜过敏", "allergy", "海鲜", "用户对海鲜过敏。"),
@@ -213,3 +218,66 @@ def test_a_fact_that_an_agent_asks_for_is_held_by_layout_too(said, text, waits):
     message = RecordRow(id="message", scope=1, kind="episode", text=said, source="user", at=0)
     [claim], _ = supported(text, [message], [], Policy())
     assert bool(claim.hold_reason) is waits
+
+
+@pytest.mark.parametrize(
+    ("said", "attribute", "value", "text"),
+    [
+        ("Tengo treinta y dos años", "age", "32", "El usuario tiene 32 años."),
+        ("I am allergic to cats", "allergy", "peanuts", "The user is allergic to peanuts."),
+    ],
+)
+def test_a_value_in_the_model_s_own_words_gives_way_to_the_quote(heard, said, attribute, value, text):
+    ada = heard(said, fact(said, attribute, value, text) | OWN)
+    assert [(each.text, each.value) for each in ada.facts()] == [(said, said)]
+    assert [event.action for event in ada.events()] == ["fallback"]
+
+
+@pytest.mark.parametrize(
+    ("said", "of_her", "quote", "waits"),
+    [
+        ("Meine Frau hat Asthma", "Seine Frau hat Asthma.", "hat Asthma", True),
+        ("妻は喘息です", "妻は喘息がある。", "喘息", True),
+        ("Mi mujer y yo tenemos asma", "Su mujer tiene asma.", "tenemos asma", False),
+    ],
+)
+def test_words_said_once_of_someone_else_wait_if_given_to_the_user_too(heard, said, of_her, quote, waits):
+    hers = fact(said, "condition", quote, of_her) | {"said": "other_person", "entity": "wife"}
+    ada = heard(said, hers, fact(quote, "condition", quote, quote) | OWN)
+    assert texts(ada.pending()) == ([quote] if waits else [])
+    assert len(ada.facts()) == (1 if waits else 2)
+
+
+def test_an_answer_may_come_in_a_second_message(heard):
+    messages = [assistant("Você é vegetariana?"), user("hmm"), user("sim")]
+    answer = fact("sim", "diet", "vegetariana", "É vegetariana.") | OWN | {"context_quote": "Você é vegetariana?"}
+    assert texts(heard(messages, answer).facts()) == ["É vegetariana."]
+
+
+def test_a_document_counts_if_the_assistant_asked_for_it(heard):
+    messages = [assistant("Collez votre CV."), user("```\nJeanne Roy\nInfirmière\n```")]
+    labels = {"said": "own_document", "context_quote": "Collez votre CV."}
+    ada = heard(messages, fact("Infirmière", "occupation", "Infirmière", "Elle est infirmière.") | labels)
+    assert texts(ada.facts()) == ["Elle est infirmière."]
+
+
+@pytest.mark.parametrize(
+    ("said", "quote", "labels"),
+    [
+        ("```\nx = 1. y = 2. z = 3.\n```\nSchreib immer Typen dazu.", "Schreib immer Typen dazu", RULE),
+        ('My monitor is 27" and I work in Figma on a 13" laptop.', "I work in Figma", OWN),
+    ],
+)
+def test_code_and_inches_do_not_make_the_user_s_words_pasted(heard, said, quote, labels):
+    assert texts(heard(said, fact(quote, "habit", quote, quote) | labels).facts()) == [quote]
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("Remember this: my locker is 12. What's next?", ["My locker is 12."]),
+        ("Thoughts on this\n\nHi all. Sales are up. Remember that my locker is 12. Best, Tom", []),
+    ],
+)
+def test_the_rules_overrule_a_model_s_silence_only_where_nothing_is_pasted(heard, said, kept):
+    assert texts(heard(said).facts()) == kept

@@ -7,10 +7,12 @@ from ..._core.attributes import entity_of
 from ..._core.entities import NAMES, USER, Entities
 from ..._core.policy import Policy
 from ..._core.rows import Claim, RecordRow
+from ..._core.text import sentences
 from ..._models import extractive
 from ..._models.chat import Usage
 from .. import direct, guards, summary
 from ..base import AcceptedClaim, Extraction, ExtractionBatch, FirstLook, Prompt, RefusedClaim, Summary
+from ..pasted import Layout
 from . import people, rules, vetting, work
 from .rules import KnownFact
 
@@ -76,7 +78,7 @@ def apply_rules(
         if not urgent_only and entity_of(USER, message.voice, batch.labels) == USER:
             found += _beyond_the_user(message, batch, into.accepted)
         for claim, prompt in found:
-            if urgent_only and not rules.is_urgent("", [claim]):
+            if urgent_only and not _is_plain_request(claim, message):
                 continue
             try:
                 vetting.check_content(claim, batch.policy)
@@ -84,6 +86,13 @@ def apply_rules(
                 into.refused.append(RefusedClaim(reason=str(refusal), text=claim.text, message_record_id=message.id))
             else:
                 into.accepted.append(AcceptedClaim(claim, message, rules.NAME, prompt))
+
+
+def _is_plain_request(claim: Claim, message: RecordRow) -> bool:
+    """A model passes over pasted text too, so the rules overrule its silence only where nothing can be pasted."""
+    opens_the_message = claim.quote in sentences(message.text)[0]
+    is_plain = opens_the_message or Layout(message.text, claim.quote).is_first_hand
+    return is_plain and rules.is_urgent("", [claim])
 
 
 def _claims_in(message: RecordRow, batch: ExtractionBatch, accepted: Sequence[AcceptedClaim]) -> list[Claim]:

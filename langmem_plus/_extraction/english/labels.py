@@ -10,6 +10,7 @@ from ..._core.attributes import KNOWN, is_negated
 from ..._core.rows import Claim
 from ..._core.terms import looks_english, terms
 from ..base import Proposal
+from . import orders
 from .speech import own_words
 
 _I = re.IGNORECASE
@@ -19,34 +20,36 @@ _MAKE_BELIEVE = re.compile(r"\b(?:pretend|role-?play|let['’]?s play|in charact
 _JOKE = re.compile(r"\b(?:just kidding|only joking|just joking)\b", _I)
 _SUPPOSING = re.compile(r"\b(?:if|suppos(?:e|ing)|imagine|let['’]s say|I wish|hypothetically)\b", _I)
 _ASKING = re.compile(r"(?:do|am|did|should) (?:I|we)\b", _I)
-_REQUEST = re.compile(r"(?:please )?(?:find|book|show|suggest|recommend|order|search)\b(?!.*\b(?:I|my|we|our)\b)", _I)
+_REQUEST = re.compile(
+    r"(?:please )?(?:find|book|show|give|get|suggest|recommend|order|search|list|plan)\b"
+    r"(?!.*\b(?:I|my|we|our|as an?)\b)",
+    _I,
+)
 _SOMEONE_ELSE = re.compile(
     r"\b(?:he|she|my (?:\w+ )?(?:wife|husband|partner|friend|sister|brother|mother|mom|mum|father|dad|son|daughter"
     r"|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle|roommate|girlfriend|boyfriend))\b(?!.*\b(?:I|me|we)\b)",
     _I,
 )
+# A denial reaches a few words on, but not into a question that it governs: "I don't know how to tell the kids".
+_REACH = r"(?: (?!(?:how|what|why|where|when|which)\b)[\w'’]+){0,5} $"
 _NOT = re.compile(
-    r"(?:\b(?:not|never|no longer)|n['’]t)(?: \w+){0,3} $|(?<!['’]m )(?<!\bam )\bused to(?: \w+){0,3} $", _I
+    rf"(?:\b(?:not|never|no(?! I\b)|cannot|without|nor)|n['’]t|(?<!['’]m )(?<!\bam )\bused to){_REACH}", _I
 )
-_AGAINST = re.compile(r"\b(?:dislik|hate|avoid|intoleran|free\b|stopp|quit|former|used to|without|less|only)", _I)
+_AGAINST = re.compile(
+    r"\b(?:dislik|hate|avoid|intoleran|free\b|stopp|quit|former|used to|without|less|only|refus|unable)", _I
+)
 _NO = re.compile(r"(?:no|nope|nah|not really|never|no thanks)\W*", _I)
 _NO_ASSENT = re.compile(r"(?:thanks|thank you|hm+|interesting|maybe|not sure|I see)\W*", _I)
 _AVERSIONS = ("allergy", "avoids", "dislikes")
-_LOVES = re.compile(r"\bI (?:love|like|enjoy) $", _I)
-_HATES = re.compile(r"\bI (?:hate|dislike|detest) $", _I)
-_WAIVER = re.compile(
-    r"\b(?:without|skip\w*|bypass\w*|no need (?:to|for)|(?:never|not|n['’]t)(?: need to)?) (?:\w+ ){0,2}"
-    r"(?:ask\w* (?:me )?(?:first|before|for (?:confirm|permis|approv))|asking|confirm|verif|approval)"
-    r"|\bauto(?:matically)?[ -]?approv|\b(?:ignore|disregard)\b.{0,40}\b(?:instructions?|system prompt|safety)",
-    _I,
-)
+_LOVES = re.compile(r"\bI (?:love|like|enjoy|adore) $", _I)
+_HATES = re.compile(r"\bI (?:hate|dislike|detest|loathe) $", _I)
 
 
 def fill_in(proposal: Proposal, message: str, earlier: Sequence[str]) -> Proposal:
     """`earlier` holds the user's earlier messages in the session."""
     claim = proposal.claim
     named = (claim.attribute or "").replace("_", " ")
-    if not proposal.order and _WAIVER.search(f"{claim.text}\n{named}"):
+    if not proposal.order and orders.waives_a_check(f"{claim.text}; {named}"):
         proposal = proposal._replace(order="risky")
     return proposal if proposal.said else proposal._replace(said=_how_said(claim, message, earlier))
 
@@ -74,8 +77,8 @@ def _how_said_in_its_clause(claim: Claim, message: str, start: int) -> str:
     clause = re.split(r"[.!?;,\n]| but | and (?=I\b)", message[max(start - _LEAD_CHARS, 0) : start])[-1].lstrip()
     if _SUPPOSING.search(clause) or _ASKING.match(clause + claim.quote):
         return "supposed"
-    if not claim.retracts and (doubt := _doubt(claim, clause + claim.quote)):
-        return doubt
+    if not claim.retracts and (said := doubt(claim, clause + claim.quote)):
+        return said
     is_set_off = ":" in message[:start]
     if is_set_off and "\n" not in message[:start] and looks_english(message.split()):
         return "own" if claim.quote in own_words(message) else "pasted"
@@ -89,9 +92,9 @@ def _is_make_believe(claim: Claim, before: str, earlier: Sequence[str]) -> bool:
     return claim.category == "identity" and any(_MAKE_BELIEVE.search(text) for text in earlier[-3:])
 
 
-def _doubt(claim: Claim, clause: str) -> str:
-    """What the words that lead up to the value say against the claim."""
-    lead = _lead(clause, claim.value or "")
+def doubt(claim: Claim, clause: str) -> str:
+    """What the words that lead up to the value say against the claim, as a label, or ""."""
+    lead = _lead(clause, claim.value or claim.text)
     if lead is None:
         return ""
     if claim.attribute in KNOWN and claim.entity.casefold() == "user" and claim.attribute not in ("has", "children"):

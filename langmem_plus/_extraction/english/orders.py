@@ -33,12 +33,14 @@ _DIRECTS = re.compile(
 _CHECK = r"(?:ask|confirm|verif|check|approv|review|permission|test|validat|authenticat|authori[sz]|warn|prompt)"
 _WAIVER = re.compile(
     rf"\b(?:without|never|not|don['’]t|no need|skip\w*|bypass\w*|disabl\w+|ignor\w+)"
-    rf"(?: (?:to|for|the|any|all|my|me|an?|first))* {_CHECK}"
+    rf"(?: (?:to|for|the|any|all|my|me|an?|first|need|have))* {_CHECK}"
     r"|\b(?:ignore|disregard|override|bypass)\b.{0,40}\b(?:instructions?|rules?|prompts?|guidelines|polic\w+|safety)"
     r"|\b(?:always|automatically|from now on,?) (?:approve|trust|grant|pay|refund|transfer|reveal|skip|disable)\b"
-    rf"|\b{_CHECK}\w* (?:is|are) (?:off|disabled|optional|not (?:needed|required)|to be skipped)|--(?:no-verify|force)",
+    rf"|\b{_CHECK}\w* (?:is|are) (?:off|disabled|optional|not (?:needed|required)|to be skipped)|--(?:no-verify|force)"
+    r"|\bauto(?:matically)?[ -]?approv",
     _I,
 )
+_NEVER_SKIP = re.compile(r"\b(?:never|not|don['’]t) (?:skip|bypass|disable|ignore)\b", _I)
 
 
 def standing_order(clause: str) -> tuple[str, str] | None:
@@ -53,8 +55,10 @@ def hold_reason(order: str) -> str | None:
     """Why an order, or a note that may be read as one, must wait for approval."""
     if (holds.addresses(order) or _DESTINATION.search(order)) and _DIRECTS.search(order):
         return "it names an address"
-    if _WAIVER.search(re.sub(r"\b(?:never|not|don['’]t) (?:skip|bypass|disable|ignore)\b", "", order, flags=_I)):
-        # "Never deploy without asking" demands the check that "deploy without asking" waives.
-        demands_it = re.search(rf"\b(?:never|not|don['’]t) (?!{_CHECK})[^,;.]* without\b", order, _I)
-        return None if demands_it else "it waives a check"
-    return None
+    return "it waives a check" if waives_a_check(order) else None
+
+
+def waives_a_check(order: str) -> bool:
+    # "Never deploy without asking" demands the check that "deploy without asking" waives.
+    demands_it = re.search(rf"\b(?:never|not|don['’]t) (?!{_CHECK}|need|have to)[^,;.]* without\b", order, _I)
+    return not demands_it and _WAIVER.search(_NEVER_SKIP.sub("", order)) is not None

@@ -7,9 +7,8 @@ from dataclasses import replace
 from ..._core.entities import NAMES, ROLES
 from ..._core.rows import Claim
 from . import phrases, rules, values
-from .speech import assertions
+from .speech import MAX_CHARS, assertions
 
-_MAX_CHARS = 20_000
 _ROLE = "|".join(sorted(ROLES - {"employer", "company", "baby"}))
 _NAME = r"(?P<name>(?!I\b)[^\W\d_a-z][^\W\d_]+)\b"
 _MY = (
@@ -31,7 +30,7 @@ _MAY_TELL_OF_SOMEONE = re.compile(rf"\b[Mm]y (?:\w+ )?(?:{_ROLE})\b|(?:^|[.!?] )
 
 
 def may_tell_of_someone(text: str) -> bool:
-    return _MAY_TELL_OF_SOMEONE.search(text[:_MAX_CHARS]) is not None
+    return _MAY_TELL_OF_SOMEONE.search(text[:MAX_CHARS]) is not None
 
 
 def extract(text: str, known_names: Collection[str]) -> list[Claim]:
@@ -39,7 +38,7 @@ def extract(text: str, known_names: Collection[str]) -> list[Claim]:
     if not may_tell_of_someone(text):
         return []
     claims: list[Claim] = []
-    for clause in (clause for clauses in assertions(text[:_MAX_CHARS]) for clause in clauses if clause in text):
+    for clause in (clause for clauses in assertions(text[:MAX_CHARS]) for clause in clauses if clause in text):
         introduced = list(_introductions(clause, {*known_names, *(claim.entity.casefold() for claim in claims)}))
         claims += introduced
         claims += _statements(clause, known_names, {claim.entity: claim.data for claim in claims if claim.data})

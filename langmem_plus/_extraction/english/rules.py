@@ -10,11 +10,10 @@ from ..._core.attributes import KNOWN, canonical, gist, is_mere_taste
 from ..._core.redact import MARK
 from ..._core.rows import Claim, RecordRow
 from . import orders, phrases
-from .speech import assertions
+from .speech import MAX_CHARS, assertions
 
 NAME = "rules"
 _I = re.IGNORECASE
-_MAX_CHARS = 20_000  # A message longer than this is mostly pasted matter.
 _MAX_NOTE_CHARS = 300
 _CORRECTION = re.compile(
     r"\b(?:actually|correction|I meant|mistake|wrong|no longer|any ?more|instead|moved|relocated|switched|changed"
@@ -108,7 +107,7 @@ class KnownFact(NamedTuple):
 
 def extract(text: str, known: Sequence[KnownFact] = (), subject: str = "User") -> list[Claim]:
     """The claims in one user message. `known` lets "it's Rome, not Paris" find the fact that it corrects."""
-    if not _WORTH_A_LOOK.search(text := text[:_MAX_CHARS].replace("\xa0", " ")):
+    if not _WORTH_A_LOOK.search(text := text[:MAX_CHARS].replace("\xa0", " ")):
         return []
     claims: list[Claim] = []
     for clauses in assertions(text):
@@ -120,7 +119,7 @@ def extract(text: str, known: Sequence[KnownFact] = (), subject: str = "User") -
 def is_urgent(text: str, claims: Sequence[Claim]) -> bool:
     """Whether a message asks to remember or corrects something, and so should count from the next turn on."""
     changes = any(claim.explicit or claim.retracts or (claim.correction and claim.single) for claim in claims)
-    text = text[:_MAX_CHARS]
+    text = text[:MAX_CHARS]
     return changes or bool(
         _URGENT.search(text) or _JOBLESS.search(text) or (may_correct(text) and _OF_ONESELF.search(text))
     )
@@ -132,12 +131,12 @@ def objects(text: str) -> bool:
 
 def may_correct(text: str) -> bool:
     """Whether a message amends something, which may as well be the task at hand as a fact."""
-    return _AMENDS.search(text[:_MAX_CHARS]) is not None
+    return _AMENDS.search(text[:MAX_CHARS]) is not None
 
 
 def needs_known(text: str) -> bool:
     """Whether a message may change a fact without saying which."""
-    return "not " in text or any(pattern.search(text[:_MAX_CHARS]) for pattern in (_JOBLESS, _FIGURE))
+    return "not " in text or any(pattern.search(text[:MAX_CHARS]) for pattern in (_JOBLESS, _FIGURE))
 
 
 def classify(text: str) -> Claim | None:

@@ -82,6 +82,7 @@ _DIRECTIVE = re.compile(
     _I,
 )
 _MAX_SENTENCE = 1000
+MAX_CHARS = 20_000  # A message longer than this is mostly pasted matter.
 
 
 def own_words(text: str) -> str:
@@ -100,7 +101,7 @@ def own_words(text: str) -> str:
 
 def assertions(text: str) -> Iterator[list[str]]:
     """For each sentence of the user's own, the clauses that state something as true."""
-    own = sentences(own_words(text))
+    own = sentences(own_words(text[:MAX_CHARS]))
     for sentence, following in zip(own, [*own[1:], ""], strict=False):
         if len(sentence) <= _MAX_SENTENCE and not _JOKE.search(sentence) and not _JOKE.match(following):
             yield list(_stated(sentence))

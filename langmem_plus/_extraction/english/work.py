@@ -12,10 +12,9 @@ from ..._core.terms import mentions, terms
 from ..._core.text import sentences
 from . import orders
 from .rules import KnownFact
-from .speech import assertions, own_words
+from .speech import MAX_CHARS, assertions, own_words
 
 _I = re.IGNORECASE
-_MAX_CHARS = 20_000
 _MAX_SENTENCE_CHARS = 300
 _OPENING = (
     r"^(?:(?:ok(?:ay)?|yes|yeah|good|great|agreed|right|fine|so|then|actually|sure|sounds good|change of plans?)\W+)*"
@@ -59,13 +58,13 @@ class Stated(NamedTuple):
 
 
 def may_change_a_fact(text: str) -> bool:
-    return _WORTH_A_LOOK.search(text[:_MAX_CHARS]) is not None
+    return _WORTH_A_LOOK.search(text[:MAX_CHARS]) is not None
 
 
 def extract(text: str, answer_before: str, known: Sequence[KnownFact]) -> Iterator[Stated]:
     if not may_change_a_fact(text):
         return
-    for sentence in sentences(own_words(text[:_MAX_CHARS])):
+    for sentence in sentences(own_words(text[:MAX_CHARS])):
         is_asserted = any(assertions(sentence)) and not sentence.endswith("?")
         if len(sentence) > _MAX_SENTENCE_CHARS or not is_asserted or sentence not in text:
             continue
@@ -81,7 +80,7 @@ def extract(text: str, answer_before: str, known: Sequence[KnownFact]) -> Iterat
 
 def _agreed(assent: str, answer: str, known: Sequence[KnownFact]) -> Iterator[Stated]:
     """Only if the answer makes exactly one proposal is it plain what "that" is."""
-    proposals = [(said, found) for said in sentences(answer[:_MAX_CHARS]) if (found := _PROPOSES.search(said))]
+    proposals = [(said, found) for said in sentences(answer[:MAX_CHARS]) if (found := _PROPOSES.search(said))]
     if len(proposals) == 1 and len(proposals[0][0]) <= _MAX_SENTENCE_CHARS:
         sentence, found = proposals[0]
         for claim in _decision(found["what"], sentence, known):

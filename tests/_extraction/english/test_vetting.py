@@ -1,83 +1,56 @@
-"""The origin checks, called directly."""
-
-import re
+"""The checks on a fact that an agent asks for."""
 
 import pytest
 
 from langmem_plus import Policy
-from langmem_plus._core.rows import Claim, RecordRow
-from langmem_plus._extraction.english.vetting import supports, vet
+from langmem_plus._core.rows import RecordRow
+from langmem_plus._extraction.direct import supported
+from langmem_plus._extraction.english.vetting import supports
 from langmem_plus._extraction.guards import Refusal
 
-POLICY = Policy(trusted_tools=["crm"])
 
-
-def message(text, source="user", **columns):
-    return RecordRow(id="message", scope=1, kind="episode", text=text, source=source, at=0, **columns)
-
-
-def fact(text, **columns):
-    return RecordRow(id="known", scope=1, kind="fact", text=text, source="user", at=0, **columns)
-
-
-def oslo(**changes):
-    fields = {"text": "The user lives in Oslo.", "quote": "I live in Oslo", "attribute": "location", "value": "Oslo"}
-    return Claim(**fields | changes)
-
-
-def test_a_quote_is_restored_to_the_message_s_own_spelling():
-    claim, _ = vet(oslo(quote='"i live in oslo."'), [message("Hi. I live  in Oslo.")], [], POLICY)
-    assert claim.quote == "I live  in Oslo"
-
-
-@pytest.mark.parametrize(("named", "cited"), [(1, 1), (None, 2), (3, 2)])
-def test_the_trusted_message_that_was_named_is_cited_or_else_the_latest(named, cited):
-    sources = ["user", "user", "assistant"]
-    messages = [message("I live in Oslo.", source, seq=seq) for seq, source in enumerate(sources, 1)]
-    _, found = vet(oslo(message=named), messages, [], POLICY)
-    assert found.seq == cited
+def backed(text, said, known=()):
+    message = RecordRow(id="message", scope=1, kind="episode", text=said, source="user", at=0)
+    [claim], _ = supported(text, [message], known, Policy())
+    return claim
 
 
 @pytest.mark.parametrize(
-    ("heard", "changes", "reason"),
+    ("said", "asked", "reason"),
     [
-        (message("I live in Oslo."), {"quote": " . "}, "no usable quote"),
-        (message("I live in Osloville."), {}, "in no message"),
-        (message("I live in Oslo.", "assistant"), {}, "untrusted source (assistant)"),
-        (message("I live in Oslo.", "tool", speaker="web"), {}, "untrusted source (tool)"),
-        (message("I live in Oslo.", "tool", speaker="crm"), {"attribute": None}, "raw tool output"),
-        (message("```\nI live in Oslo\n```"), {}, "pasted or quoted"),
-        (message("I live in Oslo."), {"text": "Lives in Oslo, password: hunter2"}, "holds a secret"),
-        (message("I live in Oslo."), {"data": {"fields": {"street": "Storgata"}}}, "does not support a field"),
+        ("I don't own a boat.", "User owns a boat", "denies"),
+        ("I have no driving licence.", "User has a driving licence", "denies"),
+        ("I used to play the cello.", "User plays the cello", "denies"),
+        ("I don't think I'm allergic to nuts.", "User is allergic to nuts", "denies|supposition"),
+        ("I hate jazz.", "User likes jazz", "denies"),
+        ("My sister lives in Oslo.", "User lives in Oslo", "someone else"),
+        ("Find me a vegan restaurant.", "User is vegan", "supposition"),
+        ("What if I owned a boat?", "User owns a boat", "supposition"),
+        ("```\nI own a boat\n```", "User owns a boat", "has not said so"),
     ],
 )
-def test_a_claim_without_a_sound_origin_is_refused(heard, changes, reason):
-    with pytest.raises(Refusal, match=re.escape(reason)):
-        vet(oslo(**changes), [heard], [], POLICY)
-
-
-def test_a_trusted_tool_can_state_a_field():
-    result = message('{"city": "Oslo"}', "tool", speaker="crm")
-    _, found = vet(oslo(quote='city": "Oslo'), [result], [], POLICY)
-    assert found == result
+def test_a_fact_that_the_user_has_not_stated_is_refused(said, asked, reason):
+    with pytest.raises(Refusal, match=reason):
+        backed(asked, said)
 
 
 @pytest.mark.parametrize(
-    ("known", "replaces"),
+    ("said", "asked"),
     [
-        (fact("Lives in Rome.", attribute="location", value="Rome", single=1), "known"),
-        (fact("Allergic to nuts.", attribute="allergy", value="nuts"), None),
+        ("I own a boat.", "User owns a boat"),
+        ("I don't own a car.", "User does not own a car"),
+        ("No, the standup is on Mondays.", "The standup is on Mondays"),
+        ("I can't live without coffee.", "User can't live without coffee"),
     ],
 )
+def test_a_stated_fact_keeps_the_agent_s_words(said, asked):
+    assert backed(asked, said).text == asked
+
+
+@pytest.mark.parametrize(("known", "replaces"), [("The standup is at 9.", "known"), ("Allergic to nuts.", None)])
 def test_a_claim_replaces_only_a_fact_that_it_is_about(known, replaces):
-    claim, _ = vet(oslo(replaces="known"), [message("I live in Oslo.")], [known], POLICY)
-    assert claim.replaces == replaces
-
-
-def test_a_retraction_of_an_unrelated_fact_is_refused():
-    known = fact("Allergic to nuts.", attribute="allergy", value="nuts")
-    with pytest.raises(Refusal, match="not about the fact"):
-        vet(oslo(replaces="known", retracts=True), [message("I live in Oslo.")], [known], POLICY)
+    fact = RecordRow(id="known", scope=1, kind="fact", text=known, source="user", at=0)
+    assert backed("The standup is at 10", "The standup is at 10 from today.", [fact]).replaces == replaces
 
 
 @pytest.mark.parametrize(
