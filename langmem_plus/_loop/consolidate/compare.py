@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ..._core.attributes import OPPOSITES
+from ..._core.attributes import KNOWN, OPPOSITES
 from ..._core.policy import Policy
 from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
@@ -115,6 +115,8 @@ def is_same(claim: Claim, fact: RecordRow) -> bool:
         return one_line(fact.text) == one_line(claim.text)
     same_text = says_the_same(fact.text, claim.text)
     if _has_same_value(claim, fact):
+        if _sentences_disagree(claim, fact):
+            return False
         return same_text or not claim.correction or claim.replaces is not None
     if fact.id == claim.same_as:
         return _is_paraphrase(claim, fact)
@@ -129,15 +131,30 @@ def _has_same_value(claim: Claim, fact: RecordRow) -> bool:
     return fact.attribute == claim.attribute and says_the_same(fact.value or "", claim.value or claim.text)
 
 
+def _sentences_disagree(claim: Claim, fact: RecordRow) -> bool:
+    """The value may be "metformin" both times, while 500 mg becomes 850 mg, or "takes" becomes "does not take"."""
+    if claim.retracts:
+        return False
+    new, old = _figures(claim.text), _figures(fact.text)
+    changes_a_figure = bool(new - old and old - new)
+    # A common attribute gives the sense itself: "can't eat nuts" repeats an allergy.
+    changes_the_sense = claim.attribute not in KNOWN and is_negated(claim.text) != is_negated(fact.text)
+    return changes_a_figure or changes_the_sense
+
+
+def _figures(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))
+
+
 def _is_paraphrase(claim: Claim, fact: RecordRow) -> bool:
-    """A model's word is taken for a paraphrase, but not where a mark, a denial or a one-valued attribute differs."""
+    """A model's word is taken for a paraphrase, unless a mark or a denial differs, or a slip would cost much."""
     claim_value = claim.value or claim.text
     fact_value = fact.value or ""
     if marks(claim_value) != marks(fact_value):
         return False
     if is_negated(fact.text) != is_negated(claim.text):
         return False
-    if fact.single:
+    if fact.single or fact.category == "health":
         return includes(fact.text, claim_value) or includes(claim.text, fact_value)
     return True
 

@@ -11,7 +11,7 @@ from ..._core.entities import NAMES, USER, KnownEntity, names_of
 from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.terms import mentions
-from ..._core.wording import wording_digest
+from ..._core.wording import says_the_same, wording_digest
 from ..._db import candidates, records, scopes
 from . import compare, timeline, waiting
 from .compare import Order, Statement, Verdict
@@ -175,6 +175,8 @@ class Ledger(Versions):
         changes = _stronger_of_both(statement, fact)
         if is_new_source:
             changes["confidence"] = self._raised(max(fact.confidence or 0, claim.confidence))
+        if not says_the_same(claim.text, fact.text):
+            self.log("merged", "it was said again in other words, which why() shows", fact)
         change = Change.CONFIRMED
         if compare.order(statement, fact, self.policy) is Order.NEWER:
             changes.update(state="live", confirmed_at=citation.at, turn=statement.turn, faded_at=None)

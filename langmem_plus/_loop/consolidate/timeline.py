@@ -16,20 +16,45 @@ def schedule(
     versions: Versions, statement: Statement, same: Sequence[RecordRow], rivals: Sequence[RecordRow]
 ) -> RecordRow:
     """Keep a change until its date. It takes the place of one for the same day, or of itself on another."""
-    claim, start = statement.claim, statement.holds_from
-    for fact in same:
-        if fact.state == "scheduled" and (fact.valid_from, fact.ends_at) == (start, claim.valid_until):
-            versions.cite(statement, fact)
-            return fact
-    replaced = next((fact.id for fact in rivals if fact.state in HELD and claim.correction), None)
-    for fact in (*same, *rivals):
-        if fact.state == "scheduled" and (fact in same or fact.id == claim.replaces or fact.valid_from == start):
-            versions.end(fact, "retracted", statement.citation.at, "called off before it began")
-            replaced = replaced or fact.replaces
+    if known := _already_scheduled(statement, same):
+        versions.cite(statement, known)
+        return known
+
+    called_off = _called_off_by(statement, same, rivals)
+    for fact in called_off:
+        versions.end(fact, "retracted", statement.citation.at, "called off before it began")
+
     kin = next((fact for fact in (*rivals, *same) if fact.state in (*HELD, "scheduled")), None)
-    scheduled = versions.insert(statement, versions.draft(statement, "scheduled", kin)._replace(replaces=replaced))
+    draft = versions.draft(statement, "scheduled", kin)
+    scheduled = versions.insert(statement, draft._replace(replaces=_to_replace(statement.claim, rivals, called_off)))
     versions.log("scheduled", "it takes effect on a later date", scheduled)
     return scheduled
+
+
+def _already_scheduled(statement: Statement, same: Sequence[RecordRow]) -> RecordRow | None:
+    dates = (statement.holds_from, statement.claim.valid_until)
+    return next((fact for fact in _scheduled(same) if (fact.valid_from, fact.ends_at) == dates), None)
+
+
+def _called_off_by(statement: Statement, same: Sequence[RecordRow], rivals: Sequence[RecordRow]) -> list[RecordRow]:
+    """The same change on other dates, the change that the statement names, and any other for the same day."""
+    displaced = [
+        fact
+        for fact in _scheduled(rivals)
+        if fact.id == statement.claim.replaces or fact.valid_from == statement.holds_from
+    ]
+    return _scheduled(same) + displaced
+
+
+def _to_replace(claim: Claim, rivals: Sequence[RecordRow], called_off: Sequence[RecordRow]) -> str | None:
+    """The id of the fact that a change will end: the one that it corrects, or that a change called off would have."""
+    corrected = [fact.id for fact in rivals if fact.state in HELD and claim.correction]
+    inherited = [fact.replaces for fact in called_off if fact.replaces]
+    return next(iter(corrected + inherited), None)
+
+
+def _scheduled(facts: Sequence[RecordRow]) -> list[RecordRow]:
+    return [fact for fact in facts if fact.state == "scheduled"]
 
 
 def schedule_end(versions: Versions, fact: RecordRow, at: int) -> RecordRow:
@@ -70,13 +95,15 @@ def keep_from_resuming(versions: Versions, fact: RecordRow) -> None:
             versions.update(version, resumes=None)
 
 
-def new_dates(claim: Claim, fact: RecordRow) -> dict[str, int]:
-    """The dates that a repeat moves. It makes a lasting fact temporary only if it is meant as a correction."""
-    dates = {}
+def new_dates(claim: Claim, fact: RecordRow) -> dict[str, int | None]:
+    """The dates that a repeat moves. Only a correction makes a lasting fact temporary, or calls its end off."""
+    dates: dict[str, int | None] = {}
     if claim.due is not None:
         dates["due"] = claim.due
     if claim.valid_until is not None and (fact.ends_at is not None or claim.correction):
         dates["ends_at"] = claim.valid_until
+    elif claim.replaces == fact.id and fact.resumes is None:
+        dates["ends_at"] = None
     return dates
 
 
