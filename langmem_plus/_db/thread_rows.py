@@ -1,11 +1,11 @@
 """Whole rows of a thread's tables, by column name, for the work that treats all of those tables alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from . import checkpoints
 from .base import Tx
-from .checkpoints import Thread
+from .checkpoints import Saved, Thread
 
 ThreadRow = dict[str, Any]
 
@@ -19,9 +19,22 @@ _SERIALISED = {
 }
 
 
-def read(tx: Tx, table: str, thread_id: int) -> list[ThreadRow]:
+def read(tx: Tx, table: str, thread_id: int) -> Iterator[ThreadRow]:
+    """Each row is made when it is reached. Many objects that live long would set off a full garbage collection."""
     columns = _columns(table)
-    return [dict(zip(columns, row, strict=True)) for row in checkpoints.rows(tx, table, thread_id)]
+    return (dict(zip(columns, row, strict=True)) for row in checkpoints.rows(tx, table, thread_id))
+
+
+def checkpoints_in_order(tx: Tx, thread_id: int) -> Iterator[tuple[str, Saved]]:
+    """Each with its namespace, oldest first."""
+    sql = f"SELECT ns, {', '.join(Saved._fields)} FROM checkpoints WHERE thread = ? ORDER BY id"
+    return ((ns, Saved(*rest)) for ns, *rest in tx.all(sql, thread_id))
+
+
+def refs_by_value(tx: Tx, thread_id: int) -> dict[tuple[str, str], str]:
+    """The `refs` of each channel value that holds messages, by its namespace and name."""
+    sql = "SELECT ns, name, refs FROM channel_values WHERE thread = ? AND refs IS NOT NULL"
+    return {(ns, name): refs for ns, name, refs in tx.all(sql, thread_id)}
 
 
 def write(tx: Tx, table: str, thread_id: int, rows: Iterable[ThreadRow], *, replace: bool = False) -> None:
@@ -33,6 +46,10 @@ def write(tx: Tx, table: str, thread_id: int, rows: Iterable[ThreadRow], *, repl
 def _columns(table: str) -> list[str]:
     columns, _ = checkpoints.TABLES[table]
     return columns.split(", ")
+
+
+def count_checkpoints(tx: Tx, thread_id: int) -> int:
+    return int(tx.value("SELECT count(*) FROM checkpoints WHERE thread = ?", thread_id))
 
 
 def fingerprint(tx: Tx, thread: Thread) -> tuple[object, ...]:

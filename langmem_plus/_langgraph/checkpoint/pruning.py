@@ -1,12 +1,12 @@
 """Removing some of a thread's checkpoints, and then whatever only they used."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from ..._core.errors import InputError
-from ..._db import checkpoints
+from ..._db import checkpoints, thread_rows
 from ..._db.base import Tx
 from ..._db.checkpoints import ROOT_NS, Saved, Thread
 from ..._db.codecs import message_ranges
@@ -24,7 +24,20 @@ def value_name(channel: str, version: object) -> str:
 class HistoryEntry(NamedTuple):
     saved: Saved
     metadata: dict[str, Any]
-    values: dict[str, str]  # The name of each channel's value.
+    versions: dict[str, Any]  # By channel.
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The name of each channel's value."""
+        return {channel: value_name(channel, version) for channel, version in self.versions.items()}
+
+
+def entries_of(tx: Tx, thread: Thread, serde: SerializerProtocol) -> Iterator[tuple[str, HistoryEntry]]:
+    """Each checkpoint with its namespace, oldest first. One is decoded only when it is reached."""
+    for ns, saved in thread_rows.checkpoints_in_order(tx, thread.id):
+        metadata = loads(serde, saved.meta_type, saved.meta)
+        versions = loads(serde, saved.type, saved.body)["channel_versions"]
+        yield ns, HistoryEntry(saved, metadata, versions)
 
 
 class History:
@@ -36,12 +49,10 @@ class History:
         self._thread = thread
         self._stored_values = checkpoints.value_names(tx, thread.id)
         self._replayed_channels: set[tuple[str, str]] = set()  # Each with its namespace.
-        for ns, saved in checkpoints.of_thread(tx, thread.id):
-            metadata = loads(serde, saved.meta_type, saved.meta)
-            versions = loads(serde, saved.type, saved.body)["channel_versions"]
-            values = {channel: value_name(channel, version) for channel, version in versions.items()}
-            self.entries[ns, saved.id] = HistoryEntry(saved, metadata, values)
-            self._replayed_channels.update((ns, channel) for channel in private.replayed_channels(metadata, versions))
+        for ns, entry in entries_of(tx, thread, serde):
+            self.entries[ns, entry.saved.id] = entry
+            replayed = private.replayed_channels(entry.metadata, entry.versions)
+            self._replayed_channels.update((ns, channel) for channel in replayed)
 
     def newest(self, count: int, since: int | None = None) -> set[Key]:
         """Each namespace's latest checkpoints, and what they need. A finished call of a subgraph keeps none."""
