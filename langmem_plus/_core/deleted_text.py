@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from .blocks import RECALLED, escape, recalled_content, replace_recalled
-from .terms import terms
+from .terms import STOP_WORDS, terms
 from .text import digest, sentence_spans
 
 MARK = "[forgotten]"
@@ -23,28 +24,56 @@ class DeletedText:
     """`texts` are the deleted records' own, longest first, and `values` those of the deleted facts.
 
     `summaries` says whether a summary went too, and `clean_blocks` has the marks of the blocks that are known not to
-    have shown it. A recalled block is treated as opaque text: nothing here knows how records are rendered in one.
+    have shown it. `phrases` are the `phrases_in` the deleted facts that no other fact has.
+
+    A recalled block is treated as opaque text: nothing here knows how records are rendered in one.
     """
 
     texts: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
     summaries: bool = False
     clean_blocks: list[str] = field(default_factory=list)
+    phrases: list[str] = field(default_factory=list)
 
     def names_value(self, text: str) -> bool:
         """Whether the text has every word of a deleted fact's value."""
-        if not self._value_terms:
-            return False
-        # Making terms is slow, and the same words recur from text to text, so each word is first tried alone, once.
-        words = set(text.split())
-        for word in words - self._words_seen:
-            if not self._all_value_terms.isdisjoint(terms(word)):
-                self._telling_words.add(word)
-            self._words_seen.add(word)
-        if words.isdisjoint(self._telling_words):
+        if self._common_word_values and self._common_word_values.search(text):
+            return True
+        if not self._has_word_of_value(text):
             return False
         text_terms = set(terms(text))
         return any(value <= text_terms for value in self._value_terms)
+
+    def repeats(self, text: str) -> bool:
+        """For what a model said once it had seen a fact. It need not give the whole of a long value to tell it."""
+        if self.names_value(text):
+            return True
+        return bool(self.phrases) and self._has_word_of_value(text) and not phrases_in(text).isdisjoint(self.phrases)
+
+    def apart_from(self, texts: Iterable[str]) -> "DeletedText":
+        """Without the phrases that these have too. An answer that uses one may have it from there."""
+        phrases = set(self.phrases)
+        if not phrases:
+            return self
+        for text in filter(self._has_word_of_value, texts):
+            phrases -= phrases_in(text)
+        return replace(self, phrases=sorted(phrases))
+
+    def _has_word_of_value(self, text: str) -> bool:
+        """Making terms is slow, and the same words recur from text to text, so each word is tried only once."""
+        if not self._value_terms:
+            return False
+        words = set(text.split())
+        new_words = words - self._words_seen
+        if self._has_value_term(" ".join(new_words)):  # One call clears most texts.
+            self._telling_words.update(filter(self._has_value_term, new_words))
+        self._words_seen.update(new_words)
+        return not words.isdisjoint(self._telling_words)
+
+    def _has_value_term(self, words: str) -> bool:
+        if not self._all_value_terms.isdisjoint(STOP_WORDS):  # These are terms only where they stand alone.
+            return any(not self._all_value_terms.isdisjoint(terms(word)) for word in words.split())
+        return not self._all_value_terms.isdisjoint(terms(words))
 
     def copies(self, text: str) -> bool:
         """Whether the text holds a deleted one, or is a passage of one."""
@@ -67,11 +96,11 @@ class DeletedText:
                 text = text.replace(deleted, MARK)
         return text
 
-    def without_sentences(self, text: str, *, naming_values: bool) -> str:
-        """The text with a mark for each sentence that was deleted, and perhaps each that names a deleted value."""
+    def without_sentences(self, text: str, *, repeating: bool) -> str:
+        """The text with a mark for each sentence that was deleted, and perhaps each that repeats a deleted fact."""
 
         def goes(sentence: str) -> bool:
-            return sentence in self.texts or (naming_values and self.names_value(sentence))
+            return sentence in self.texts or (repeating and self.repeats(sentence))
 
         return mark_sentences(text, goes)
 
@@ -150,6 +179,12 @@ class DeletedText:
         return [found for value in self.values if (found := set(terms(value)))]
 
     @cached_property
+    def _common_word_values(self) -> re.Pattern[str] | None:
+        """Values such as "Will" or "IT" are no search terms. A capital within a sentence tells them from other uses."""
+        names = [re.escape(value) for value in self.values if _is_name_in_common_words(value)]
+        return re.compile(rf"(?<=[\w,:] )(?:{'|'.join(names)})(?!\w)") if names else None
+
+    @cached_property
     def _all_value_terms(self) -> set[str]:
         return set().union(*self._value_terms)
 
@@ -180,6 +215,16 @@ class DeletedText:
         return {passage for text in self._escaped for passage in _passages(text)}
 
 
+def phrases_in(text: str) -> set[str]:
+    """Each two neighbouring terms. A single character, as Chinese and Japanese have, says too little to count."""
+    return {f"{first} {second}" for first, second in pairwise(term for term in terms(text) if len(term) > 1)}
+
+
+def as_text(value: object) -> str:
+    """Plain data, such as a call's arguments, in a form whose words can be searched."""
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\\n", " ")
+
+
 def block_mark(block: str) -> str:
     return digest(recalled_content(block))
 
@@ -192,6 +237,11 @@ def mark_sentences(text: str, goes: Callable[[str], bool]) -> str:
         return text
     cut = "".join(marked)
     return cut if cut.replace(MARK, "").strip() else MARK
+
+
+def _is_name_in_common_words(value: str) -> bool:
+    words = _WORD.findall(value.casefold())
+    return bool(words) and STOP_WORDS.issuperset(words) and not value.islower()
 
 
 def _is_id(key: object) -> bool:

@@ -11,7 +11,10 @@ from .._core.times import real_now
 from . import logs, records
 from .base import Tx
 from .codecs.thread_work import THREAD_WORK
+from .scopes import SessionRow
 
+_AFTER_EVERY_RECORD = 2**62
+_USER_MESSAGES = "FROM records WHERE scope = ? AND session = ? AND kind = 'episode' AND source = 'user'"
 _SUMMARIES = "kind <> 'episode' AND kind = 'summary'"  # The first half lets the partial index serve.
 
 
@@ -32,6 +35,14 @@ class JobFailure(NamedTuple):
     id: int
     session: str
     error: str
+
+
+class Reply(NamedTuple):
+    """Enough of what the assistant or a tool said to tell whether it repeats a fact."""
+
+    seq: int
+    text: str  # Empty for a tool, whose output is not its caller's doing.
+    data: str | None  # A tool's only. It has the call's arguments.
 
 
 class RunningSummary(NamedTuple):
@@ -104,6 +115,55 @@ def delete_running_summaries(tx: Tx, ids: Sequence[int]) -> None:
 def summaries_with(tx: Tx, scope_id: int, words: Sequence[str]) -> list[RecordRow]:
     condition, patterns = logs.containing(tx, ["text"], words)
     return records.select(tx, scope_id, f"{_SUMMARIES} AND ({condition}) ORDER BY at, seq", *patterns)
+
+
+def exchange(tx: Tx, message: RecordRow) -> list[RecordRow]:
+    """Every version of a message, each with the replies that follow it before the user speaks again."""
+    session = message.session or ""
+    versions = records.by_message_ids(tx, message.scope, session, [message.message_id or ""]) or [message]
+    rows: dict[int, RecordRow] = {}
+    for version in versions:
+        sql = f"SELECT seq {_USER_MESSAGES} AND seq > ? ORDER BY seq LIMIT 1"
+        next_asked = tx.value(sql, message.scope, session, version.seq) or _AFTER_EVERY_RECORD
+        between = "session = ? AND kind = 'episode' AND seq >= ? AND seq < ? ORDER BY seq"
+        rows |= {row.seq: row for row in records.select(tx, message.scope, between, session, version.seq, next_asked)}
+    return list(rows.values())
+
+
+def replies_since(tx: Tx, scope_id: int, session: str, seq: int) -> list[Reply]:
+    """Those of the turn that has this message, and of all later turns."""
+    asked = tx.value(f"SELECT seq {_USER_MESSAGES} AND seq <= ? ORDER BY seq DESC LIMIT 1", scope_id, session, seq)
+    sql = """
+        SELECT seq, CASE WHEN source = 'tool' THEN '' ELSE text END, CASE WHEN source = 'tool' THEN data END
+        FROM records WHERE scope = ? AND session = ? AND seq > ? AND kind = 'episode'
+            AND source IN ('assistant', 'tool') ORDER BY seq
+    """
+    return list(map(Reply._make, tx.all(sql, scope_id, session, asked or 0)))
+
+
+def user_texts(tx: Tx, scope_id: int, session: str) -> dict[int, str]:
+    """What the user said in a session, by `seq`."""
+    return dict(tx.all(f"SELECT seq, text {_USER_MESSAGES}", scope_id, session))
+
+
+def first_injection_since(tx: Tx, scope_id: int, session: str, at: int) -> int | None:
+    sql = "SELECT min(seq) FROM injections WHERE scope = ? AND session = ? AND at >= ?"
+    seq: int | None = tx.value(sql, scope_id, session, at)
+    return seq
+
+
+def asking_message(tx: Tx, injection: int) -> list[str]:
+    """The id of the user's message that an injection was made for, if it had one."""
+    return tx.column("SELECT message_id FROM injections WHERE seq = ? AND message_id IS NOT NULL", injection)
+
+
+def last_consolidated(tx: Tx, scope_id: int, session: SessionRow, limit: int) -> list[RecordRow]:
+    """The current versions of the last messages that a session's summary covers, in the order said."""
+    covered = "session = ? AND seq <= ? AND kind = 'episode' AND state <> 'superseded'"
+    latest = f"SELECT seq FROM records WHERE scope = ? AND {covered} ORDER BY at DESC, seq DESC LIMIT ?"
+    seqs = tx.column(latest, scope_id, session.name, session.watermark, limit)
+    rows = records.by_seqs(tx, scope_id, seqs)
+    return [rows[seq] for seq in reversed(seqs)]
 
 
 def profile_note(tx: Tx, scope_id: int) -> RecordRow | None:

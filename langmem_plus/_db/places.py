@@ -108,6 +108,13 @@ PLACES = (
     Place(table="seals", plain="injection reasoning length messages preamble stripped"),
     Place(table="events", text="text reason session", plain="seq scope at action record_id"),
     Place(table="feedback", plain="record injection good"),
+    Place(
+        table="searches",
+        text="thread",
+        plain="record since",
+        why_not_forgotten="They go with their record, or with their thread when `Deletion` takes that.",
+        why_not_exported="They only tell a deletion where to look.",
+    ),
     Place(table="tombstones", plain="hash"),
     Place(
         table="items",

@@ -11,7 +11,7 @@ from .._core.policy import Policy
 from .._core.redact import redact
 from .._core.rows import RecordRow
 from .._core.text import clip
-from .._db import logs, records, scopes
+from .._db import logs, records, scopes, searches
 from .._db.base import Database
 from .._extraction.guards import Refusal
 from .backed_facts import REFUSED_TEXT_CHARS, BackedFacts, Conversation
@@ -64,7 +64,11 @@ class ToolCalls:
             max_tokens=_RESULT_TOKENS,
             on_request=True,
         )
-        return self.selection.look_up(look_up).text
+        relevant = self.selection.look_up(look_up)
+        if session and relevant.kept:  # So that a deletion finds the thread, which no middleware may have bound.
+            with self.db.write() as tx:
+                searches.note(tx, session, [found.row.seq for found in relevant.kept])
+        return relevant.text
 
     def remember(self, conversation: Conversation, text: str, *, thread_id: str | None) -> RecordRow:
         """Save a fact that the user has stated. Otherwise log the refusal, under `thread_id`, and raise it."""

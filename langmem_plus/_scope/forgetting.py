@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from .._core import labels as names
 from .._core.process import memory_pool
-from .._core.records import (
-    Receipt,
-)
+from .._core.records import Receipt
 from .base import ScopeBase
 
 
@@ -25,14 +23,16 @@ class Forgetting(ScopeBase):
         """
         return self._use_cases.deletion.forget(self._labels, id, dry_run=dry_run, exchange=exchange)
 
-    def forget_session(self, session: object, *, checkpointer: object = None) -> Receipt:
+    def forget_session(self, session: object, *, checkpointer: object = None, dry_run: bool = False) -> Receipt:
         """Delete a session, its thread, and the facts that have no other source.
 
         Args:
             session: The session's name, which for a graph is its thread_id.
             checkpointer: A checkpointer of your own, from which the thread should go too.
+            dry_run: Change nothing, and give the receipt that lists what would go.
         """
-        return self._use_cases.deletion.forget_session(self._labels, names.name(session, "session"), checkpointer)
+        name = names.name(session, "session")
+        return self._use_cases.deletion.forget_session(self._labels, name, checkpointer, dry_run=dry_run)
 
     def forget_source(self, name: str) -> Receipt:
         """Delete all that came from one tool or speaker, and the facts that have no other source.

@@ -10,13 +10,16 @@ from .base import Codec
 def _write(work: ThreadWork) -> object:
     deleted = work.deleted_text
     stored = [work.delete, work.scrub, [deleted.texts, deleted.values, deleted.summaries], work.exchanges, work.speaker]
-    return [*stored, work.cut, deleted.clean_blocks] if work.cut or deleted.clean_blocks else stored
+    since_format_2 = [work.cut, deleted.clean_blocks, deleted.phrases]
+    return stored + since_format_2 if any(since_format_2) else stored
 
 
 def _read_version_1(stored: Any) -> ThreadWork:
     delete, scrub, (texts, values, summaries), exchanges, speaker, *since_format_2 = stored
-    cut, clean_blocks = since_format_2 or ({}, [])
-    deleted_text = DeletedText(texts=texts, values=values, summaries=summaries, clean_blocks=clean_blocks)
+    cut, clean_blocks, phrases = since_format_2 or ({}, [], [])
+    deleted_text = DeletedText(
+        texts=texts, values=values, summaries=summaries, clean_blocks=clean_blocks, phrases=phrases
+    )
     return ThreadWork(
         delete=delete, scrub=scrub, deleted_text=deleted_text, exchanges=exchanges, speaker=speaker, cut=cut
     )

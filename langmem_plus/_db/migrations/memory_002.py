@@ -25,6 +25,7 @@ _STATEMENTS = (
     # Logical replication needs to be told how to find a row that has no primary key.
     "ALTER TABLE answers DROP CONSTRAINT answers_pkey, REPLICA IDENTITY FULL",
     "CREATE UNIQUE INDEX answers_key ON answers (injection, key_hash(message_id))",
+    "ALTER TABLE searches REPLICA IDENTITY FULL",
     "ANALYZE scopes, items, records",  # The planner knows nothing of the hashes until then.
 )
 

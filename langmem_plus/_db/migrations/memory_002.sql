@@ -65,3 +65,11 @@ ALTER TABLE records ADD COLUMN value_key {text};
 CREATE INDEX records_value ON records (scope, value_key, attribute) WHERE attribute IS NOT NULL;
 CREATE INDEX records_one_valued ON records (scope, attribute, state, seq) WHERE attribute IS NOT NULL AND single = 1;
 CREATE INDEX records_disputed ON records (scope, lineage) WHERE state = 'disputed';
+
+-- The threads in which a search tool has shown a record. `since` is the `seq` of the last record stored by then.
+CREATE TABLE searches (
+    record {int} NOT NULL REFERENCES records ON DELETE CASCADE,
+    thread {text} NOT NULL,
+    since {int} NOT NULL
+);
+CREATE INDEX searches_record ON searches (record);

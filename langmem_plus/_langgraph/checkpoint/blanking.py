@@ -2,9 +2,8 @@
 
 import copy
 import dataclasses
-import json
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -12,17 +11,18 @@ from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
 from ..._core.blocks import holds_recalled
-from ..._core.deleted_text import MARK, DeletedText
+from ..._core.deleted_text import MARK, DeletedText, as_text
 from ..._core.terms import terms
 from ..._core.text import sentences
 from ..._loop.capture.messages import MEMORY_TOOLS, spoken
 from ..._loop.capture.results import EXECUTED
+from ..._loop.conversation import is_user_message
 from ..private import INTERRUPT_CHANNEL
+from .giving_way import giving_way
 from .metadata import is_applications
 
 T = TypeVar("T")
-# Made from a tool call, and of no use to later turns.
-_DERIVED_CHANNELS = (INTERRUPT_CHANNEL, "structured_response")
+_STRUCTURED_RESPONSE = "structured_response"
 _WAS_CUT = "langmem_plus_cut"
 _EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")  # How a line of an extractive summary begins.
 
@@ -65,17 +65,11 @@ class Scrubber:
         self._ids = ids
         self._cut_ids = {message.id for message in cut}
         self._saw_it = bool(blanked or cut)  # Whether the thread is known to have seen what is deleted.
-        # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
-        as_passed = {text for message in blanked for text in _texts(message)} - {MARK}
-        texts = sorted({*deleted_text.texts, *as_passed}, key=len, reverse=True)
-        self._deleted = dataclasses.replace(deleted_text, texts=texts)
-        self._arguments = [call["args"] for message in blanked for call in _tool_calls(message) if call["args"]]
-        self._arguments += [edited["args"] for message in blanked if (edited := _edited_call(message)).get("args")]
+        self._deleted = _with_more_texts(deleted_text, blanked, cut)
+        self._arguments = [arguments for message in blanked for arguments in _arguments(message)]
         self._attachments = [block for message in blanked for block in _attachments(message)]
         self._words = _words_told(blanked)
-        self._cut_texts = {
-            text: rest for message in cut for text in _texts(message) if (rest := self._cut_text(message, text)) != text
-        }
+        self._cut_texts = _rest_by_text(cut, self._deleted)
 
     def passages_cut(self) -> list[str]:
         return [
@@ -92,7 +86,9 @@ class Scrubber:
         """A channel's value. `of_exchange` says that it was first saved during a forgotten exchange."""
         if isinstance(value, str) and " " in value and value not in self._cut_texts:
             return _same_or(value, self._prose(name, value) or MARK)
-        return self.value(value, derived=of_exchange and name in _DERIVED_CHANNELS)
+        is_answer = name == _STRUCTURED_RESPONSE and (of_exchange or self._saw_it)
+        # A later interrupt stays as it is, since a reviewer may yet have to read it.
+        return self.value(value, derived=is_answer or (name == INTERRUPT_CHANNEL and of_exchange))
 
     def value(self, value: Any, *, derived: bool = False) -> Any:
         """Any value. In one `derived` from a forgotten exchange, a string goes if it so much as names a value."""
@@ -125,7 +121,7 @@ class Scrubber:
     def _string(self, text: str, *, derived: bool) -> str:
         if text in self._cut_texts:
             return self._cut_texts[text]
-        if derived and self._deleted.names_value(text):
+        if derived and self._deleted.repeats(text):
             return MARK
         return _same_or(text, self._deleted.without_copies(self._deleted.without_blocks(text)))
 
@@ -158,12 +154,26 @@ class Scrubber:
         return scrubbed
 
     def _message(self, message: BaseMessage, *, derived: bool) -> BaseMessage:
-        if self._is_forgotten(message) or self._calls_tell(message, derived=derived):
+        if self._is_forgotten(message):
             return _same_or(message, _emptied(message))
-        if message.id in self._cut_ids or (message.id is None and self._cut_texts.keys() & _texts(message)):
+        if message.id in self._cut_ids and (cut := self._cut(message)) is not message:
+            return cut
+        if self._calls_tell(message, derived=derived):
+            return _same_or(message, _emptied(message))
+        if message.id is None and self._cut_texts.keys() & _texts(message):
             return self._cut(message)
-        if message.type != "tool":
+        if message.type == "human" and not is_user_message(message):
+            return self._summary(message)
+        return self._result(message) if isinstance(message, ToolMessage) else message
+
+    def _summary(self, message: BaseMessage) -> BaseMessage:
+        """What a middleware has put in place of the thread's earlier messages."""
+        rest = self._prose("summary", message.text) or MARK
+        if rest in (message.text, message.text.strip()):
             return message
+        return message.model_copy(update={"content": rest, "response_metadata": {_WAS_CUT: True}})
+
+    def _result(self, message: ToolMessage) -> BaseMessage:
         if self.value(edited := _edited_call(message)) is not edited:
             return _emptied(message)
         if holds_recalled(message.text):
@@ -171,10 +181,6 @@ class Scrubber:
         if message.name in MEMORY_TOOLS and self._deleted.found_in(message.text):
             return _same_or(message, _emptied(message))
         return message
-
-    def _cut_text(self, message: BaseMessage, text: str) -> str:
-        """Of the user's words, only the very sentences that memory lost: another may back a fact that stays."""
-        return self._deleted.without_sentences(text, naming_values=message.type != "human")
 
     def _cut(self, message: BaseMessage) -> BaseMessage:
         """The message less what tells. Reasoning and a provider's own copies of the text can't be cut, so they go."""
@@ -184,7 +190,7 @@ class Scrubber:
         if message.type == "human":
             is_unchanged = rest == texts
         else:
-            is_unchanged = not self._deleted.names_value(_all_said(message)) and rest == texts
+            is_unchanged = not self._deleted.repeats(_all_said(message)) and rest == texts
         if is_unchanged:
             return message
         changes: dict[str, Any] = {"content": "\n".join(rest) or MARK, "response_metadata": {_WAS_CUT: True}}
@@ -205,7 +211,45 @@ class Scrubber:
         if any(self.value(call["args"], derived=derived) is not call["args"] for call in calls):
             return True
         to_memory = [call["args"] for call in calls if call["name"] in MEMORY_TOOLS]
-        return bool(to_memory) and self._deleted.names_value(json.dumps(to_memory, ensure_ascii=False))
+        return bool(to_memory) and self._deleted.names_value(as_text(to_memory))
+
+
+def _with_more_texts(deleted: DeletedText, blanked: Sequence[BaseMessage], cut: Sequence[BaseMessage]) -> DeletedText:
+    """With what the thread has and memory never did."""
+    # A message was also saved as it was passed in: as a string or a dict, in blocks, and with its secrets.
+    as_passed = {text for message in blanked for text in _texts(message)} - {MARK}
+    # A tool may have put its arguments into the state, as Deep Agents' does with a file. One word is no sure copy.
+    arguments = [call["args"] for message in (*blanked, *cut) for call in _tool_calls(message)]
+    written = {line for line in giving_way(_lines_in(arguments)) if " " in line and deleted.repeats(line)}
+    return dataclasses.replace(deleted, texts=sorted({*deleted.texts, *as_passed, *written}, key=len, reverse=True))
+
+
+def _lines_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from map(str.strip, value.splitlines())
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _lines_in(item)
+
+
+def _rest_by_text(cut: Sequence[BaseMessage], deleted: DeletedText) -> dict[str, str]:
+    """What stays of each text that loses a sentence.
+
+    Of the user's words, only the very sentences go that memory lost: another may back a fact that stays.
+    """
+    rest_by_text = {}
+    for message in giving_way(cut):
+        for text in _texts(message):
+            rest = deleted.without_sentences(text, repeating=message.type != "human")
+            if rest != text:
+                rest_by_text[text] = rest
+    return rest_by_text
+
+
+def _arguments(message: BaseMessage) -> list[Any]:
+    """Those of its tool calls, and of the edited call that it answers."""
+    calls = [*_tool_calls(message), _edited_call(message)]
+    return [call["args"] for call in calls if call.get("args")]
 
 
 def _tool_calls(message: BaseMessage) -> Sequence[Any]:
@@ -219,9 +263,8 @@ def _edited_call(message: BaseMessage) -> dict[str, Any]:
 
 
 def _all_said(message: BaseMessage) -> str:
-    """An answer's text, reasoning and arguments, with a space for each line break."""
-    parts = [message.content, message.additional_kwargs, [call["args"] for call in _tool_calls(message)]]
-    return json.dumps(parts, ensure_ascii=False, default=str).replace("\\n", " ")
+    """An answer's text, reasoning and arguments."""
+    return as_text([message.content, message.additional_kwargs, [call["args"] for call in _tool_calls(message)]])
 
 
 def _texts(message: BaseMessage) -> list[str]:

@@ -1,28 +1,42 @@
 """Scrubbing one thread: finding the messages that a deletion reaches, and rewriting each of its tables without them."""
 
-import json
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from ..._core.blocks import holds_recalled
+from ..._core.deleted_text import DeletedText, as_text
 from ..._core.thread_work import ThreadWork
 from ..._db import checkpoints, places, thread_rows
 from ..._db.base import Tx
 from ..._db.checkpoints import Thread
+from ..._db.codecs import message_ranges
+from ..._db.codecs.message_ranges import Ranges
 from ..._db.places import Duty
 from ..._db.thread_rows import ThreadRow
 from ..._loop.capture.messages import spoken
+from ..._loop.conversation import is_user_message
 from .blanking import Scrubber
 from .codec import dumps, loads, numbers_in
-from .pruning import History, Key
+from .giving_way import giving_way
+from .pruning import Key, entries_of
 
-T = TypeVar("T")
 _ROOT = ""  # The namespace of the outermost graph.
-_Messages = dict[int, BaseMessage]  # By their number in the thread.
+_Messages = dict[int, BaseMessage]  # By their number in the thread, and in that order.
+
+
+class _Call(NamedTuple):
+    """A tool call, with the ids of the message that made it and of the user's message before that."""
+
+    message_id: str
+    asked_by: str | None
+    arguments: dict[str, Any]
+
+    def tells(self, deleted: DeletedText) -> bool:
+        return deleted.repeats(as_text(self.arguments))
 
 
 @dataclass
@@ -58,18 +72,20 @@ class Scrub:
 def plan_scrub(tx: Tx, thread: Thread, serde: SerializerProtocol, work: ThreadWork) -> Scrub:
     """Work out the thread without a deletion's text. It only reads."""
     messages = _stored_messages(tx, thread, serde)
+    calls = _calls_by_result(messages)
     ids = _named_ids(messages, work.scrub[thread.name], work)
     exchange = _Exchange()
     if work.exchanges and ids:
         ids |= _replies(messages, ids, checkpoints.all_refs(tx, thread.id))
+        ids |= _callers_in_exchange(calls, ids, work.deleted_text)
         exchange = _made_during(tx, thread, serde, _numbers_of(messages, ids))
-        ids |= {
-            message.id for number, message in messages.items() if message.id and number in exchange.subagent_messages
-        }
+        ids |= _ids_of(messages, exchange.subagent_messages)
+    cut_ids = {*work.cut.get(thread.name, ()), *_answers_after_a_search(messages, work.deleted_text)} - ids
+    deleted = work.deleted_text.apart_from(_said_by_user(messages, except_in=ids | cut_ids))
+    ids |= {result for result, call in calls.items() if call.message_id in cut_ids and call.tells(deleted)}
     blanked = [message for message in messages.values() if message.id in ids]
-    cut_ids = set(work.cut.get(thread.name, ())) - ids
     cut = [message for message in messages.values() if message.id in cut_ids]
-    scrubber = Scrubber(ids, work.deleted_text, blanked, cut)
+    scrubber = Scrubber(ids, deleted, blanked, cut)
     return Scrub(
         thread=thread,
         rows=_Rewriter(tx, thread, serde, scrubber, exchange).run(),
@@ -79,21 +95,18 @@ def plan_scrub(tx: Tx, thread: Thread, serde: SerializerProtocol, work: ThreadWo
     )
 
 
-def _giving_way(items: Iterable[T]) -> Iterator[T]:
-    """Let other threads run between items. Each of a turn's many queries would otherwise wait 5 ms for the GIL."""
-    for item in items:
-        time.sleep(0)
-        yield item
-
-
 def _stored_messages(tx: Tx, thread: Thread, serde: SerializerProtocol) -> _Messages:
     rows = thread_rows.read(tx, "messages", thread.id)
-    stored = {row["number"]: loads(serde, row["type"], row["body"]) for row in _giving_way(rows)}
-    return {number: message for number, message in stored.items() if isinstance(message, BaseMessage)}
+    stored = {row["number"]: loads(serde, row["type"], row["body"]) for row in giving_way(rows)}
+    return {number: message for number, message in sorted(stored.items()) if isinstance(message, BaseMessage)}
 
 
 def _numbers_of(messages: _Messages, ids: set[str]) -> set[int]:
     return {number for number, message in messages.items() if message.id in ids}
+
+
+def _ids_of(messages: _Messages, numbers: set[int]) -> set[str]:
+    return {message.id for number, message in messages.items() if message.id and number in numbers}
 
 
 def _named_ids(messages: _Messages, listed: Sequence[str], work: ThreadWork) -> set[str]:
@@ -113,14 +126,62 @@ def _replies(messages: _Messages, ids: set[str], message_lists: Sequence[str]) -
     if not asked:
         return set()
     replies: set[str] = set()
-    for refs in _giving_way(message_lists):
-        numbers = list(numbers_in(json.loads(refs)))
-        for start in asked.intersection(numbers):
-            replies.update(_ids_until_user_speaks(messages, numbers[numbers.index(start) + 1 :]))
+    for refs in giving_way(message_lists):
+        ranges = message_ranges.decode(refs)
+        for number in asked:
+            replies.update(_ids_until_user_speaks(messages, _numbers_after(number, ranges)))
     return replies
 
 
-def _ids_until_user_speaks(messages: _Messages, numbers: Sequence[int]) -> Iterator[str]:
+def _calls_by_result(messages: _Messages) -> dict[str, _Call]:
+    """By the result's message id. Some models use a call's id again, so it stands for the latest call that had it."""
+    latest: dict[str | None, _Call] = {}
+    by_result: dict[str, _Call] = {}
+    asked_by = None
+    for message in giving_way(messages.values()):
+        if is_user_message(message):
+            asked_by = message.id
+        elif isinstance(message, AIMessage) and message.id:
+            latest |= {call["id"]: _Call(message.id, asked_by, call["args"]) for call in message.tool_calls}
+        elif isinstance(message, ToolMessage) and message.id and message.tool_call_id in latest:
+            by_result.setdefault(message.id, latest[message.tool_call_id])
+    return by_result
+
+
+def _callers_in_exchange(calls: dict[str, _Call], ids: set[str], deleted: DeletedText) -> set[str]:
+    """For a DeltaChannel, which has no list in which they would follow the user's message, and may give that no id.
+
+    A result goes either with the exchange, or because its call tells. A later call that tells is only cut.
+    """
+    answered = [call for result, call in calls.items() if result in ids]
+    return {call.message_id for call in answered if call.asked_by in ids or not call.tells(deleted)}
+
+
+def _said_by_user(messages: _Messages, *, except_in: set[str]) -> Iterator[str]:
+    for message in giving_way(messages.values()):
+        if is_user_message(message) and message.id not in except_in:
+            yield spoken(message)
+
+
+def _answers_after_a_search(messages: _Messages, deleted: DeletedText) -> Iterator[str]:
+    """Those that were saved after a memory tool's result had shown a deleted value."""
+    was_shown = False
+    for message in giving_way(messages.values()):
+        if message.type == "tool" and holds_recalled(message.text) and deleted.names_value(message.text):
+            was_shown = True
+        elif was_shown and message.type == "ai" and message.id:
+            yield message.id
+
+
+def _numbers_after(number: int, ranges: Ranges) -> Iterator[int]:
+    """Those that follow it in a list of messages, or none if it is not there."""
+    for index, (start, stop) in enumerate(ranges):
+        if start <= number < stop:
+            return numbers_in([[number + 1, stop], *ranges[index + 1 :]])
+    return iter(())
+
+
+def _ids_until_user_speaks(messages: _Messages, numbers: Iterable[int]) -> Iterator[str]:
     for number in numbers:
         message = messages.get(number)
         if message is None or message.type == "human":
@@ -131,35 +192,33 @@ def _ids_until_user_speaks(messages: _Messages, numbers: Sequence[int]) -> Itera
 
 def _made_during(tx: Tx, thread: Thread, serde: SerializerProtocol, blanked: set[int]) -> _Exchange:
     """What was first saved in the steps whose latest message is blanked, and in the graphs that ran inside them."""
-    message_lists = _message_lists(tx, thread)
+    refs = thread_rows.refs_by_value(tx, thread.id)
+    ends_blanked = {key for key, listed in giving_way(refs.items()) if _last_number(listed) in blanked}
     exchange = _Exchange()
     seen_values: set[Key] = set()
     seen_messages: set[int] = set()
-    for (namespace, step), entry in _giving_way(History(tx, thread, serde).entries.items()):
+    for namespace, entry in giving_way(entries_of(tx, thread, serde)):
         values = {(namespace, name) for name in entry.values.values()}
         new_values = values - seen_values
-        new_messages = {number for key in new_values for number in numbers_in(message_lists.get(key, ()))}
-        new_messages -= seen_messages
+        new_messages = _numbers_listed(refs.get(key) for key in new_values) - seen_messages
         if namespace != _ROOT:
             calling_step = entry.metadata.get("parents", {}).get(_ROOT)
             if (_ROOT, calling_step) in exchange.steps:
                 exchange.subagent_messages |= new_messages
-        elif any(_last_number(message_lists[key]) in blanked for key in values & message_lists.keys()):
-            exchange.steps.add((namespace, step))
+        elif not values.isdisjoint(ends_blanked):
+            exchange.steps.add((namespace, entry.saved.id))
             exchange.values |= new_values
         seen_values |= values
         seen_messages |= new_messages
     return exchange
 
 
-def _message_lists(tx: Tx, thread: Thread) -> dict[Key, Any]:
-    """For each channel value that holds messages, the ranges of their numbers."""
-    rows = thread_rows.read(tx, "channel_values", thread.id)
-    return {(row["ns"], row["name"]): json.loads(row["refs"]) for row in rows if row["refs"]}
+def _numbers_listed(all_refs: Iterable[str | None]) -> set[int]:
+    return set().union(*(numbers_in(message_ranges.decode(refs)) for refs in all_refs if refs))
 
 
-def _last_number(ranges: Sequence[Sequence[int]]) -> int:
-    _start, stop = ranges[-1]
+def _last_number(refs: str) -> int:
+    _start, stop = message_ranges.decode(refs)[-1]
     return stop - 1
 
 
@@ -178,7 +237,7 @@ class _Rewriter:
 
     def _rewrite(self, table: str, scrub: Callable[["_Rewriter", ThreadRow, Any], Any]) -> list[ThreadRow]:
         rewritten = []
-        for stored in _giving_way(thread_rows.read(self.tx, table, self.thread.id)):
+        for stored in giving_way(thread_rows.read(self.tx, table, self.thread.id)):
             row = dict(stored)
             body = loads(self.serde, row["type"], row["body"])
             scrubbed = scrub(self, row, body)

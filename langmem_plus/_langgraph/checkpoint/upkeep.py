@@ -67,10 +67,11 @@ class Upkeep:
 
     def apply(self, work: ThreadWork, *, dry_run: bool = False) -> ThreadLosses:
         losses = ThreadLosses()
-        for name in () if dry_run else work.delete:
+        for name in work.delete:
             with self._db.write() as tx:
                 if thread := checkpoints.find(tx, name, lock=True):
-                    losses.removed.update(threads=1, checkpoints=checkpoints.delete(tx, thread))
+                    count = thread_rows.count_checkpoints(tx, thread.id) if dry_run else checkpoints.delete(tx, thread)
+                    losses.removed.update(threads=1, checkpoints=count)
         for name in self._worth_reading(work):
             if scrub := self._scrub(name, work, dry_run=dry_run):
                 losses.removed["messages blanked in checkpoints"] += scrub.blanked_count

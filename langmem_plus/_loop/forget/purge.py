@@ -36,8 +36,12 @@ class Purger:
             return ThreadLosses()
         threads = self.threads()
         originals = threads.with_copies([*work.delete, *work.scrub])
-        with self.db.read() as tx:  # A thread that has been bound since is a new one, or another scope's copy.
-            bound = erasures.bound_among(tx, list(originals)) if work.delete else set()
+        bound: set[str] = set()
+        if work.delete:
+            with self.db.read() as tx:  # A thread that has been bound since is a new one, or another scope's copy.
+                bound = erasures.bound_among(tx, list(originals))
+        if dry_run:  # It has not undone the bindings of those that it would delete.
+            bound -= set(work.delete)
         delete = [name for name, original in originals.items() if original in work.delete and name not in bound]
         scrub = {name: work.scrub[original] for name, original in originals.items() if original in work.scrub}
         cut = {name: work.cut[original] for name, original in originals.items() if original in work.cut}

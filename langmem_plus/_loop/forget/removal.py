@@ -1,6 +1,5 @@
 """Choosing the records that a deletion takes from one scope. It runs in the caller's transaction."""
 
-import json
 from collections.abc import Callable, Container, Iterable, Sequence
 
 from ..._core.deleted_text import MARK, DeletedText, mark_sentences
@@ -8,12 +7,12 @@ from ..._core.entities import UNNAMED_PROJECT, KnownEntity
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow
 from ..._core.text import sentences
-from ..._db import erasures, logs, records
+from ..._db import erasures, logs, records, searches
 from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
 from ..lessons.forgetting import lessons_that_go
-from . import other_names, standing, statements
+from . import other_names, repeats, standing, statements
 from .standing import value_of
 from .sweep import Cause, Cut, Sweep
 
@@ -33,6 +32,7 @@ class Removal:
         self._cut_ids: dict[str, set[str]] = {}  # The messages to cut in each thread.
         self._whole_exchanges = True
         self._quotes: list[str] = []
+        self._phrases: set[str] = set()  # By which an answer is known to repeat a part of a long value.
         self._whole_session: str | None = None
         # For linked scopes: whether a citation is of something that goes, and the facts that were asked for.
         self._is_lost: Callable[[Citation], bool] | None = None
@@ -114,7 +114,8 @@ class Removal:
         citations = records.citations_of(self._tx, [fact.seq for fact in self._forgotten])
         cited = [citation for citation in citations if citation.session in sessions]
         other._whole_exchanges = self._whole_exchanges
-        if cited or logs.first_given(self._tx, project.id, [fact.id for fact in self._forgotten]):
+        was_given = logs.first_given(self._tx, project.id, [fact.id for fact in self._forgotten])
+        if cited or was_given or searches.first_shown(self._tx, [fact.seq for fact in self._forgotten]):
             other._forgotten = self._forgotten
             other._take_statements(cited)
         other._mentioned, other._names = self._mentioned, self._names
@@ -136,7 +137,8 @@ class Removal:
         for message in messages:
             self._take_statement(message, _quotes_from(message, citations), spared=_quotes_from(message, needed))
         kept_values = DeletedText(values=[value_of(version) for version in survivors])
-        self._take_repeats(messages, citations, kept_values)
+        values = [value for value in self._taken_values() if not kept_values.names_value(value)]
+        self._take_repeats(self._forgotten, values=values, messages=messages, citations=citations)
         standing.cut_quotes(self._tx, self._scope, self._taken, self._deleted_statements(), self._cites_changed_message)
 
     def _surviving_versions(self) -> list[RecordRow]:
@@ -149,7 +151,7 @@ class Removal:
         """`spared` are the quotes on which a version that stays rests, as when the message corrected the old one."""
         if self._whole_exchanges and not spared:
             self._quotes += quotes
-            self.take(records.exchange(self._tx, message))
+            self.take(erasures.exchange(self._tx, message))
             return
         values = self._taken_values()
         kept_values = [value_of(version) for version in self._surviving_versions()]
@@ -162,20 +164,29 @@ class Removal:
                 self.take([version])  # There is no telling which sentence it was.
             self._cut(version, [sentence for sentence in stating if sentence not in kept])
 
-    def _take_repeats(self, messages: list[RecordRow], citations: Sequence[Citation], kept: DeletedText) -> None:
-        """What repeats a forgotten value, of all that the assistant said or did after it had seen the fact."""
-        values = [value for value in self._taken_values() if not kept.names_value(value)]
-        deleted = DeletedText(values=values)
-        given = dict.fromkeys(row.id for row in (*self._forgotten, *messages))
-        answers = statements.answers_that_saw(self._tx, self._scope.id, list(given), [*messages, *citations])
-        for row in statements.later_replies(self._tx, self._scope.id, answers, messages):
-            if row.source == "assistant":
-                self._cut(row, statements.sentences_stating(row.text, values))
-            elif deleted.names_value(json.dumps(row.details.get("arguments") or "", ensure_ascii=False)):
-                self.take([row])
-        if values:  # A thread also has the answers that were never captured.
-            for session, ids in answers.items():
-                self._cut_ids.setdefault(session, set()).update(ids)
+    def _take_repeats(
+        self,
+        facts: Sequence[RecordRow],
+        *,
+        values: list[str],
+        messages: Sequence[RecordRow] = (),
+        citations: Sequence[Citation] = (),
+    ) -> None:
+        """What repeats these values, of all that the assistant said or did after it had seen their facts."""
+        if not values:
+            return
+        tx, scope_id = self._tx, self._scope.id
+        going = {*self._taken, *self._cuts}
+        seen = repeats.where_seen(tx, scope_id, facts, messages, citations)
+        deleted = repeats.telling(tx, scope_id, facts, values, going)
+        self._phrases.update(deleted.phrases)
+        for message, repeating in repeats.repeating(tx, scope_id, seen, deleted, going):
+            if message.source == "assistant":
+                self._cut(message, repeating)
+            else:
+                self.take([message])
+        for session, ids in seen.answer_ids.items():  # A thread also has the answers that were never captured.
+            self._cut_ids.setdefault(session, set()).update(ids)
 
     def _cut(self, message: RecordRow, going: list[str]) -> None:
         """Take these sentences out of a message, or the whole of it if it has no others."""
@@ -194,7 +205,7 @@ class Removal:
         """A message in all its versions, and the tool calls whose arguments copied it."""
         versions = records.by_message_ids(self._tx, self._scope.id, message.session or "", [message.message_id or ""])
         said = DeletedText(texts=[version.text for version in versions])
-        calls = [row for row in records.exchange(self._tx, message) if row.data and said.copies(row.data)]
+        calls = [row for row in erasures.exchange(self._tx, message) if row.data and said.copies(row.data)]
         self._take_with_their_facts([*versions, *calls], cites=lambda _: False)
 
     def take_session(self, name: str) -> None:
@@ -221,6 +232,7 @@ class Removal:
             texts=sorted(dict.fromkeys(texts), key=len, reverse=True),
             values=values,
             summaries=any(row.kind == "summary" for row in rows),
+            phrases=sorted(self._phrases),
         )
         sweep = Sweep(
             tx=self._tx,
@@ -236,10 +248,10 @@ class Removal:
             cut_ids=self._cut_ids,
             stale_summaries=stale_summaries,
             whole_session=self._whole_session,
+            readers=set(searches.first_shown(self._tx, [*self._taken, *self._cuts])),
         )
-        if (
-            rows or self._message_ids or self._cut_ids or cause is Cause.ERASURE
-        ):  # Otherwise the scope's caches can stand.
+        takes_something = bool(rows or self._message_ids or self._cut_ids)
+        if takes_something or cause is Cause.ERASURE:  # Otherwise the scope's caches can stand.
             sweep.run()
         return sweep
 
@@ -268,6 +280,7 @@ class Removal:
         """Messages, and the facts that have no other source. `cites` picks out citations of expired messages."""
         self.take(messages)
         is_lost = self._is_lost = lambda citation: citation.episode in self._taken or cites(citation)
+        unbacked = []
         for fact, citations in standing.facts_besides(self._tx, self._scope, self._taken):
             lost = list(filter(is_lost, citations))
             for citation in lost:
@@ -276,7 +289,16 @@ class Removal:
             if lost and standing.is_backed_by(left):
                 standing.keep_only(self._tx, self._scope, fact, left)
             elif lost:
-                self.take([fact])
+                unbacked.append(fact)
+        self.take(unbacked)
+        if unbacked:
+            self._take_repeats(unbacked, values=self._values_only_of(unbacked))
+
+    def _values_only_of(self, facts: Sequence[RecordRow]) -> list[str]:
+        """An answer that names a value which another fact has too may be about that one."""
+        staying = [row for row in records.facts(self._tx, self._scope.id) if row.seq not in self._taken]
+        kept_values = DeletedText(values=list(map(value_of, staying)))
+        return [value for value in map(value_of, facts) if not kept_values.names_value(value)]
 
     def _cites_changed_message(self, citation: Citation) -> bool:
         is_cut = citation.message_id in self._cut_ids.get(citation.session or "", ())

@@ -16,7 +16,7 @@ from ..._core.policy import Policy
 from ..._core.records import Receipt, Record
 from ..._core.redact import redact
 from ..._core.thread_work import ThreadWork
-from ..._db import erasures, items, records, scopes
+from ..._db import erasures, items, records, scopes, searches
 from ..._db.base import Database, Tx
 from ..._db.erasures import Erasure
 from ..._db.scopes import ScopeRow
@@ -37,6 +37,7 @@ _OWN_SAVER = "Threads kept in a checkpointer of your own: {}. Pass it as checkpo
 _UNREADABLE = "Checkpoints that this process can't read. A process that has their serde= will finish the deletion."
 _MIXED = "Threads that another scope has used too: {}. The checkpointer's delete_thread() takes one."
 _DOCUMENTS = "Plain documents in the store, such as Deep Agents' files, under {}. Pass the scope's as store_prefixes=."
+_READERS = "Answers that repeat it in the scopes that were given it through shared=, of which there are {}."
 _NAMED = 20  # Of threads or namespaces, in one line of a receipt.
 
 
@@ -58,6 +59,12 @@ class _Request:
         self.unreached: list[str] = []
         self.erasures: list[Erasure] = []
         self.affected_threads: set[str] = set()  # Those that are known to hold what was deleted.
+        self.swept: set[int] = set()  # Scopes.
+        self.readers: set[int] = set()  # The scopes whose models were given it from another scope.
+
+    def queue(self, tx: Tx, work: ThreadWork) -> None:
+        searches.forget_threads(tx, work.delete)
+        self.erasures.append(erasures.request(tx, work))
 
     def add(
         self, sweep: Sweep, *, delete: Sequence[str] = (), exchanges: bool = False, speaker: str | None = None
@@ -77,11 +84,13 @@ class _Request:
             exchanges=exchanges,
             speaker=speaker,
         )
-        self.erasures.append(erasures.request(sweep.tx, work))
+        self.queue(sweep.tx, work)
         self.removed += sweep.removed
         self.records += sweep.gone
         self.passages += [sentence for cut in sweep.cuts for sentence in cut.sentences]
         self.unreached += shared_copies(sweep.rows)
+        self.swept.add(sweep.scope.id)
+        self.readers |= sweep.other_readers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +129,9 @@ class Deletion:
             if dry_run:
                 raise _Undo
         request.unreached.append(_PARAPHRASES)
-        receipt = self._complete(request, purge=False)
+        return self._with_texts(self._complete(request, purge=False), request)
+
+    def _with_texts(self, receipt: Receipt, request: _Request) -> Receipt:
         listed = {MARK, *(record.text for record in request.records)}
         # A thread has its messages as they were said, with the secrets that a receipt must not spread.
         passages = dict.fromkeys(redact(passage, self.policy) for passage in request.passages)
@@ -142,20 +153,23 @@ class Deletion:
             removal.take([row])
         return removal
 
-    def forget_session(self, labels: Labels, name: str, saver: object) -> Receipt:
-        request = _Request(saver)
+    def forget_session(self, labels: Labels, name: str, saver: object, *, dry_run: bool = False) -> Receipt:
+        request = _Request(saver, dry_run=dry_run)
         strays = self._unbound_threads(request, lambda found: found == labels, only=name)
         threads = list(dict.fromkeys([*self._own_threads(labels, saver, only=name), *strays]))
         _delete_from_own_saver(request, threads)
-        with self.db.write() as tx:
+        with suppress(_Undo), self.db.write() as tx:
             if scope := _lock(tx, labels):
                 removal = self._removal(tx, scope)
                 removal.take_session(name)
                 _follow_links(tx, request, removal)
                 request.add(removal.finish(Cause.REQUEST), delete=threads)
             elif threads:
-                request.erasures.append(erasures.request(tx, ThreadWork(delete=threads)))
-        return self._complete(request, purge=False)
+                request.queue(tx, ThreadWork(delete=threads))
+            if dry_run:
+                raise _Undo
+        receipt = self._complete(request, purge=False)
+        return self._with_texts(receipt, request) if dry_run else receipt
 
     def forget_source(self, all_labels: Sequence[Labels], source: str) -> Receipt:
         request = _Request()
@@ -192,7 +206,7 @@ class Deletion:
         request = _Request(saver)
         if strays := self._unbound_threads(request, is_erased):  # First, while the logs that tell of them are there.
             with self.db.write() as tx:
-                request.erasures.append(erasures.request(tx, ThreadWork(delete=strays)))
+                request.queue(tx, ThreadWork(delete=strays))
         for labels in all_labels:
             self._read_projects_first(labels)
             self._erase_scope(request, labels)
@@ -284,6 +298,8 @@ class Deletion:
         """Do what had to wait for the transactions to commit, and write the receipt."""
         if request.saver is None:
             self._name_threads_kept_elsewhere(request)
+        if readers := request.readers - request.swept:
+            request.unreached.append(_READERS.format(len(readers)))
         try:
             for erasure in request.erasures:
                 losses = self.purger.apply_to_threads(erasure, dry_run=request.dry_run)
@@ -339,7 +355,7 @@ def _recorded_threads(sweep: Sweep) -> list[str]:
 def _delete_from_own_saver(request: _Request, threads: Sequence[str]) -> None:
     if request.saver is None:
         return
-    for name in threads:
+    for name in () if request.dry_run else threads:
         request.saver.delete_thread(name)
     request.removed["threads in your checkpointer"] += len(threads)
 

@@ -1,13 +1,12 @@
-"""Finding where a fact is said: the messages and sentences that state it, and the answers that repeat it."""
+"""Finding where a fact is said: the messages and sentences that state it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ..._core.deleted_text import DeletedText
-from ..._core.rows import Citation, RecordRow
+from ..._core.rows import RecordRow
 from ..._core.terms import mentions
 from ..._core.text import normalise, sentences
-from ..._db import logs, records
+from ..._db import records
 from ..._db.base import Tx
 from ..._extraction.base import Extractor
 from .standing import value_of
@@ -44,39 +43,3 @@ def sentences_stating(text: str, values: Sequence[str], quotes: Sequence[str] = 
 def _sentences_quoted(text: str, quote: str) -> list[str]:
     parts = [normalise(part) for part in sentences(quote)]
     return [sentence for sentence in sentences(text) if any(part in normalise(sentence) for part in parts)]
-
-
-def answers_that_saw(
-    tx: Tx, scope_id: int, record_ids: Sequence[str], messages: Iterable[RecordRow | Citation]
-) -> dict[str, list[str]]:
-    """By session, the ids of the answers and tool calls that came after a model was given one of these.
-
-    A block stays in a thread's requests, as a message does, so every later answer of that thread has seen it.
-    """
-    first_seen = logs.first_given(tx, scope_id, record_ids)
-    for message in messages:
-        session = message.session or ""
-        said = logs.latest_seq(tx, scope_id, session, message.message_id) if message.message_id else None
-        if said is not None:
-            first_seen[session] = min(said, first_seen.get(session, said))
-    return {session: logs.answers_since(tx, scope_id, session, seq) for session, seq in first_seen.items()}
-
-
-def later_replies(
-    tx: Tx, scope_id: int, answer_ids: dict[str, list[str]], messages: Iterable[RecordRow]
-) -> list[RecordRow]:
-    """What the assistant and its tools said from these answers on, or after these messages in their sessions."""
-    starts = defaultdict(list)
-    for message in messages:
-        starts[message.session or ""].append(message.seq)
-    for session, ids in answer_ids.items():
-        starts[session] += [row.seq for row in records.captured(tx, scope_id, session, ids)]
-    replies = []
-    for session, seqs in starts.items():
-        if not seqs:
-            continue
-        rows = [row for row in records.of_session(tx, scope_id, session) if row.kind == "episode"]
-        # A turn's tool calls come before its answer, so the count begins at the user's message.
-        start = max((row.seq for row in rows if row.source == "user" and row.seq <= min(seqs)), default=0)
-        replies += [row for row in rows if row.seq > start and row.source in ("assistant", "tool")]
-    return replies

@@ -63,11 +63,12 @@ class Sweep:
     cut_ids: dict[str, set[str]]  # Those that lose the sentences that tell, if they have any.
     stale_summaries: list[RecordRow]  # Those of `rows` that are to be made again from what is left.
     whole_session: str | None
+    readers: set[str]  # The threads, of any scope, that were given what goes. The log's handler adds to them.
 
     # What the handlers find.
     removed: Counter[str] = field(default_factory=Counter)
     record_ids: set[str] = field(default_factory=set)  # Records that went, or that lost some of their text.
-    readers: set[str] = field(default_factory=set)  # The threads, of any scope, that were given one of those.
+    other_readers: set[int] = field(default_factory=set)  # The other scopes whose models were given one of those.
     clean_blocks: set[str] = field(default_factory=set)  # The marks of logged blocks that showed none of them.
     block_verdicts: dict[str, bool] = field(default_factory=dict)  # Whether each block read so far tells.
     gone: list[Record] = field(default_factory=list)  # What a request took for good, as callers see it.
@@ -129,10 +130,9 @@ def _summarise_again(sweep: Sweep, name: str) -> None:
     session = scopes.find_session(tx, scope.id, name)
     if session is None:
         return
-    messages = [row for row in records.episodes(tx, scope.id, name) if row.seq <= session.watermark]
+    messages = erasures.last_consolidated(tx, scope.id, session, _SUMMARISED_AGAIN)
     if not messages:
         return
-    messages = messages[-_SUMMARISED_AGAIN:]
     facts = [fact for fact in records.facts(tx, scope.id) if fact.session == name]
     made = sweep.extractor.summarise(None, messages, facts)
     text = sweep.deleted_text.without_lines(made.text)
@@ -187,7 +187,10 @@ def _forget_injections(sweep: Sweep) -> None:
         _update_injection(sweep, entry, _without_deleted_text(sweep, _without_deleted_records(sweep, entry)))
     # What another scope's own records say is its own, so in its log only the ids count.
     for entry in logs.readers_of(tx, scope.token):
-        _update_injection(sweep, entry, _without_deleted_records(sweep, entry))
+        scrubbed = _without_deleted_records(sweep, entry)
+        _update_injection(sweep, entry, scrubbed)
+        if scrubbed != entry:
+            sweep.other_readers.add(entry.scope)
 
 
 def _injections_to_read(sweep: Sweep) -> list[InjectionRow]:
