@@ -1,5 +1,7 @@
-"""Finding what a lifetime applies to. Each condition has an index that holds little else, so that none scans."""
+"""Which records have outlived a lifetime. Each condition has an index that holds little else, so that none scans."""
 
+from datetime import timedelta
+from enum import Enum, auto
 from typing import NamedTuple
 
 from .._core.attributes import LASTING
@@ -18,6 +20,16 @@ _FADED = "coalesce(faded_at, confirmed_at)"
 _INDEXED_IMPORTANCE = 0.8
 
 
+class Due(Enum):
+    """What of a record has grown old."""
+
+    EXPIRED = auto()
+    MESSAGE = auto()
+    TOOL_OUTPUT = auto()
+    SUMMARY = auto()
+    FACT = auto()
+
+
 class _Condition(NamedTuple):
     sql: str
     params: tuple[object, ...]
@@ -31,17 +43,18 @@ class LogMarks(NamedTuple):
 
 
 def scopes_due(tx: Tx, policy: Policy, now: int) -> set[int]:
-    conditions = _conditions(policy, now)
-    return {
-        scope for sql, params in conditions for scope in tx.column(f"SELECT scope FROM records WHERE {sql}", *params)
-    }
+    found: set[int] = set()
+    for conditions in _conditions(policy, now).values():
+        for sql, params in conditions:
+            found.update(tx.column(f"SELECT scope FROM records WHERE {sql}", *params))
+    return found
 
 
-def records_due(tx: Tx, scope_id: int, policy: Policy, now: int) -> list[RecordRow]:
-    found = {
-        row.seq: row for sql, params in _conditions(policy, now) for row in records.select(tx, scope_id, sql, *params)
-    }
-    return [found[seq] for seq in sorted(found)]
+def records_due(tx: Tx, scope_id: int, due: Due, policy: Policy, now: int) -> list[RecordRow]:
+    rows = []
+    for sql, params in _conditions(policy, now)[due]:
+        rows += records.select(tx, scope_id, sql, *params)
+    return sorted(rows, key=lambda row: row.seq)
 
 
 def scopes_with_long_logs(tx: Tx, keep: int, since: LogMarks) -> tuple[set[int], LogMarks]:
@@ -58,19 +71,24 @@ def scopes_with_long_logs(tx: Tx, keep: int, since: LogMarks) -> tuple[set[int],
     return found, LogMarks(*marks)
 
 
-def _conditions(policy: Policy, now: int) -> list[_Condition]:
-    conditions = [_Condition("expires_at IS NOT NULL AND expires_at <= ?", (now,)), *_fading(policy, now)]
-    if policy.tool_output_lifetime:
-        conditions.append(_Condition(f"{_WITH_OUTPUT} AND at <= ?", (now - span(policy.tool_output_lifetime),)))
-    for kind, lifetime, fate in (
-        ("episode", policy.message_lifetime, policy.old_messages),
-        ("summary", policy.summary_lifetime, policy.old_summaries),
-    ):
-        if lifetime:
-            states = ["live"] if fate == "archive" else ["live", "archived", "superseded"]
-            sql = f"{_SAID} AND kind = ? AND state IN ?? AND at <= ?"
-            conditions.append(_Condition(sql, (kind, states, now - span(lifetime))))
-    return conditions
+def _conditions(policy: Policy, now: int) -> dict[Due, list[_Condition]]:
+    def older_than(lifetime: timedelta | None, sql: str, *params: object) -> list[_Condition]:
+        return [_Condition(f"{sql} AND at <= ?", (*params, now - span(lifetime)))] if lifetime else []
+
+    said = f"{_SAID} AND kind = ? AND state IN ??"
+    minor = f"{said} AND importance < ?"
+    message_states, summary_states = _states_before(policy.old_messages), _states_before(policy.old_summaries)
+    return {
+        Due.EXPIRED: [_Condition("expires_at IS NOT NULL AND expires_at <= ?", (now,))],
+        Due.MESSAGE: older_than(policy.message_lifetime, said, "episode", message_states),
+        Due.TOOL_OUTPUT: older_than(policy.tool_output_lifetime, _WITH_OUTPUT),
+        Due.SUMMARY: older_than(policy.summary_lifetime, minor, "summary", summary_states, policy.important_from),
+        Due.FACT: _fading(policy, now),
+    }
+
+
+def _states_before(fate: str) -> list[str]:
+    return ["live", "archived", "superseded"] if fate == "delete" else ["live"]
 
 
 def _fading(policy: Policy, now: int) -> list[_Condition]:

@@ -4,12 +4,10 @@ import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
 
-from ..._core.attributes import LASTING, OF_PEOPLE
+from ..._core.attributes import OF_PEOPLE
 from ..._core.clock import AppClock
 from ..._core.entities import USER
 from ..._core.errors import UnreadableError
@@ -19,7 +17,7 @@ from ..._core.rows import RecordRow
 from ..._core.times import DAY, real_now, span
 from ..._core.trouble import log
 from ..._db import ageing, items, logs, records, scopes, settings
-from ..._db.ageing import LogMarks
+from ..._db.ageing import Due, LogMarks
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction.base import Extractor
@@ -33,7 +31,6 @@ from .threads import LazyThreads
 
 _MONTH = 30 * DAY
 _PAUSE_IN_A_PROJECT = _MONTH  # A project counts as in use for this long after its last message.
-_LONG_AGO = -(2**62)
 
 
 class _Change(StrEnum):
@@ -54,25 +51,6 @@ class _Change(StrEnum):
 
 # Fading would fill the log daily, and a fact that goes dormant gets an event of its own.
 _NOT_LOGGED = (_Change.FACTS_FADED, _Change.FACTS_DORMANT, _Change.FACTS_DELETED)
-
-
-class _Cutoffs(NamedTuple):
-    """For each sort of record, the time up to which it has outlived its lifetime."""
-
-    tool_outputs: int
-    messages: int
-    summaries: int
-
-    @classmethod
-    def of(cls, policy: Policy, now: int) -> "_Cutoffs":
-        def cutoff(lifetime: timedelta | None) -> int:
-            return _LONG_AGO if lifetime is None else now - span(lifetime)
-
-        return cls(
-            tool_outputs=cutoff(policy.tool_output_lifetime),
-            messages=cutoff(policy.message_lifetime),
-            summaries=cutoff(policy.summary_lifetime),
-        )
 
 
 class _DryRun(Exception):
@@ -159,16 +137,6 @@ class Lifetimes:
             return 0
 
 
-def monthly_decay(fact: RecordRow, policy: Policy) -> float:
-    """The share of its confidence that a fact loses in a month, which is 0 if it lasts."""
-    if fact.pinned or fact.source == "application":
-        return 0
-    if fact.category and fact.category in policy.decay_by_category:
-        return policy.decay_by_category[fact.category]
-    is_lasting = fact.category in LASTING or fact.importance >= policy.important_from
-    return 0 if is_lasting else policy.monthly_decay
-
-
 def _fading_since(fact: RecordRow) -> int:
     return fact.faded_at or fact.confirmed_at or fact.at
 
@@ -182,19 +150,24 @@ class _Ageing:
         self._scope = scope
         self._policy = policy
         self._now = now
-        self._cutoffs = _Cutoffs.of(policy, now)
         self._watermarks = {session.name: session.watermark for session in scopes.sessions(tx, scope.id)}
         self._changes = Counter[_Change]()
         self._to_delete: list[RecordRow] = []
         self._to_fold: list[RecordRow] = []
 
     def run(self) -> Counter[_Change]:
-        age = {"episode": self._age_message, "summary": self._age_summary, "fact": self._age_fact}
-        for row in ageing.records_due(self._tx, self._scope.id, self._policy, self._now):
-            if row.expired(self._now):
-                self._delete(row, _Change.RECORDS_EXPIRED)
-            elif row.kind in age:  # A lesson sinks by not helping, and not with age.
-                age[row.kind](row)
+        steps = {  # A lesson has none: it sinks by not helping, and not with age.
+            Due.EXPIRED: lambda row: self._delete(row, _Change.RECORDS_EXPIRED),
+            Due.MESSAGE: self._age_message,
+            Due.TOOL_OUTPUT: self._age_tool_output,
+            Due.SUMMARY: self._age_summary,
+            Due.FACT: self._age_fact,
+        }
+        for due, age in steps.items():
+            going = {row.seq for row in self._to_delete}
+            for row in ageing.records_due(self._tx, self._scope.id, due, self._policy, self._now):
+                if row.seq not in going:
+                    age(row)
         self._fold_and_delete()
         for change, count in self._changes.items():
             if change not in _NOT_LOGGED:
@@ -220,36 +193,29 @@ class _Ageing:
         logs.add_event(self._tx, self._scope.id, at=self._now, action=action, reason=reason, record_id=record_id)
 
     def _age_message(self, message: RecordRow) -> None:
-        summarised = message.seq <= self._watermarks.get(message.session or "", 0)
-        retires = summarised and message.at <= self._cutoffs.messages
-        if retires and self._policy.old_messages == "delete":
-            self._delete(message, _Change.MESSAGES_DELETED)
+        is_summarised = message.seq <= self._watermarks.get(message.session or "", 0)
+        if not is_summarised:
             return
-        if message.source == "tool":
-            message = self._age_tool_output(message)
-        if retires and message.state == "live":
+        if self._policy.old_messages == "delete":
+            self._delete(message, _Change.MESSAGES_DELETED)
+        else:
             records.update(self._tx, self._scope, message, state="archived")
             self._changes[_Change.MESSAGES_ARCHIVED] += 1
 
-    def _age_tool_output(self, action: RecordRow) -> RecordRow:
+    def _age_tool_output(self, action: RecordRow) -> None:
         """An old output goes. That the call was made, with what and how it ended, stays."""
-        if action.at > self._cutoffs.tool_outputs:
-            return action
         if action.details.get("output_deleted"):  # Format 1 noted that only here.
-            return records.update(self._tx, self._scope, action, faded_at=action.faded_at or self._now)
+            records.update(self._tx, self._scope, action, faded_at=self._now)
+            return
         self._changes[_Change.TOOL_OUTPUTS_DELETED] += 1
         data = json.dumps(action.details | {"output_deleted": True}, ensure_ascii=False)
         text = f"{action.speaker or 'action'}: {action.outcome}"
-        return rewrite(self._tx, self._scope, action, text, data=data, faded_at=self._now)
+        rewrite(self._tx, self._scope, action, text, data=data, faded_at=self._now)
 
     def _age_summary(self, summary: RecordRow) -> None:
-        is_profile_note = summary.session is None
-        is_important = summary.importance >= self._policy.important_from
-        if is_profile_note or is_important or summary.at > self._cutoffs.summaries:
-            return
         if self._policy.old_summaries == "delete":
             self._delete(summary, _Change.SUMMARIES_DELETED)
-        elif summary.state == "live":
+        else:
             self._to_fold.append(records.update(self._tx, self._scope, summary, state="archived"))
             self._changes[_Change.SUMMARIES_FOLDED] += 1
 
@@ -293,11 +259,9 @@ class _Ageing:
         return records.update(self._tx, self._scope, fact, faded_at=out_of_use_at)
 
     def _faded_confidence(self, fact: RecordRow) -> float | None:
-        """The fact's confidence as of now, or None if it does not fade or did so within the last day."""
-        decay = monthly_decay(fact, self._policy)
-        if not decay or fact.state != "live":
-            return None
+        """The fact's confidence as of now, or None while its fading is paused."""
         elapsed = self._now - _fading_since(fact)
         if elapsed < DAY:
             return None
+        decay = self._policy.decay_by_category.get(fact.category or "", self._policy.monthly_decay)
         return float((fact.confidence or 0) * (1 - decay) ** (elapsed / _MONTH))

@@ -100,6 +100,24 @@ def test_facts_fade_go_dormant_and_are_revived(memory, ada, clock):
     assert "jazz" in values(ada)
 
 
+def test_a_category_fades_at_its_own_rate_or_not_at_all(make, clock):
+    memory = make(policy=Policy(decay_by_category={"health": 0.5, "preference": 0}))
+    ada = memory.scope("ada")
+    say(ada, "I love jazz. I'm allergic to nuts.")
+    after(memory, clock, days=30)
+    assert {fact.value: fact.confidence for fact in ada.facts()} == {"jazz": 0.8, "nuts": pytest.approx(0.4)}
+
+
+def test_an_old_summary_that_is_pinned_gives_maintenance_nothing_to_write(make, clock, monkeypatch):
+    memory = make(worker=False)
+    ada = memory.scope("ada")
+    say(ada, FESTIVAL)
+    ada.pin(ada.summaries()[0].id)
+    after(memory, clock, days=91)
+    monkeypatch.setattr(memory._location.records, "write", None)
+    assert memory.maintain().changes == {}
+
+
 def test_a_dry_run_reports_the_same_and_changes_nothing(memory, ada, clock):
     say(ada, "I love jazz.", FESTIVAL)
     memory.flush()
