@@ -7,12 +7,21 @@ from typing import NamedTuple
 from .deleted_text import DeletedText
 
 
+class OtherThreads(NamedTuple):
+    """The threads that a scope had when a deletion was made, less those that were `searched` then."""
+
+    scope_token: str
+    last_session: int  # The id of the newest session of any scope.
+    searched: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ThreadWork:
     """Threads to `delete`, and threads to `scrub` of `deleted_text`, each with the ids of the messages to blank in it.
 
     With `exchanges`, the replies that follow a blanked user message are blanked too, and with `speaker`, all that
     this tool or person said. The messages that `cut` lists for a thread lose only the sentences that tell.
+    `others` are scrubbed too, and are looked up only when their turn comes.
     """
 
     delete: list[str] = field(default_factory=list)
@@ -21,10 +30,11 @@ class ThreadWork:
     exchanges: bool = False
     speaker: str | None = None
     cut: dict[str, list[str]] = field(default_factory=dict)
+    others: OtherThreads | None = None
 
     @property
     def is_empty(self) -> bool:
-        return not self.delete and not self.scrub
+        return not (self.delete or self.scrub or self.others)
 
 
 @dataclass(kw_only=True)

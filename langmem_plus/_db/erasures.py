@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from .._core import labels as names
 from .._core.labels import Labels
 from .._core.rows import RecordRow
-from .._core.thread_work import ThreadWork
+from .._core.thread_work import OtherThreads, ThreadWork
 from .._core.times import real_now
 from . import logs, records
 from .base import Tx
@@ -14,6 +14,7 @@ from .codecs.thread_work import THREAD_WORK
 from .scopes import SessionRow
 
 _AFTER_EVERY_RECORD = 2**62
+_MESSAGES_A_THREAD = 5  # How far back to look for each thread that is wanted.
 _USER_MESSAGES = "FROM records WHERE scope = ? AND session = ? AND kind = 'episode' AND source = 'user'"
 _SUMMARIES = "kind <> 'episode' AND kind = 'summary'"  # The first half lets the partial index serve.
 
@@ -184,6 +185,27 @@ def bound_threads(tx: Tx, scope_id: int) -> list[str]:
     return tx.column("SELECT name FROM sessions WHERE scope = ? AND thread = 1 ORDER BY id", scope_id)
 
 
+def some_bound_threads(tx: Tx, scope_id: int, limit: int) -> list[str]:
+    return tx.column("SELECT name FROM sessions WHERE scope = ? AND thread = 1 LIMIT ?", scope_id, limit)
+
+
+def threads_last_used(tx: Tx, scope_id: int, limit: int) -> list[str]:
+    """Those of the scope's latest messages."""
+    sql = "SELECT session FROM records WHERE scope = ? AND kind = 'episode' AND state = 'live' ORDER BY changed DESC"
+    latest = tx.column(f"{sql} LIMIT ?", scope_id, limit * _MESSAGES_A_THREAD)
+    sessions = list(dict.fromkeys(latest))[:limit]
+    return tx.column("SELECT name FROM sessions WHERE scope = ? AND thread = 1 AND name IN ??", scope_id, sessions)
+
+
+def last_session_id(tx: Tx) -> int:
+    return int(tx.value("SELECT max(id) FROM sessions") or 0)
+
+
+def other_threads(tx: Tx, others: OtherThreads) -> set[str]:
+    sql = "SELECT name FROM sessions WHERE scope = (SELECT id FROM scopes WHERE token = ?) AND thread = 1 AND id <= ?"
+    return set(tx.column(sql, others.scope_token, others.last_session)).difference(others.searched)
+
+
 def bound_among(tx: Tx, threads: Sequence[str]) -> set[str]:
     """Those of the threads that are bound to any scope."""
     return set(tx.column("SELECT name FROM sessions WHERE thread = 1 AND name IN ??", list(threads)))
@@ -201,4 +223,4 @@ def clear_open_calls(tx: Tx, scope_id: int) -> None:
 
 def clear_readers_briefs(tx: Tx, token: str) -> None:
     """Drop the stored briefs of other scopes' sessions that read this scope."""
-    tx.run("UPDATE sessions SET brief = NULL WHERE brief LIKE ?", f"%{token}%")
+    tx.run("UPDATE sessions SET brief = NULL WHERE brief IS NOT NULL AND brief LIKE ?", f"%{token}%")

@@ -73,3 +73,8 @@ CREATE TABLE searches (
     since {int} NOT NULL
 );
 CREATE INDEX searches_record ON searches (record);
+
+-- The few sessions that a deletion has to change or follow.
+CREATE INDEX sessions_with_brief ON sessions (scope) WHERE brief IS NOT NULL;
+CREATE INDEX sessions_with_calls ON sessions (scope) WHERE open_calls IS NOT NULL;
+CREATE INDEX sessions_of_project ON sessions (scope) WHERE personal IS NOT NULL;

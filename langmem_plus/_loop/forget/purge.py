@@ -34,6 +34,9 @@ class Purger:
         work = erasure.work
         if work.is_empty:
             return ThreadLosses()
+        if work.others:
+            with self.db.read(snapshot=False) as tx:
+                work = replace(work, scrub={name: [] for name in erasures.other_threads(tx, work.others)})
         threads = self.threads()
         originals = threads.with_copies([*work.delete, *work.scrub])
         bound: set[str] = set()

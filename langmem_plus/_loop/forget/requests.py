@@ -15,7 +15,7 @@ from ..._core.namespaces import ROOT
 from ..._core.policy import Policy
 from ..._core.records import Receipt, Record
 from ..._core.redact import redact
-from ..._core.thread_work import ThreadWork
+from ..._core.thread_work import OtherThreads, ThreadWork
 from ..._db import erasures, items, records, scopes, searches
 from ..._db.base import Database, Tx
 from ..._db.erasures import Erasure
@@ -38,6 +38,8 @@ _UNREADABLE = "Checkpoints that this process can't read. A process that has thei
 _MIXED = "Threads that another scope has used too: {}. The checkpointer's delete_thread() takes one."
 _DOCUMENTS = "Plain documents in the store, such as Deep Agents' files, under {}. Pass the scope's as store_prefixes=."
 _READERS = "Answers that repeat it in the scopes that were given it through shared=, of which there are {}."
+_OLDER_THREADS = "Until the purge, any copy that your own code has put into an older thread. flush() takes it now."
+_SEARCHED_AT_ONCE = 20  # Threads.
 _NAMED = 20  # Of threads or namespaces, in one line of a receipt.
 
 
@@ -70,7 +72,10 @@ class _Request:
         self, sweep: Sweep, *, delete: Sequence[str] = (), exchanges: bool = False, speaker: str | None = None
     ) -> None:
         """Count a finished sweep, and queue in its transaction what is left to do. The options are `ThreadWork`'s."""
-        bound = erasures.bound_threads(sweep.tx, sweep.scope.id)
+        if sweep.was_unseen and speaker is None:
+            bound = self._latest_threads(sweep)
+        else:
+            bound = erasures.bound_threads(sweep.tx, sweep.scope.id)
         self.affected_threads.update(delete, sweep.changed_sessions.intersection(bound))
         scrub = {}
         if sweep.rows or sweep.cut_ids or speaker:
@@ -91,6 +96,18 @@ class _Request:
         self.unreached += shared_copies(sweep.rows)
         self.swept.add(sweep.scope.id)
         self.readers |= sweep.other_readers
+
+    def _latest_threads(self, sweep: Sweep) -> list[str]:
+        """Only the application can have copied an unseen fact, so the search of older threads is left to the purge."""
+        tx, scope = sweep.tx, sweep.scope
+        some = erasures.some_bound_threads(tx, scope.id, _SEARCHED_AT_ONCE + 1)
+        if len(some) <= _SEARCHED_AT_ONCE:
+            return some
+        latest = erasures.threads_last_used(tx, scope.id, _SEARCHED_AT_ONCE)
+        others = OtherThreads(scope_token=scope.token, last_session=erasures.last_session_id(tx), searched=latest)
+        erasures.request(tx, ThreadWork(others=others, deleted_text=sweep.deleted_text))
+        self.unreached.append(_OLDER_THREADS)
+        return latest
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -78,6 +78,16 @@ class Sweep:
         """Those that lose a message, or a part of one."""
         return {*self.message_ids, *(cut.message.session or "" for cut in self.cuts)}
 
+    @property
+    def takes_only_facts(self) -> bool:
+        return not self.changed_sessions and all(row.kind == "fact" for row in self.rows)
+
+    @property
+    def was_unseen(self) -> bool:
+        """After `run`: whether only facts went, which no message stated and no model is known to have been given."""
+        was_given = self.readers or self.cut_ids or any(row.used_at for row in self.rows)
+        return bool(self.rows) and not was_given and self.takes_only_facts
+
     def run(self) -> None:
         for forget in _HANDLERS.values():
             forget(self)
@@ -195,8 +205,8 @@ def _forget_injections(sweep: Sweep) -> None:
 
 def _injections_to_read(sweep: Sweep) -> list[InjectionRow]:
     """All of the scope's, unless only facts go. Then the database can pick out those with a trace of one."""
-    only_facts = not sweep.changed_sessions and all(row.kind == "fact" for row in sweep.rows)
-    clues = sweep.deleted_text.plain_clues() if only_facts and len(sweep.record_ids) <= _FEW_IDS else None
+    are_few_facts = sweep.takes_only_facts and len(sweep.record_ids) <= _FEW_IDS
+    clues = sweep.deleted_text.plain_clues() if are_few_facts else None
     if clues is None:
         return logs.injections(sweep.tx, sweep.scope.id)
     return logs.injections_with(sweep.tx, sweep.scope.id, sorted(sweep.record_ids), clues)
