@@ -7,9 +7,7 @@ from typing import Literal, NamedTuple
 from .._core import labels as names
 from .._core.labels import Labels
 from .._core.page import EVERYTHING, Page, Wanted
-from .._core.records import Event
 from .._core.rows import RecordRow
-from .._core.times import moment
 from . import records
 from .base import Tx
 from .listings import Conditions, conditions_of
@@ -113,9 +111,11 @@ def count_by_state(tx: Tx, scope_id: int, conditions: Conditions) -> dict[str, i
     return dict(tx.all(sql, scope_id, *conditions.params))
 
 
-def disputed_lineages(tx: Tx, scope_id: int, now: int) -> set[str]:
-    sql = f"SELECT lineage FROM records WHERE scope = ? AND state = 'disputed' AND {_UNEXPIRED}"
-    return set(tx.column(sql, scope_id, now))
+def challenged_ids(tx: Tx, scope_id: int, now: int) -> set[str]:
+    """Of the facts that hold, and that another value disputes."""
+    disputed = f"SELECT lineage FROM records WHERE scope = ? AND state = 'disputed' AND {_UNEXPIRED}"
+    sql = f"SELECT id FROM records WHERE scope = ? AND lineage IN ({disputed}) AND state IN ('live', 'dormant')"
+    return set(tx.column(sql, scope_id, scope_id, now))
 
 
 def verdicts(tx: Tx, seqs: Sequence[int], injection: str = "") -> dict[int, bool]:
@@ -205,15 +205,3 @@ def answers_in(tx: Tx, scope_id: int, wanted_turns: Sequence[int], now: int) -> 
     sql = f"SELECT {_TURN}, injections.seq, said.seq FROM {_answers(tx)} AND {_TURN} IN ??"
     rows = tx.all(f"{sql} ORDER BY said.seq, injections.seq", scope_id, now, list(wanted_turns))
     return list(map(AnswerLink._make, rows))
-
-
-def events(tx: Tx, scope_id: int, words: Sequence[str]) -> Query:
-    conditions = Conditions()
-    for word in words:
-        conditions.add(*contains(tx, "(action || ' ' || reason || ' ' || text)", word))
-    return Query(f"events WHERE scope = ? AND {conditions.sql}", [scope_id, *conditions.params])
-
-
-def page_of_events(tx: Tx, query: Query, page: Page) -> list[Event]:
-    sql = f"SELECT at, action, reason, session, record_id, text FROM {query.sql} ORDER BY seq DESC LIMIT ? OFFSET ?"
-    return [Event(moment(at), *rest) for at, *rest in tx.all(sql, *query.params, *page.bounds)]

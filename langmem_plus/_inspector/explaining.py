@@ -1,9 +1,10 @@
 """The calls that open one thing, and say where it came from or why it was given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .._core.display import as_json
-from .._core.records import Hit
+from .._core.records import Hit, Record
+from .._loop.browse.answers import Message
 from .._loop.browse.turns import Seen
 from . import reasons
 from .request import PAGE_SIZE, ScopeCall
@@ -22,22 +23,25 @@ class Explaining(ScopeCall):
         return [as_json(self.scope.why(each)) | {"review": reviews.get(each)} for each in ids]
 
     def entity(self) -> object:
-        return self.use_cases.people.profile(self.labels, self.request.name("id"), self.request.page())
+        profile = self.use_cases.people.profile(self.labels, self.request.name("id"), self.request.page())
+        facts = [self._marked(fact) for fact in profile.facts.items]
+        return vars(profile) | {"facts": vars(profile.facts) | {"items": facts}}
 
     def conversation(self) -> object:
         session, around = self.request.name("session"), self.request.optional_name("message")
         transcript = self.use_cases.answers.transcript(
             self.labels, session, self.request.page(_MESSAGES_A_PAGE), around
         )
-        items = [vars(each) | {"seen": each.seen and _ids_in(each.seen)} for each in transcript.messages.items]
-        return vars(transcript) | {"messages": vars(transcript.messages) | {"items": items}}
+        messages = vars(transcript.messages) | {"items": [self._message(each) for each in transcript.messages.items]}
+        return vars(transcript) | {"messages": messages, "given": self._all_marked(transcript.given)}
 
     def injection(self) -> object:
         weighed = self.use_cases.answers.weighed(self.labels, self.request.name("id"))
         injection, reminders = weighed.seen.injection, weighed.seen.reminders
         why = reasons.for_injection(injection, weighed.records, self.use_cases.policy)
         last_call = self.scope.replay(reminders[-1] if reminders else injection)
-        return vars(weighed) | {"injection": injection, "text": last_call.text, "reasons": why}
+        marked = self._all_marked(weighed.records)
+        return vars(weighed) | {"injection": injection, "text": last_call.text, "reasons": why, "records": marked}
 
     def search(self) -> object:
         return self._with_reasons(self.scope.recall(self.request.required("query"), k=_SEARCH_HITS))
@@ -48,14 +52,27 @@ class Explaining(ScopeCall):
         context = self.scope.context(self.request.required("query"), shared=others.shared, personal=others.personal)
         return {
             "text": context.text,
-            "brief": [{"record": record, "reason": reasons.in_brief(record)} for record in context.brief],
+            "brief": [{"record": self._marked(each), "reason": reasons.in_brief(each)} for each in context.brief],
             "hits": self._with_reasons(context.hits),
             "shared": others.shared,
         }
 
     def _with_reasons(self, hits: Sequence[Hit]) -> list[object]:
         why = reasons.for_hits(hits, self.request.required("query"), self.use_cases.policy)
-        return [as_json(hit) | {"reason": reason} for hit, reason in zip(hits, why, strict=True)]
+        return [
+            as_json(hit) | {"record": self._marked(hit.record), "reason": reason}
+            for hit, reason in zip(hits, why, strict=True)
+        ]
+
+    def _message(self, message: Message) -> object:
+        return {
+            "record": message.record,
+            "seen": message.seen and _ids_in(message.seen),
+            "learned": [self._marked(record) for record in message.learned],
+        }
+
+    def _all_marked(self, records: Mapping[str, Record]) -> object:
+        return {record_id: self._marked(record) for record_id, record in records.items()}
 
 
 def _ids_in(seen: Seen) -> dict[str, object]:
@@ -65,6 +82,6 @@ def _ids_in(seen: Seen) -> dict[str, object]:
         "injection": seen.injection.id,
         "news": list(dict.fromkeys(item.id for item in kept if item.verdict != "brief")),
         "brief": [item.id for item in kept if item.verdict == "brief"],
-        "carried": seen.carried,
+        "carried": len(seen.carried),
         "dropped": len(seen.injection.dropped),
     }

@@ -3,7 +3,6 @@
 from typing import Any
 
 from .._core import checks
-from .._core.display import as_json
 from .._core.page import Wanted
 from .._core.records import STATES
 from .excerpts import excerpt
@@ -83,5 +82,5 @@ class Listing(ScopeCall):
     def _records(self, wanted: Wanted, order: Any = "latest", size: int = PAGE_SIZE) -> dict[str, Any]:
         """A page of records, each with its marks among its own fields."""
         page = self.use_cases.lists.records(self.labels, wanted, self.request.typed, self.request.page(size), order)
-        rows = [as_json(item.record) | {"is_disputed": item.is_disputed, "review": item.review} for item in page.items]
+        rows = [self._marked(item.record) | {"review": item.review} for item in page.items]
         return vars(page) | {"items": rows}

@@ -1,13 +1,16 @@
 """The fields of a request, checked as they are read."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from .._attached import Operator
 from .._core import checks
 from .._core import labels as names
+from .._core.display import as_json
 from .._core.errors import InputError
 from .._core.page import Page
+from .._core.records import Record
 
 PAGE_SIZE = 50
 
@@ -46,3 +49,9 @@ class ScopeCall:
         self.request = request
         self.labels = names.as_labels(request.required("scope"))
         self.scope = operator.memory.scope(*self.labels)
+        self._challenged_ids = cache(self.use_cases.lists.challenged_ids)
+
+    def _marked(self, record: Record) -> dict[str, Any]:
+        """As JSON that also says whether another value disputes it."""
+        fields: dict[str, Any] = as_json(record)
+        return fields | {"is_disputed": record.id in self._challenged_ids(record.scope)}

@@ -32,8 +32,11 @@ def test_from_an_odd_answer_to_its_message_and_a_fix(page, server, memory, ada):
     detail = page.locator("#detail")
     detail.locator(".row", has_text="lives in Lisbon").get_by_role("button", name="Not useful").click()
     expect(detail.locator("[aria-pressed=true]")).to_have_text("Not useful")
+    detail.locator(".row", has_text="tram pass").get_by_role("button", name="Useful", exact=True).click()
+    expect(detail.locator("[aria-pressed=true]")).to_have_count(2)
     page.reload()
-    expect(detail.locator("[aria-pressed=true]")).to_have_text("Not useful")
+    expect(detail.locator(".row", has_text="in Lisbon").locator("[aria-pressed=true]")).to_have_text("Not useful")
+    expect(detail.locator(".row", has_text="tram pass").locator("[aria-pressed=true]")).to_have_text("Useful")
     detail.get_by_role("link", name="The office tram pass").click()
     expect(page.locator("h1")).to_have_text("team")
     expect(detail.locator("h2")).to_have_text("The office tram pass is free.")
@@ -128,6 +131,7 @@ def test_what_is_empty_unknown_slow_or_stopped_says_so(page, server, memory, ada
     def choose(name):
         if page.locator("header .choose").is_visible():
             page.locator("header .choose").click()
+            expect(page.get_by_label("Find a scope")).to_be_focused()
         page.locator("#scopes").get_by_role("link", name=name).click()
 
     held = []
@@ -159,6 +163,9 @@ def test_a_conversation_says_what_was_given_and_dropped_and_entities_are_linked(
     tab(page, "Entities")
     page.locator("#list .graph").get_by_role("link", name="Lena").click()
     expect(page.locator("#detail .graph a")).to_have_text(["Maya", "Atlas"])
+    tab(page, "Facts")
+    page.get_by_label("Search facts").press_sequentially("lisbon")
+    expect(page.locator("#list .empty")).to_contain_text("1 superseded")
     tab(page, "Log")
     expect(page.locator("#list .row", has_text="superseded")).to_contain_text("replaced by “User lives in Porto.”")
 

@@ -94,6 +94,29 @@ def test_a_search_counts_facts_in_every_state_and_a_session_shows_its_opening(se
     assert sessions == [("second", 1, "Actually, I moved to Porto."), ("first", 2, "I live in Lisbon.")]
 
 
+def test_the_log_is_searched_in_the_words_that_it_shows(server, ada):
+    say(ada, "I live in Lisbon.", "I love jazz.", session="first")
+    ada.facts()
+    say(ada, "Actually, I moved to Porto.", session="second")
+    [event] = call(server, "events", filter="porto lisbon")["items"]
+    assert event["action"] == "superseded"
+    assert call(server, "events", filter="oslo")["total"] == 0
+
+
+def test_a_challenged_fact_is_marked_wherever_it_is_shown(server, ada):
+    say(ada, "I work at Acme. I work at Initech. I love jazz.", session="forms")
+    [conflict] = ada.conflicts()
+    entity = ada.entities()[0]
+    shown = {
+        "facts": call(server, "facts")["items"],
+        "conversation": call(server, "conversation", session="forms")["messages"]["items"][0]["learned"],
+        "search": [hit["record"] for hit in call(server, "search", query="work Acme jazz")],
+        "entity": call(server, "entity", id=entity.id)["facts"]["items"],
+    }
+    marked = {name: [each["id"] for each in records if each["is_disputed"]] for name, records in shown.items()}
+    assert marked == {name: [conflict.current.id] for name in shown}
+
+
 def test_an_unexpected_failure_gets_a_reply(server, monkeypatch):
     monkeypatch.setattr("langmem_plus._inspector.server.answer", lambda *_: 1 / 0)
     code, body = send(server, "POST", "/api/scopes", "{}", X_Token=server.token)

@@ -22,7 +22,7 @@ let opener = null; // The link that opened the detail.
 
 async function draw(cause) {
   const route = currentRoute();
-  document.body.classList.toggle("choosing", Boolean(route.choosing));
+  showChoosing(Boolean(route.choosing));
   updateLinks();
   scopeSearch.show(route, { label: "Find a scope" }, cause);
   const sidebar = { subject: "scopes", variant: [route.find, route.scopesFrom], cause };
@@ -31,6 +31,14 @@ async function draw(cause) {
     drawMain(route, cause),
     drawDetail(route, cause),
   ]);
+}
+
+/** In a narrow window the scopes cover the page, so the keyboard goes to them and comes back. */
+function showChoosing(isChoosing) {
+  if (document.body.classList.contains("choosing") === isChoosing) return;
+  document.body.classList.toggle("choosing", isChoosing);
+  if (isChoosing) scopeSearch.focus();
+  else byId("list").focus({ preventScroll: true });
 }
 
 async function drawMain(route, cause) {
@@ -106,6 +114,7 @@ function sayIfMissing(error) {
 }
 
 function onShortcut(event) {
+  if (event.key === "Escape" && currentRoute().choosing) return void go({ choosing: "" });
   const isTyping = event.target.matches("input, textarea") || document.querySelector("dialog[open]");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Escape" && openDetail(currentRoute())) go(detail());

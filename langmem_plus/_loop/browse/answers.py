@@ -1,7 +1,7 @@
 """Answers and conversations, each with what the model was given for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..._core.clock import AppClock
@@ -15,7 +15,6 @@ from ..._db.base import Database, Tx
 from ..._db.logs import InjectionRow
 from ..._db.scopes import ScopeRow
 from ..._db.word_search import has_all, words_of
-from ..consolidate.ledger import HELD
 from ..consolidate.queue import JobQueue
 from .paging import Paged, page_of, paged
 from .turns import Seen, SessionLog
@@ -33,7 +32,6 @@ class Weighed:
 
     seen: Seen
     records: dict[str, Record]  # From its own scope and the shared ones, less what has been forgotten since.
-    disputed: list[str]  # The ids of those that hold, and that another value challenges.
     ratings: dict[str, dict[str, bool]]  # By injection, and then by record.
     answer: Record | None
 
@@ -48,7 +46,7 @@ class Message:
 @dataclass(frozen=True, kw_only=True)
 class Transcript:
     messages: Paged[Message]
-    given: dict[str, Record]  # The records that its answers saw.
+    given: dict[str, Record]  # The records that were given for its answers.
     summary: Record | None
     target: str | None  # The id of the message asked for, or of its latest version if it has been edited.
 
@@ -91,14 +89,13 @@ class Answers:
             log = SessionLog(tx, scope.id, wanted.session)
             entries = log.whole_turn(wanted.seq)
             turn, seen = entries[0].seq, log.seen_at(entries[-1].seq)
-            ids = [*seen.given_ids, *(item.id for item in seen.injection.dropped)]
-            own = records.by_ids(tx, scope.id, ids)
-            lineages = browsing.disputed_lineages(tx, scope.id, self.clock.now())
+            ids = [*seen.given_ids, *seen.carried, *(item.id for item in seen.injection.dropped)]
+            read = _scopes_read(tx, scope, log.entries)
+            rows = [row for each in read for row in records.by_ids(tx, each.id, ids)]
             return Weighed(
                 seen=seen,
-                records=self._from_any_scope(tx, scope, log.entries, ids),
-                disputed=[row.id for row in own if row.state in HELD and row.lineage in lineages],
-                ratings={entry.id: _ratings(tx, own, entry.id) for entry in entries},
+                records=self._from_any_of(tx, read, ids),
+                ratings={entry.id: _ratings(tx, rows, entry.id) for entry in entries},
                 answer=self._answers(tx, scope, [turn], ()).get(turn),
             )
 
@@ -130,7 +127,7 @@ class Answers:
             summary = records.summary_of(tx, scope.id, session)
             return Transcript(
                 messages=messages,
-                given=self._from_any_scope(tx, scope, log.entries, ids),
+                given=self._from_any_of(tx, _scopes_read(tx, scope, log.entries), ids),
                 summary=records.publish(tx, scope, [summary])[0] if summary and not summary.expired(now) else None,
                 target=target.id if target else None,
             )
@@ -179,13 +176,9 @@ class Answers:
                 learned[message_seq].append(published[seq])
         return learned
 
-    def _from_any_scope(
-        self, tx: Tx, own: ScopeRow, entries: Sequence[InjectionRow], ids: Iterable[str]
-    ) -> dict[str, Record]:
-        """These records, from the scopes that the injections read."""
-        shared = (scopes.find(tx, labels) for labels in _shared_scopes(tx, entries))
+    def _from_any_of(self, tx: Tx, read: Sequence[ScopeRow], ids: Collection[str]) -> dict[str, Record]:
         found: dict[str, Record] = {}
-        for scope in (*filter(None, shared), own):
+        for scope in read:
             rows = self._unexpired(records.by_ids(tx, scope.id, ids))
             found |= {record.id: record for record in records.publish(tx, scope, rows)}
         return found
@@ -193,6 +186,11 @@ class Answers:
     def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
         now = self.clock.now()
         return [row for row in rows if not row.expired(now)]
+
+
+def _scopes_read(tx: Tx, own: ScopeRow, entries: Sequence[InjectionRow]) -> list[ScopeRow]:
+    shared = (scopes.find(tx, labels) for labels in _shared_scopes(tx, entries))
+    return [*filter(None, shared), own]
 
 
 def _shared_scopes(tx: Tx, entries: Sequence[InjectionRow]) -> list[Labels]:

@@ -8,7 +8,7 @@ from datetime import datetime
 from ..._core.clock import AppClock
 from ..._core.errors import NotFoundError
 from ..._core.labels import Labels
-from ..._core.page import Page, Wanted
+from ..._core.page import EVERYTHING, Page, Wanted
 from ..._core.records import STATES, Conflict, Event, Kind, Record
 from ..._core.text import clip, one_line
 from ..._core.times import moment
@@ -17,7 +17,6 @@ from ..._db.base import Database, Tx
 from ..._db.browsing import Order
 from ..._db.word_search import has_all, words_of
 from ..audit import Audit
-from ..consolidate.ledger import HELD
 from ..consolidate.queue import JobQueue
 from .paging import Paged, page_of, paged
 
@@ -40,7 +39,6 @@ class Overview:
 @dataclass(frozen=True, kw_only=True)
 class Listed:
     record: Record
-    is_disputed: bool  # Another value challenges it.
     review: bool | None  # Whether somebody has found it right.
 
 
@@ -110,18 +108,19 @@ class Lists:
 
             def read(part: Page) -> list[Listed]:
                 rows = browsing.records_in_order(tx, scope.id, part.of(seqs))
-                disputed = browsing.disputed_lineages(tx, scope.id, now)
                 reviews = browsing.verdicts(tx, [row.seq for row in rows])
                 return [
-                    Listed(
-                        record=record,
-                        is_disputed=row.state in HELD and row.lineage in disputed,
-                        review=reviews.get(row.seq),
-                    )
+                    Listed(record=record, review=reviews.get(row.seq))
                     for row, record in zip(rows, records.publish(tx, scope, rows), strict=True)
                 ]
 
             return paged(len(seqs), page, read)
+
+    def challenged_ids(self, labels: Labels) -> set[str]:
+        """Of the facts that hold, and that another value disputes."""
+        with self.db.read() as tx:
+            scope = scopes.find(tx, labels)
+            return browsing.challenged_ids(tx, scope.id, self.clock.now()) if scope else set()
 
     def reviews(self, labels: Labels, ids: Sequence[str]) -> dict[str, bool]:
         """Whether each of these facts was found right, if it has been reviewed."""
@@ -160,20 +159,16 @@ class Lists:
         return page_of(found, page)
 
     def events(self, labels: Labels, typed: str, page: Page) -> Paged[Event]:
-        scope = self.queue.consolidate_pending(labels)
-        if scope is None:
-            return page_of([], page)
+        """The latest first. The log has a bounded length, so it is searched here, in the words that are shown."""
+        events = self.audit.events(labels, EVERYTHING)
+        ids = {found for event in events for found in (event.record_id, *_RECORD_ID.findall(event.reason)) if found}
         with self.db.read() as tx:
-            query = browsing.events(tx, scope.id, words_of(typed))
-
-            def read(part: Page) -> list[Event]:
-                events = browsing.page_of_events(tx, query, part)
-                ids = [found for event in events for found in (event.record_id, *_RECORD_ID.findall(event.reason))]
-                rows = records.by_ids(tx, scope.id, filter(None, ids))
-                texts = {row.id: row.text for row in rows if not row.expired(self.clock.now())}
-                return [_in_words(event, texts) for event in events]
-
-            return paged(query.count(tx), page, read)
+            scope = scopes.find(tx, labels)
+            rows = records.by_ids(tx, scope.id, ids) if scope else []
+        texts = {row.id: row.text for row in rows if not row.expired(self.clock.now())}
+        words = words_of(typed)
+        shown = [_in_words(event, texts) for event in reversed(events)]
+        return page_of([each for each in shown if has_all(f"{each.action} {each.reason} {each.text}", words)], page)
 
     def _states(self, tx: Tx, scope_id: int, kind: Kind, typed: str) -> dict[str, int]:
         wanted = Wanted(kinds=[kind], states=STATES)

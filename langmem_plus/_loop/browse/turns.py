@@ -17,7 +17,8 @@ class Seen:
 
     @property
     def given_ids(self) -> list[str]:
-        return [item.id for each in (self.injection, *self.reminders) for item in each.kept] + self.carried
+        """Of what was given in this turn."""
+        return [item.id for each in (self.injection, *self.reminders) for item in each.kept]
 
 
 class SessionLog:

@@ -4,9 +4,9 @@ import { api } from "../api.js";
 import { el } from "../dom.js";
 import { NO_REQUEST, when } from "../format.js";
 import { briefOf, hitsOf } from "../parts/injections.js";
-import { isShared, messageLink, weighedRow } from "../parts/records.js";
+import { messageLink, weighedRow } from "../parts/records.js";
 import { folded, heading, headline, meta, rows } from "../parts/text.js";
-import { link, screen } from "../route.js";
+import { currentRoute, link, screen } from "../route.js";
 
 export async function drawAnswer(route) {
   const turn = await api("injection", route.scope, { id: route.answer });
@@ -37,18 +37,17 @@ export async function drawAnswer(route) {
 const section = (title, items, note) => items.length > 0 && [heading(title, note), rows(items)];
 const byStrength = (one, other) => (other.parts.gate ?? 0) - (one.parts.gate ?? 0);
 
-/** With the injection that gave it, a record can be rated. A scope keeps ratings of its own records only. */
-function row({ records, disputed, reasons, ratings }, { id, score, verdict }, givenBy) {
-  const record = records[id] && { ...records[id], is_disputed: disputed.includes(id) };
+/** With the injection that gave it, a record can be rated. */
+function row({ records, reasons, ratings }, { id, score, verdict }, givenBy) {
+  const record = records[id];
   const rating =
     givenBy &&
     record &&
-    !isShared(record) &&
     verdictButtons("rate", record, {
       verdict: ratings[givenBy.id][id],
       yes: "Useful",
       no: "Not useful",
-      fields: { injection: givenBy.id },
+      fields: { injection: givenBy.id, scope: currentRoute().scope }, // A shared record is rated where it was given.
     });
   return weighedRow(record, { reason: verdict && reasons[id], score, extra: rating });
 }

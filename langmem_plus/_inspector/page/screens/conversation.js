@@ -1,7 +1,7 @@
 // One session. Beside each answer is what its model was given, and beside each message what was learned from it.
 import { api, offsetOf } from "../api.js";
 import { el } from "../dom.js";
-import { clip, count, when } from "../format.js";
+import { clip, count, kindName, when } from "../format.js";
 import { forgetSessionButton } from "../parts/forgetting.js";
 import { pager } from "../parts/pager.js";
 import { marks, recordLink, speakerOf } from "../parts/records.js";
@@ -46,23 +46,27 @@ function turn({ record, seen, learned }, given, isTarget) {
 
 function givenNote({ injection, news, carried, brief, dropped }, given, messageId) {
   const recordsOf = (ids) => ids.map((id) => given[id]);
-  // These are much the same for every answer, so they are folded.
-  const fold = (label, ids) =>
-    ids.length > 0 && folded(`${label}: ${count(ids.length, "item")}`, list(recordsOf(ids)), messageId);
+  const earlier = carried > 0 && el(".meta", `From earlier turns: ${count(carried, "item")}`);
+  // The brief is much the same for every answer, so it is folded.
+  const standing =
+    brief.length > 0 && folded(`The brief: ${count(brief.length, "item")}`, list(recordsOf(brief)), messageId);
   const label = dropped ? "Why, and what was dropped" : "Why, and the exact text";
   const why = link(".small", { to: detail({ answer: injection }), key: `why ${messageId}` }, label);
   const title = news.length ? "The model was given" : "Nothing was recalled for this request";
-  return note(title, recordsOf(news), [fold("From earlier turns", carried), fold("The brief", brief), why]);
+  return note(title, recordsOf(news), [earlier, standing, why]);
 }
 
 function note(title, records, footer) {
   return el(".margin-note", el("h4", title), list(records), footer);
 }
 
+/** Without it, an old message would read as a fact. */
+const kindTag = (record) => record.kind !== "fact" && [tag(kindName(record.kind)), " "];
+
 function list(records) {
   const item = (record) =>
     record
-      ? el("li", recordLink(".text", record, clip(record.text, NOTE_CHARS)), " ", marks(record))
+      ? el("li", kindTag(record), recordLink(".text", record, clip(record.text, NOTE_CHARS)), " ", marks(record))
       : el("li", meta("Forgotten since"));
   return el("ul", records.map(item));
 }

@@ -4,6 +4,7 @@ import { el } from "../dom.js";
 import { number } from "../format.js";
 import { pagedRows } from "../parts/pager.js";
 import { factRow } from "../parts/records.js";
+import { empty } from "../parts/text.js";
 import { link } from "../route.js";
 
 const STATES = {
@@ -36,10 +37,14 @@ export const facts = {
       `No ${state} facts.`,
       state === "live" && "Facts come from what the user says, and from remember().",
     ];
+    const elsewhere = offered.filter((name) => counts[name]).map((name) => `${number(counts[name])} ${name}`);
+    const isElsewhere = route.q && !page.total && elsewhere.length > 0;
     return [
       offered.length > 1 && el("nav.chips", { ariaLabel: "States" }, offered.map(chip)),
       state !== "live" && el("p.meta", `${STATES[state]}.`),
-      pagedRows(page, route, { noun: "fact", nothing, row: (fact) => factRow(fact, route.q) }),
+      isElsewhere
+        ? empty(`No ${state} fact has all of those words.`, `Found in other states, above: ${elsewhere.join(", ")}.`)
+        : pagedRows(page, route, { noun: "fact", nothing, row: (fact) => factRow(fact, route.q) }),
     ];
   },
 };

@@ -9,14 +9,14 @@ import { highlighted, meta, tag } from "../parts/text.js";
 export const lessons = {
   title: "Lessons",
   search: { label: "Search lessons" },
-  count: ({ states }) => (states.lesson?.live ?? 0) + (states.lesson?.dormant ?? 0),
+  count: ({ states }) => (states.lesson.live ?? 0) + (states.lesson.dormant ?? 0),
 
   async draw(route) {
     const row = (lesson) => {
       const { tool, seen = 1, helped = 0, did_not_help: failed = 0 } = lesson.data;
       const tries = helped + failed;
       const record = meta(
-        `learned ${count(seen, "time")}`,
+        seen > 1 && `learned ${count(seen, "time")}`,
         tries ? `helped ${helped} of ${count(tries, "time")}` : "not tried yet",
       );
       return recordLink(

@@ -8,7 +8,7 @@ import { detail, link } from "../route.js";
 
 export const log = {
   title: "Log",
-  search: { label: "Search the log by action or reason" },
+  search: { label: "Search the log" },
 
   async draw(route) {
     const row = ({ action, reason, text, session, at, record_id: id }) => {

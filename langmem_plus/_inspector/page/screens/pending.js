@@ -10,7 +10,7 @@ import { highlighted, meta, tag } from "../parts/text.js";
 export const pending = {
   title: "Pending",
   search: { label: "Search what waits for approval" },
-  count: ({ states }) => (states.fact?.pending ?? 0) + (states.lesson?.pending ?? 0),
+  count: ({ states }) => (states.fact.pending ?? 0) + (states.lesson.pending ?? 0),
   needsAttention: true,
 
   async draw(route) {
