@@ -23,8 +23,7 @@ def count_results(tx: Tx, scope: ScopeRow, messages: Sequence[RecordRow], waterm
     given_at = _first_given(entries, messages)
     if not given_at:
         return
-    shared = {token for entry in entries for token in (entry.shared or "").split()}
-    for scope_id in (scope.id, *scopes.ids_of_tokens(tx, shared)):
+    for scope_id in (scope.id, *_shared_scopes(tx, entries)):
         for row in records.lessons(tx, scope_id):
             if row.id not in given_at:
                 continue
@@ -32,6 +31,16 @@ def count_results(tx: Tx, scope: ScopeRow, messages: Sequence[RecordRow], waterm
             trial = _trial(later, Lesson.of(row))
             if trial and trial.seq > watermark:
                 _count(tx, row, succeeded=trial.outcome == "success", policy=policy)
+
+
+def shared_lessons(tx: Tx, scope: ScopeRow, session: str | None) -> list[RecordRow]:
+    """Those of the other scopes that the session has read."""
+    scope_ids = _shared_scopes(tx, logs.injections(tx, scope.id, session))
+    return [row for scope_id in scope_ids for row in records.lessons(tx, scope_id)]
+
+
+def _shared_scopes(tx: Tx, entries: Sequence[InjectionRow]) -> list[int]:
+    return list(scopes.ids_of_tokens(tx, {token for entry in entries for token in (entry.shared or "").split()}))
 
 
 def _first_given(entries: Sequence[InjectionRow], messages: Sequence[RecordRow]) -> dict[str, int]:

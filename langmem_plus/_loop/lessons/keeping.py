@@ -11,6 +11,7 @@ from ..._db.base import Tx
 from ..._db.scopes import ScopeRow
 from ..._extraction import holds
 from ..indexing import store
+from .counting import shared_lessons
 from .lesson import Lesson, save
 
 _FROM_ACTIONS = "actions"  # In place of an extractor's name.
@@ -34,8 +35,16 @@ class Keeper:
             known = (row for row in records.lessons(self.tx, self.scope.id) if not row.expired(self.now))
             if same := next((row for row in known if lesson.repeats(Lesson.of(row))), None):
                 self._confirm(same, attempt)
+            elif self._is_shared_already(lesson, attempt):
+                self._log("refused", "a shared lesson already says it", None, attempt)
             else:
                 self._add(attempt, lesson, worded)
+
+    def _is_shared_already(self, lesson: Lesson, attempt: Attempt) -> bool:
+        """Or each user's agent would put its own copy up for review. The shared one counts this as having helped."""
+        shared = shared_lessons(self.tx, self.scope, attempt.worked.session)
+        live = [row for row in shared if row.state == "live" and not row.expired(self.now)]
+        return any(lesson.repeats(Lesson.of(row)) for row in live)
 
     def _confirm(self, row: RecordRow, attempt: Attempt) -> None:
         cited = {citation.episode for citation in records.citations_of(self.tx, [row.seq])}
@@ -80,10 +89,10 @@ class Keeper:
         # A page can fail on purpose, and name in its error where the next call should go.
         return holds.NAMES_A_DESTINATION if holds.names_a_place(text) else None
 
-    def _log(self, action: str, reason: str, row: RecordRow, attempt: Attempt) -> None:
-        session = attempt.worked.session
+    def _log(self, action: str, reason: str, row: RecordRow | None, attempt: Attempt) -> None:
+        session, about = attempt.worked.session, (row or attempt.worked).id
         logs.add_event(
-            self.tx, self.scope.id, at=self.now, action=action, reason=reason, session=session, record_id=row.id
+            self.tx, self.scope.id, at=self.now, action=action, reason=reason, session=session, record_id=about
         )
 
 

@@ -210,6 +210,7 @@ def test_a_shared_lesson_reaches_others_and_is_counted(memory, ada):
     assert FIX in work(memory, "t", user_id="bob", shared=["team"])[1][-1]
     memory.flush()
     assert memory.scope("team").lessons()[0].data["helped"] == 1
+    assert memory.scope("bob").pending() == []
     assert any("team" in line for line in ada.erase().unreached)
     with pytest.raises(InputError, match="are for lessons"):
         ada.approve(ada.remember("I like tea").id, into="team")
