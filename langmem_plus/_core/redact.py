@@ -55,6 +55,8 @@ _EXPRESSION = re.compile(
     r"|[A-Za-z_]+(?:(?:\.|::)[A-Za-z_]+)*[(\[]"  # A call or a look-up, cut off at its quotation mark or bracket.
     r"|(?:[A-Za-z_]+\.)*(?:getenv|environ|environ\.get)[(\[][A-Za-z_]+\]?"
     r"|(?:[A-Z]+_)+(?:KEY|TOKEN|PASSWORD)"  # A constant.
+    r"|(?:[a-z_]+\.)+[a-z_]*(?:token|password|_key|_hash)"  # An object's field.
+    r"|str|string|String|bytes|SecretStr|Optional\[\w+\]"  # A type.
 )
 _EXPRESSION_CHARS = 200
 _CARD = re.compile(
@@ -145,7 +147,7 @@ def _before(match: re.Match[str], group: int | str) -> str:
 def _hide_named(match: re.Match[str]) -> str:
     value = match["value"].rstrip(".,;)}")
     punctuation = match["value"].removeprefix(value)
-    if _is_code(value, link=match["link"]):
+    if _is_code(value, link=match["link"]) or _passes_itself_on(match, value):
         return match[0]
     already_hidden = value.strip("\"'“”") == MARK
     if already_hidden or not _is_named_secret(name=match["name"].lower(), link=match["link"], value=value):
@@ -159,6 +161,12 @@ def _is_code(value: str, *, link: str) -> bool:
         return True
     is_assignment = link.strip() in (":", "=")
     return is_assignment and len(value) <= _EXPRESSION_CHARS and _EXPRESSION.fullmatch(value) is not None
+
+
+def _passes_itself_on(match: re.Match[str], value: str) -> bool:
+    """As in "f(password=password)" or "self.token = token". In a file of settings, the same may be a poor password."""
+    is_in_code = match["link"] == " = " or (match["link"] == "=" and match["value"].endswith((",", ")")))
+    return is_in_code and value == match["name"]
 
 
 def _is_named_secret(*, name: str, link: str, value: str) -> bool:
