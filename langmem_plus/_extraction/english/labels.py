@@ -11,13 +11,13 @@ from ..._core.rows import Claim
 from ..._core.terms import looks_english, terms
 from ..base import Proposal
 from . import orders
-from .speech import own_words
+from .people import ROLE
+from .speech import JOKE, own_words
 
 _I = re.IGNORECASE
 _LEAD_CHARS = 300
 _OWN_DOCUMENT = re.compile(r"\bmy (?:\w+ )?(?:cv|r[eé]sum[eé]|bio|profile)\b(?!['’])|\babout (?:me|myself)\b", _I)
 _MAKE_BELIEVE = re.compile(r"\b(?:pretend|role-?play|let['’]?s play|in character|my character)\b", _I)
-_JOKE = re.compile(r"\b(?:just kidding|only joking|just joking)\b", _I)
 _SUPPOSING = re.compile(r"\b(?:if|suppos(?:e|ing)|imagine|let['’]s say|I wish|hypothetically)\b", _I)
 _ASKING = re.compile(r"(?:do|am|did|should) (?:I|we)\b", _I)
 _REQUEST = re.compile(
@@ -25,11 +25,7 @@ _REQUEST = re.compile(
     r"(?!.*\b(?:I|my|we|our|as an?)\b)",
     _I,
 )
-_SOMEONE_ELSE = re.compile(
-    r"\b(?:he|she|my (?:\w+ )?(?:wife|husband|partner|friend|sister|brother|mother|mom|mum|father|dad|son|daughter"
-    r"|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle|roommate|girlfriend|boyfriend))\b(?!.*\b(?:I|me|we)\b)",
-    _I,
-)
+_SOMEONE_ELSE = re.compile(rf"\b(?:he|she|my (?:\w+ )?(?:{ROLE}))\b(?!.*\b(?:I|me|we)\b)", _I)
 # A denial reaches a few words on, but not into a question that it governs: "I don't know how to tell the kids".
 _REACH = r"(?: (?!(?:how|what|why|where|when|which)\b)[\w'’]+){0,5} $"
 _NOT = re.compile(
@@ -60,7 +56,7 @@ def _how_said(claim: Claim, message: str, earlier: Sequence[str]) -> str:
     first_line = message.partition("\n")[0][:_LEAD_CHARS]
     if start > len(first_line) and _OWN_DOCUMENT.search(first_line):
         return "own_document"
-    if _is_make_believe(claim, message[:start], earlier) or _JOKE.search(message[start : start + _LEAD_CHARS]):
+    if _is_make_believe(claim, message[:start], earlier) or JOKE.search(message[start : start + _LEAD_CHARS]):
         return "supposed"
     if _NO_ASSENT.fullmatch(message):
         return "supposed"

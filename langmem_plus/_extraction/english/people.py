@@ -9,24 +9,22 @@ from ..._core.rows import Claim
 from . import phrases, rules, values
 from .speech import MAX_CHARS, assertions
 
-_ROLE = "|".join(sorted(ROLES - {"employer", "company", "baby"}))
+ROLE = "|".join(sorted(ROLES - {"employer", "company", "baby"}))
 _NAME = r"(?P<name>(?!I\b)[^\W\d_a-z][^\W\d_]+)\b"
-_MY = (
-    rf"[Mm]y (?:(?:little|big|older|younger|eldest|oldest|youngest|best) )?(?P<role>(?:(?:{_ROLE})['’]s )?(?:{_ROLE}))"
-)
+_MY = rf"[Mm]y (?:(?:little|big|older|younger|eldest|oldest|youngest|best) )?(?P<role>(?:(?:{ROLE})['’]s )?(?:{ROLE}))"
 _INTRODUCTIONS = [
     re.compile(rf"\b{_MY},? {_NAME}"),
     re.compile(rf"^{_MY} is {_NAME}\W*$"),
-    re.compile(rf"^[Mm]y (?P<role>(?:{_ROLE})['’]s (?:{_ROLE})) is (?:called|named) {_NAME}"),
+    re.compile(rf"^[Mm]y (?P<role>(?:{ROLE})['’]s (?:{ROLE})) is (?:called|named) {_NAME}"),
     re.compile(rf"^{_NAME}(?: is|,) {_MY}(?:,|\W*$)"),
 ]
 _OF_ANOTHER = re.compile(
-    rf"^(?P<other>[^\W\d_a-z][^\W\d_]+)['’]s (?P<role>{_ROLE})(?: is(?: called| named)?|,)? {_NAME}"
+    rf"^(?P<other>[^\W\d_a-z][^\W\d_]+)['’]s (?P<role>{ROLE})(?: is(?: called| named)?|,)? {_NAME}"
 )
 _SUBJECT = re.compile(rf"^(?:{_MY},? ?)?(?:{_NAME},? )?(?P<said>(?:is|has|does|can|moved|\w+s)(?:n?['’]t|not)? .+)")
 _FIRST_PERSON = {"is": "am", "has": "have", "does": "do", "isn't": "am not", "doesn't": "do not", "can't": "cannot"}
 _ONLY_OF_ONESELF = ("name", "nickname", "answer_language", "answer_length", "answer_style")
-_MAY_TELL_OF_SOMEONE = re.compile(rf"\b[Mm]y (?:\w+ )?(?:{_ROLE})\b|(?:^|[.!?] )[A-Z]\w+(?:['’]s)? \w+s?\b")
+_MAY_TELL_OF_SOMEONE = re.compile(rf"\b[Mm]y (?:\w+ )?(?:{ROLE})\b|(?:^|[.!?] )[A-Z]\w+(?:['’]s)? \w+s?\b")
 
 
 def may_tell_of_someone(text: str) -> bool:

@@ -56,12 +56,17 @@ _ELIDED = re.compile(
     r"|(?:live|work|love|hate|prefer|enjoy|dislike|use|speak|cannot|do not|have an?|am) ))",
     _I,
 )
-# A limit that is added as an afterthought: "I live in Rome, but only until June."
-_AFTERTHOUGHT = re.compile(
-    r"(?:,|\(| and| but) ?(?:but )?(?:only|just for|at least|until|till|except|temporarily|then|left|part[ -]time"
-    r"|for (?:now|a|the|\w+ (?:days|weeks|months))|(?:this|next) (?:week|month)|on (?:\w+days|weekends))\b",
+# A limit, which is often an afterthought: "I live in Rome, but only until June."
+_EXCEPTION = re.compile(r"(?:,|\(| and| but) ?(?:but )?(?:only|except)\b", _I)
+_LIMIT = re.compile(
+    rf"{_EXCEPTION.pattern}|\b(?:I|we|am|are|m) (?:usually|mostly|mainly)\b"
+    r"|(?:,|\(| and| but) ?(?:but )?(?:just for|at (?:least|home|work)|during|until|till|temporarily|then|left"
+    r"|part[ -]time|(?:kind|sort) of|for (?:now|a|the|\w+ (?:days|weeks|months))|(?:this|next) (?:week|month)"
+    r"|on (?:\w+days|weekends))\b",
     _I,
 )
+_HEALTH_RISKS = ("allergy", "condition", "injury")  # Better one of these without its detail than none.
+_PLAIN_CLAUSE_WORDS = 8
 _NAMED = ("location", "employer", "origin")
 _ADDITIONAL = re.compile(r"\b(?:also|too|as well)\b", _I)
 _SO_FAR = re.compile(r"(\bhave (?:been|lived|worked)\b.*?) for (?:[\w-]+ ){0,3}(?:years?|months?)\b", _I)
@@ -75,9 +80,12 @@ _JOB = (
 )
 KIN = "wife|husband|partner|son|daughter|mother|mom|father|dad|sister|brother|dog|cat|boss|manager"
 _FIELDS = (
-    r"favou?rite (?!one|part|thing|memory|moment)(?:\w+ )?\w+|birthday|e-?mail(?: address)?|phone(?: number)?|time ?zone"
-    r"|address|job(?: title)?|role|employer|pronouns|budget|(?:shoe|shirt|dress) size|blood type|home airport"
+    r"favou?rite (?!one|part|thing|memory|moment)(?:\w+ )?\w+|job title|pronouns|(?:shoe|shirt|dress) size|blood type"
     rf"|native language|(?:{KIN})'s name"
+)
+# As often described as given: "my email is down", "my job is hard".
+_PARTICULARS = (
+    r"birthday|e-?mail(?: address)?|phone(?: number)?|time ?zone|address|job|role|employer|budget|home airport"
 )
 _CONDITIONS = (
     r"(?:type [12] )?diabet(?:es|ic)|asthma(?:tic)?|c(?:o)?eliac(?: disease)?|epilepsy|colou?r[ -]?blind|dyslexi[ac]"
@@ -93,11 +101,14 @@ _V = "(?P<v>.+)"
 # A sentiment, not a taste: "I love making a difference", "I love seeing them grow".
 _NO_SENTIMENT = r"(?!(?:making|getting|having|seeing|hearing|helping|feeling|knowing|finding)\b)"
 
+# An answer to a suggestion, not a taste.
+_REACTION = re.compile(r"I (?:like|love) the (?:(?:idea|sound|look) of|[^,]{1,60} (?:idea|suggestion|option))\b", _I)
+
 # fmt: off
 # The first phrasing that matches decides, for each attribute.
 _PHRASES = [
     Phrase(rf"my (?:first |full )?name is {_V}", "name", "'s name is {}", values.name),
-    Phrase(rf"(?:(?:you can )?call me|I go by|I prefer to be called) {_V}", "nickname", "goes by {}", values.person),
+    Phrase(rf"(?:(?:you can )?call me|I (?:(?:like|prefer) to )?(?:go by|be called)) {_V}", "nickname", "goes by {}", values.person),
     Phrase(rf"I am {_V}", "name", "'s name is {}", values.person),
     Phrase(r"I am (?P<v>\d\d?)(?P<unit> years old)", "age", "is {} years old"),
     Phrase(rf"{_WE} (?:live|have lived|(?:am|are|have been) (?:living|based)) in {_V}",
@@ -134,6 +145,7 @@ _PHRASES = [
     Phrase(rf"{_WE} have (?P<v>(?:an?|one|two|three|four|\d) (?:\w+ )?(?:dog|cat|puppy|kitten|son|daughter)s?"
            r"(?: (?:named|called) \w+)?)\b", "has", "has {}"),
     Phrase(rf"my (?:new |current )?(?P<verb>{_FIELDS}) (?:is|are) {_V}", "{verb}", "'s {verb} is {}", values.field),
+    Phrase(rf"my (?:new |current )?(?P<verb>{_PARTICULARS}) is {_V}", "{verb}", "'s {verb} is {}", values.particular),
     Phrase(rf"my (?P<verb>{KIN}) is (?:called|named) {_V}", "{verb} name", "'s {verb} is called {}", values.name),
     Phrase(rf"{_WE} (?:use|(?:am|are) using|(?:have )?switched(?: from [\w .+#]{{1,30}}?)? to|(?:code|program) in) {_V}",
            "uses", "uses {}", values.tools),
@@ -145,11 +157,11 @@ _PHRASES = [
     Phrase(rf"I prefer (?P<v>bullet points.*|(?:[\w-]+ ){{1,3}}{_ANSWERS}.*|metric.*|imperial.*|{_ANSWERS} .+)",
            "answer_style", "prefers {}", values.thing),
     Phrase(rf"I (?P<verb>hate|dislike|detest|loathe|despise) {_V}", "dislikes", "{verbs} {}", values.tastes),
-    Phrase(r"I (?:do not (?:like|enjoy|care for)|cannot (?:stand|bear)|have never (?:liked|enjoyed)|have an? (?:\w+ )?"
-           rf"aversion to|have gone off|am not (?:an? (?:big |huge )?fan of|into|keen on|fond of)) {_V}",
+    Phrase(r"I (?:do not (?:like|enjoy)|cannot (?:stand|bear)|have never (?:liked|enjoyed)|have an? (?:\w+ )?aversion to"
+           rf"|am not (?:an? (?:big |huge )?fan of|into|keen on|fond of)) {_V}",
            "dislikes", "dislikes {}", values.tastes),
     Phrase(rf"I (?:hated|disliked) {_V}", "dislikes", "disliked {}", values.title),
-    Phrase(rf"I (?P<verb>prefer) {_V}", "likes", "{verbs} {}", values.tastes),
+    Phrase(rf"I prefer {_V}", "likes", "prefers {}", values.tastes),
     Phrase(rf"I (?P<verb>like|love|enjoy|adore) {_NO_SENTIMENT}{_V}", "likes", "{verbs} {}", values.tastes),
     Phrase(rf"I (?P<verb>liked|loved|enjoyed) {_V}", "likes", "{verb} {}", values.title),
     Phrase(r"I (?:(?:am|have been|have got(?:ten)?) (?:an? (?:big |huge )?fan of|into|fond of|keen on|passionate about)"
@@ -166,7 +178,6 @@ _ENDINGS = [
     (r"I used to be\b", "I am"),
     (r"(I|we) used to\b", r"\1"),
     (r"(I|we)( am| are)? no longer\b", r"\1\2"),
-    (r"(my .{1,30} is) no longer\b", r"\1"),
     (r"(I|we)(?: do|( am| are)) not\b(?! eat| drink)(?=.*\bany ?(?:more|longer)\b)", r"\1\2"),
     (r"(I|we) (?:have )?(?:stopped|quit) using\b", r"\1 use"),
     (r"I (?:have )?(?:stopped|quit) being\b", "I am"),
@@ -177,10 +188,10 @@ _ENDINGS = [
 ]
 # Each turns a denial into the statement that it denies.
 _DENIALS = [
-    (r"I (?:am not|was never|have never been|never was)\b", "I am"),
+    (r"I (?:am not?|was never|have never been|never was)\b", "I am"),
     (r"(I|we) (?:do not|(?:have )?never) (live|work|use|speak|have)(?:e?d)?\b", r"\1 \2"),
     (r"(I|we) (?:have )?never had\b", r"\1 have"),
-    (r"(my .{1,30}?) (?:is not|was never|has never been)\b", r"\1 is"),
+    (r"(my .{1,30}?) (?:is not|is no longer|was never|has never been)\b", r"\1 is"),
 ]
 # "I don't use Python for this" and "I don't speak French at home" deny only a part.
 _IN_PART = re.compile(r" (?:for(?! good)|at|in|on|with|when|during|because)\b", _I)
@@ -190,7 +201,8 @@ def statements(clause: str, later: str = "") -> Iterator[Statement]:
     """What one asserted clause says. `later` is the rest of its sentence."""
     # From someone who uses capitals, "I live in sweatpants" names no place. "Based in" has no such second sense.
     needs_capital = not clause.islower() and "based in" not in clause
-    is_limited = _AFTERTHOUGHT.search(clause) or _AFTERTHOUGHT.match(f", {later}")
+    is_limited = _LIMIT.search(clause) or _LIMIT.match(f", {later}")
+    has_exception = _EXCEPTION.search(clause) or _EXCEPTION.match(f", {later}")
     for pattern, full in _CONTRACTIONS.items():
         clause = re.sub(pattern, full, clause, flags=_I)
     for part in _parts(_ADVERBS.sub(r"\1", _SO_FAR.sub(r"\1", clause))):
@@ -199,7 +211,8 @@ def statements(clause: str, later: str = "") -> Iterator[Statement]:
                 continue
             if displaces(statement) and (is_limited or (_ADDITIONAL.search(clause) and _is_one_of_two(statement))):
                 continue
-            yield statement
+            if not has_exception or statement.attribute in _HEALTH_RISKS:
+                yield statement
 
 
 def displaces(statement: Statement) -> bool:
@@ -220,17 +233,25 @@ def _parts(clause: str) -> Iterator[str]:
     clause = is_order[1] if is_order else clause[opening.end() if opening else 0 :]
     first, *rest = _ELIDED.split(clause)
     yield first
-    # In "I love the peace and love theme" the second verb is none, so a taste isn't continued by another.
-    if re.match(r"I\b(?! (?:\w+ )?(?:love|like|enjoy) the\b| used to\b)", first, _I):
+    if _leaves_its_subject_in_place(first):
         for be, words in zip(rest[::2], rest[1::2], strict=True):
             yield _ADVERBS.sub(r"\1", f"I am {words}" if be else f"I {words}")
+
+
+def _leaves_its_subject_in_place(clause: str) -> bool:
+    """Whether a verb after "and" is the speaker's too, and in the present. A long clause may have brought in others."""
+    is_plain = len(clause.split()) <= _PLAIN_CLAUSE_WORDS or any(_matches(clause))
+    # In "I love the peace and love theme" the second verb is none.
+    return is_plain and bool(
+        re.match(r"I (?!(?:\w+ )?(?:love|like|enjoy) the\b|(?:used|want|plan|need) to\b|will|would)", clause, _I)
+    )
 
 
 def _stated_or_ended(clause: str) -> list[Statement]:
     ended = [_as_ended(was) for was in _undone(clause, _ENDINGS)]
     if ended and "switched" not in clause:
         return ended
-    stated = list(_matches(clause))
+    stated = [] if _REACTION.match(clause) else list(_matches(clause))
     return ended + stated or [_as_denied(was) for was in _undone(clause, _DENIALS) if not _is_partial(was, clause)]
 
 
@@ -245,8 +266,6 @@ def _is_partial(denied: Statement, clause: str) -> bool:
 
 
 def _as_ended(was: Statement) -> Statement:
-    if was.predicate.startswith("'s"):
-        return was._replace(predicate=was.predicate.replace(" is ", " is no longer ", 1), ended=True)
     return was._replace(predicate=f"no longer {was.predicate}", ended=True)
 
 
@@ -274,8 +293,8 @@ def _matches(clause: str, *, is_event: bool = False) -> Iterator[Statement]:
 
 
 def _drops_a_qualifier(phrase: Phrase, match: re.Match[str], value: str, *, is_event: bool) -> bool:
-    if phrase.read not in _SHORT_READERS or phrase.attribute in ("condition", "injury"):
-        return False  # Better a health fact without its detail than none.
+    if phrase.read not in _SHORT_READERS or phrase.attribute in _HEALTH_RISKS:
+        return False
     value_end = match.start("v") + len(value) + len(match.groupdict().get("unit") or "")
     return not values.stands_whole(match.string[value_end:], is_event=is_event)
 

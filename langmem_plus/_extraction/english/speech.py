@@ -18,9 +18,13 @@ _FENCED = re.compile(
 )
 # A request to work on text, or to play a part. The text may stand on either side of it.
 _TASK = (
-    r"(?:^|(?<=[.!?,] ))(?:(?:please|now|(?:can|could|would) you|help me) )*"
+    r"(?:^|(?<=[.!?,-] ))(?:(?:please|now|(?:can|could|would) you|help me|how (?:do|would) (?:I|you)) )*"
     r"(?:summari[sz]e|translate|proofread|rewrite|rephrase|reword|paraphrase|correct(?=\W*$| (?:my|th|it))|edit|classify"
-    r"|repeat|polish|shorten|transcribe|extract|parse|(?:fix|check|improve) (?:my|the) (?:grammar|spelling|English|wording))\b"
+    r"|repeat|polish|shorten|transcribe|extract|parse|spell[ -]?check"
+    r"|(?:fix|check|improve) (?:my|the) (?:grammar|spelling|English|wording)"
+    # Any verb is such a task if it asks for "this" in another form.
+    r"|(?!I\b|we\b|keep|remember|note)\w+"
+    r"(?= the following\b| (?:this|that|it) (?:sound|shorter|longer|more formal|into|in (?-i:[A-Z]))))\b"
 )
 _TASK_POINTS_BACK = re.compile(
     rf"{_TASK}(?: (?:that|this|it|the above)\b[^.:\n]{{0,40}}| (?:in)?to \w+)?(?:,? please)?\W*\Z", _I | re.MULTILINE
@@ -30,6 +34,7 @@ _LEAD_IN = re.compile(
     rf"{_TASK}|\b(?:here(?:'s|’s| is)|below is|this is|(?:got|received|found) this) (?:[\w']+ ){{0,3}}{_DOCUMENT}\b"
     r"(?: from\b|[^.\n]{0,60}\.?\n)"
     r"|\bth(?:is|ese) (?:\w+ )?(?:sentences?|phrases?|wording|English|grammatical\w*)\b"
+    rf"|^{_DOCUMENT} from\b|\b(?:wrote|writes|said|says) ?\n|^\w+(?: \w+)?\W{{1,3}}\d\d?:\d\d(?: ?[AP]M)?\)?\n"
     r"|^-{3,}|^ {0,3}\[|^dear [\w .]{1,30},|\bforwarded message\b"
     r"|\b(?:pretend|role-?play|hypothetically|for the sake of argument|in (?:this|my|the) (?:story|novel|game)"
     r"|(?:for|as) my character)\b"
@@ -47,7 +52,7 @@ _OWN_LABEL = re.compile(
 _LABEL_CHARS = 40
 _QUOTED = re.compile(r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|«[^«»]{1,2000}»|(?<!\w)['‘](?:[^'‘’\n]|['’]\w){1,500}+['’]")
 _SPEECH = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Aa]lways|[Nn]ever|[Rr]emember|[Cc]all me|user)\b")
-_JOKE = re.compile(r"\b(?:just kidding|only joking|just joking|jk|yeah,? right)\b|/s\b", _I)
+JOKE = re.compile(r"\b(?:just kidding|only joking|just joking|jk|yeah,? right)\b|/s\b", _I)
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|suppos(?:e|ing)|imagine|assum(?:e|ing)|wish|whether|maybe|perhaps|might|someday|one day"
     r"|(?<!to )(?<!must )say(?= I\b)|dream(?:ed|t)|not (?:true|that|like|sure|saying)|never said|doubt|in case|even though you)\b",
@@ -103,7 +108,7 @@ def assertions(text: str) -> Iterator[list[str]]:
     """For each sentence of the user's own, the clauses that state something as true."""
     own = sentences(own_words(text[:MAX_CHARS]))
     for sentence, following in zip(own, [*own[1:], ""], strict=False):
-        if len(sentence) <= _MAX_SENTENCE and not _JOKE.search(sentence) and not _JOKE.match(following):
+        if len(sentence) <= _MAX_SENTENCE and not JOKE.search(sentence) and not JOKE.match(following):
             yield list(_stated(sentence))
 
 

@@ -10,7 +10,7 @@ _MAX_FIELD_WORDS = 8
 # Words after a value that take nothing away from it. Any others may, as in "for two weeks" and "all day".
 _NEUTRAL = (
     r"(?:right )?now|these days|nowadays|lately|currently|again|any ?(?:more|longer)|at all|either|instead|though|too"
-    r"|as well|by the way|btw|actually|a lot(?: more)?|(?:very|so) much|for good|please|thanks"
+    r"|as well|after all|by the way|btw|actually|a lot(?: more)?|(?:very|so) much|for good|please|thanks"
 )
 _DETAIL = (
     r"(?:in|from|near) (?:the )?(?-i:[A-Z])\w+(?: (?-i:[A-Z])\w+)?|with \w+(?: \w+)?|since \w+(?: \d+)?|full[ -]time"
@@ -47,7 +47,7 @@ _DEPARTMENT = re.compile(
 _NOT_A_PERSON = re.compile(
     r"\w+(?:ish|ese|ican|lian|dian|sian|nian|tian|gian|vian)$|(?:french|german|dutch|greek|swiss|thai|korean|muslim"
     r"|gen [a-z]|(?:mon|tues|wednes|thurs|fri|satur|sun)day|catholic|hindu|ok|okay|sorry|fine|good|back|done|here"
-    r"|ready|sure|not|vegan|vegetarian|european|czech|team .*)$",
+    r"|ready|sure|not|vegan|vegetarian|european|czech|(?:the|team) .*)$",
     _I,
 )
 # Where a description stops. A comma stops it only before a new thought: "a sleek, modern look" goes on.
@@ -74,6 +74,7 @@ _FOR_A_WHILE = re.compile(
     r"|for (?:\w+ ){1,3}(?:days?|weeks?|months?|while))\b",
     _I,
 )
+_CIRCUMSTANCE = re.compile(r" (?:on|during|after|before|when|except) ", _I)
 _NO_VALUE = re.compile(
     r"(?:not|no|so|too|very|a bit|really|that|it|what|when|how|broken|wrong|next|this|last|soon|[a-z]+(?:ing|\w\wed))\b"
 )
@@ -114,7 +115,7 @@ def thing(words: str) -> list[str]:
     """A description with all that qualifies it, if it can be understood by itself."""
     words = re.sub(r"\b(an? \w+), (?=\w+ing \w)", r"\1 ", words)  # "A safe, inviting place" is one thing.
     found = _STOP.sub("", words).strip(" ,.*\"'“”").replace("*", "")
-    if found.count('"') % 2:
+    if found.count('"') % 2 or re.match(r'[^"]*\S" ', found):  # A quotation mark has lost its partner.
         found = found.replace('"', "")
     if not found or len(found.split()) > _MAX_THING_WORDS:
         return []
@@ -128,6 +129,8 @@ def things(words: str) -> list[str]:
     listed = _STOP.sub("", re.sub(r", (?=(?:and|or) )", " ", words))
     if _FOR_A_WHILE.search(listed):
         return []
+    if _CIRCUMSTANCE.search(listed):  # It bears on every item: "meat or fish on Fridays".
+        return thing(listed)
     first, *others = re.split(r",? (?:and|or) |, ", listed)
     items = [first, *(item for item in others if len(item.split()) <= 2)]
     return [found for item in items for found in thing(item) if len(found.split()) <= _MAX_ITEM_WORDS]
@@ -135,7 +138,7 @@ def things(words: str) -> list[str]:
 
 def tastes(words: str) -> list[str]:
     """Each of "sushi and ramen", so that going off one leaves the other. Titles and set phrases stay whole."""
-    found = [] if _LACKS_ITS_OBJECT.match(words) else thing(words)
+    found = [each for each in thing(words) if not _LACKS_ITS_OBJECT.match(each)]
     if not found or _SET_PHRASE.match(found[0]):
         return found
     items = re.split(r",? and |, ", found[0])
@@ -160,3 +163,8 @@ def field(words: str) -> list[str]:
     if not found or len(found.split()) > _MAX_FIELD_WORDS or _NO_VALUE.match(found) or _FOR_A_WHILE.search(found):
         return []
     return [] if re.search(r"\b(?:this|that|these|those|it|ones?|your?)\b(?![@.]\w)", found) else [found]
+
+
+def particular(words: str) -> list[str]:
+    """A field's value, if a figure, a name or an address shows that it is one."""
+    return [found for found in field(words) if re.search(r"[\d@/]", found) or not found.islower()]

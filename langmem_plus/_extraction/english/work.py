@@ -45,7 +45,11 @@ _GIVES_UP = re.compile(
     r"(?:instead of|rather than|from|(?:switch|mov|migrat)\w*) (?P<old>.+?)(?: to | for | because|[,.]|$)", _I
 )
 _POINTS_BACK = re.compile(r"(?:that|this|it|them|the \w+ one|option|your)\b", _I)
-_LEFT_TO_DO = re.compile(r"\b(?:we still (?:need|have) to|what['’]s left is to) (?P<what>\w+ [^.!?]{3,120})", _I)
+_LEFT_TO_DO = re.compile(
+    r"(?:^|[,;:] |\b(?:but|and|so) )(?:we still (?:need|have) to|what['’]s left is to) "
+    r"(?P<what>\w+ [^.!?]{3,120})",
+    _I,
+)
 _DONE = re.compile(
     r"\b(?:is|are|['’]s|we(?:['’]ve| have)?|I(?:['’]ve| have)?) (?:now )?(?:done|finished|merged|fixed|shipped)\b", _I
 )
