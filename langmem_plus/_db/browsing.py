@@ -40,6 +40,7 @@ _TURN = """
         ORDER BY earlier.seq DESC LIMIT 1
     ), injections.seq) END
 """
+_ANSWERS = "injections CROSS JOIN answers WHERE injections.scope = ? AND answers.injection = injections.seq"
 _INJECTION = ", ".join(InjectionRow._fields)
 
 
@@ -168,14 +169,17 @@ def resting_only_on(tx: Tx, scope_id: int, session: str) -> list[RecordRow]:
     return records.select(tx, scope_id, sql, session, session)
 
 
-def _answers(tx: Tx) -> str:
-    """A scope's injections, each with the assistant's messages that saw it. It binds the scope and the present time."""
-    return f"""
-        injections CROSS JOIN answers CROSS JOIN records AS said
-        WHERE injections.scope = ? AND answers.injection = injections.seq AND said.scope = injections.scope
-            AND said.message_id IS NOT NULL AND {tx.key("said.message_id")} = {tx.key("answers.message_id")}
-            AND said.session = injections.session AND said.source = 'assistant' AND {_UNEXPIRED}
+def _of_its_message(tx: Tx, column: str) -> str:
+    """A column of the assistant's message that a row of `_ANSWERS` names, or NULL. It binds the present time.
+
+    It is no join, for which Postgres would pair each injection with every message of its session.
     """
+    return f"""(
+        SELECT {column} FROM records
+        WHERE scope = injections.scope AND session = injections.session AND message_id IS NOT NULL
+            AND {tx.key("message_id")} = {tx.key("answers.message_id")} AND source = 'assistant'
+            AND state <> 'superseded' AND {_UNEXPIRED} LIMIT 1
+    )"""
 
 
 def turns(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
@@ -183,8 +187,8 @@ def turns(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
     conditions = Conditions()
     for word in words:
         in_request, pattern = contains(tx, "query", word)
-        in_answer, _ = contains(tx, "said.text", word)
-        answered_so = f"SELECT {_TURN} FROM {_answers(tx)} AND {in_answer}"
+        in_answer, _ = contains(tx, _of_its_message(tx, "text"), word)
+        answered_so = f"SELECT {_TURN} FROM {_ANSWERS} AND {in_answer}"
         conditions.add(f"({in_request} OR seq IN ({answered_so}))", pattern, scope_id, now, pattern)
     return Query(f"injections WHERE scope = ? AND seq = {_TURN} AND {conditions.sql}", [scope_id, *conditions.params])
 
@@ -202,6 +206,7 @@ def entries_with_turns(tx: Tx, scope_id: int, session: str) -> list[tuple[int, I
 
 def answers_in(tx: Tx, scope_id: int, wanted_turns: Sequence[int], now: int) -> list[AnswerLink]:
     """In the order said."""
-    sql = f"SELECT {_TURN}, injections.seq, said.seq FROM {_answers(tx)} AND {_TURN} IN ??"
-    rows = tx.all(f"{sql} ORDER BY said.seq, injections.seq", scope_id, now, list(wanted_turns))
-    return list(map(AnswerLink._make, rows))
+    message = _of_its_message(tx, "seq")
+    sql = f"SELECT {_TURN}, injections.seq, {message} AS said FROM {_ANSWERS} AND {_TURN} IN ??"
+    rows = tx.all(f"{sql} ORDER BY said, injections.seq", now, scope_id, list(wanted_turns))
+    return [link for link in map(AnswerLink._make, rows) if link.message is not None]
