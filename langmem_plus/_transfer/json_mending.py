@@ -8,6 +8,7 @@ _GAP_CHARS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + ",\ufeff\x1
 GAP = f"[{_GAP_CHARS}]*+"
 _STRAY = re.compile(r"[^\r\n]+")
 _AFTER_BRACKET = re.compile(rf"([}}\]])({GAP})(?=([\[{{\]]))")
+_LAST_COMMA = re.compile(r",(?=\s*+[}\]])")
 _NOT_A_NUMBER = re.compile(r"NaN|-?Infinity")
 _CONTROL_ESCAPES = {code: rf"\u{code:04x}" for code in range(0x20)}
 # A whole emoji, in the group, or half of one, as at the end of a text that was cut short. ijson misreads a half.
@@ -42,7 +43,9 @@ def _safely_cut(text: Iterator[str]) -> Iterator[str]:
 
 
 def _mend_structure(text: str) -> str:
-    return _AFTER_BRACKET.sub(_with_right_comma, _NOT_A_NUMBER.sub("null", text))
+    text = _NOT_A_NUMBER.sub("null", text)
+    text = _LAST_COMMA.sub("", text)
+    return _AFTER_BRACKET.sub(_with_right_comma, text)
 
 
 def _with_right_comma(found: re.Match[str]) -> str:

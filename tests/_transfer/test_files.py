@@ -79,6 +79,7 @@ def test_bytes_of_no_known_encoding_are_refused_with_their_line(ada, saved):
     "content",
     [
         f"[{ONE},\n{TWO},\n]",
+        f"[{ONE[:-1]},\n}}, {TWO}]",
         f"[{ONE}\n{TWO}]",
         f"[\n{ONE}\n]\n{TWO}",
         f"[{ONE}]\n[{TWO}]\n",
@@ -88,7 +89,18 @@ def test_bytes_of_no_known_encoding_are_refused_with_their_line(ada, saved):
         json.dumps([user("One."), user("Two.", score=float("nan"))]),
         json.dumps([user("One."), user("Two.", id=10**30)]),
     ],
-    ids=["last comma", "no comma", "appended", "lists", "DOS", "commas", "sequence", "NaN", "long number"],
+    ids=[
+        "last comma",
+        "in an object",
+        "no comma",
+        "appended",
+        "lists",
+        "DOS",
+        "commas",
+        "sequence",
+        "NaN",
+        "long number",
+    ],
 )
 def test_loose_json_gives_each_message_once(ada, saved, content):
     imported = ada.import_chats(saved(content))
