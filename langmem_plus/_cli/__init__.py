@@ -2,10 +2,11 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +22,27 @@ app = typer.Typer(
 )
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"langmem-plus {version('langmem-plus')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def _naming_commands(message: str) -> str:
+    """Advice that names a method, such as pending(), names the command instead, where there is one."""
+    commands = "|".join(command.name or "" for command in app.registered_commands)
+    return re.sub(rf"(?<= )({commands})\(\)", r"`langmem-plus \1`", message)
+
+
 def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     """Turn our errors into one line and an exit code, in place of a traceback."""
 
@@ -31,7 +53,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:  # As after `| head`. Python flushes again at exit, so the output must lead somewhere.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except (LangMemError, OSError) as error:
-            say(f"Error: {error}", "red", stderr=True)
+            say(f"Error: {_naming_commands(str(error))}", "red", stderr=True)
             raise typer.Exit(MISUSE if isinstance(error, InputError) else FAILURE) from None
 
     return run

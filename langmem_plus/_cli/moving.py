@@ -22,6 +22,8 @@ from .output import console, say, show
 if TYPE_CHECKING:
     from .._memory import Memory
 
+_KINDS_THAT_TAKE = {"--user": ("chats", "facts"), "--namespace": ("store",), "--use-model": ("chats",)}
+
 
 def export(
     file: Annotated[
@@ -39,6 +41,8 @@ def export(
 ) -> None:
     """Write a scope as JSON Lines."""
     target = file or output
+    if file and output and file != output:
+        say(f"--output is ignored, since {file} is given.", "yellow", stderr=True)
     if target and (target.is_dir() or not target.parent.is_dir()):
         raise InputError(f"Can't write {target}. Name a file in a folder that exists.")
     checks.choice(format, "--format", ("memory", "readable", "chat"))
@@ -51,17 +55,22 @@ def export(
             return
         if target.exists():
             confirm(f"Replace {target}?", yes)
-        _write_whole(target, lines)
+        count = _write_whole(target, lines)
+    say(f"Wrote {count} line(s) to {target}.", stderr=True)
 
 
-def _write_whole(target: Path, lines: Iterable[str]) -> None:
-    """Write a file that only its owner can read, and that appears whole or not at all."""
+def _write_whole(target: Path, lines: Iterable[str]) -> int:
+    """Write a file that only its owner can read, and that appears whole or not at all. Gives the number of lines."""
+    count = 0
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, "export")
         draft.touch(0o600)
         with draft.open("w", encoding="utf-8", newline="\n") as out:
-            out.writelines(lines)
+            for line in lines:
+                out.write(line)
+                count += 1
         draft.replace(target)
+    return count
 
 
 def import_(
@@ -94,6 +103,7 @@ def import_(
         raise InputError("Give a FILE, or --store module:name with --namespace.")
     kind = "store" if file is None else kind_of(file)
     _check_target(file, kind, scope, user=user, each_user=each_user)
+    _check_options(kind, {"--user": user, "--namespace": namespace, "--use-model": use_model}, app)
 
     with _memory_to_fill(memory, app) as opened:
         if kind == "export":
@@ -124,6 +134,14 @@ def _check_target(file: Path | None, kind: str, scope: Labels, *, user: str | No
     elif not scope and not each_user:
         or_each = " Or give each user_id its own scope, with --each-user." if kind == "facts" else ""
         raise InputError(f"Say whose memory this is for, with --scope LABEL.{or_each}")
+
+
+def _check_options(kind: str, given: dict[str, object], app: str | None) -> None:
+    if given["--use-model"] and kind == "chats" and not app:
+        raise InputError("--use-model needs --app module:name, of a Memory that has a model.")
+    for option, value in given.items():
+        if value and kind not in _KINDS_THAT_TAKE[option]:
+            say(f"{option} is ignored: it has no bearing on this import ({kind}).", "yellow", stderr=True)
 
 
 def _check_scope_of_export(file: Path, scope: list[str] | None) -> None:

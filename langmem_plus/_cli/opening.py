@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from .._core import labels as names
 from .._core.errors import InputError, NotFoundError, ScopeError
 
 if TYPE_CHECKING:
@@ -103,13 +104,13 @@ class Opened(NamedTuple):
 def scope_at(
     location: str | None, app: str | None, labels: Sequence[str] | None, *, create: bool = False
 ) -> Iterator[Opened]:
-    labels = _required(labels)  # Before opening, which may make a folder.
+    labels = required(labels)  # Before opening, which may make a folder.
     with operator_at(location, app, create=create) as operator:
         yield Opened(scope_in(operator.memory, labels, must_exist=not create), operator)
 
 
 def scope_in(memory: "Memory", labels: Sequence[str] | None, *, must_exist: bool = True) -> "Scope":
-    labels = _required(labels)
+    labels = required(labels)
     scope = memory.scope(*labels)
     if must_exist and scope.labels not in [held.labels for held in memory.scopes(*labels)]:
         raise NotFoundError(
@@ -118,10 +119,10 @@ def scope_in(memory: "Memory", labels: Sequence[str] | None, *, must_exist: bool
     return scope
 
 
-def _required(labels: Sequence[str] | None) -> Sequence[str]:
+def required(labels: Sequence[str] | None) -> Sequence[str]:
     if not labels:
         raise ScopeError("Say whose memory, with --scope LABEL. `langmem-plus scopes` lists them.")
-    return labels
+    return names.labels(labels)
 
 
 def confirm(question: str, yes: bool) -> None:

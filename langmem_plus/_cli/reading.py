@@ -77,7 +77,7 @@ def recall(
     app: App = None,
     scope: Labels = None,
     k: Annotated[int, typer.Option("--k", "-k", help="How many hits.")] = 8,
-    kind: Annotated[list[str] | None, typer.Option(help="fact, episode or summary.")] = None,
+    kind: Annotated[list[str] | None, typer.Option(help="fact, episode, summary or lesson.")] = None,
     as_of: AsOf = None,
     json: Json = False,
 ) -> None:
@@ -153,7 +153,7 @@ def _find_injection(scope: "Scope", id: str, session: str | None) -> Injection:
 
 
 def stats(*, memory: Location = None, app: App = None, scope: Labels = None, json: Json = False) -> None:
-    """Show counts, jobs, model calls and the quality report: of one scope, or of held."""
+    """Show counts, jobs, model calls and the quality report: of one scope, or of each."""
     with memory_at(memory, app) as opened:
         if scope:
             show(scope_in(opened, scope).stats(), json)

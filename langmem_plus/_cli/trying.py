@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .._core.errors import LangMemError, ModelError
-from .opening import App, Labels, Location, memory_at, scope_in
+from .opening import App, Labels, Location, memory_at, required
 from .output import say
 
 
@@ -54,10 +54,10 @@ def chat(
 
     from .._models.chat import resolve
 
+    labels = tuple(required(scope))
     chat_model = resolve(model)
     thread = thread or str(uuid.uuid4())
     with memory_at(memory, app, create=True, worker=True, model=chat_model) as opened:
-        labels = scope_in(opened, scope, must_exist=False).labels
         agent = create_agent(
             chat_model,
             opened.tools(scope=labels),

@@ -42,3 +42,22 @@ def test_markdown_is_facts_and_an_unknown_file_is_told_the_formats(run, ada, tmp
     assert "ShareGPT" in run(tmp_path / "notes.txt", "--scope", "ada", code=2)
     run(tmp_path / "MEMORY.md", "--scope", "ada")
     assert texts(ada.facts()) == ["Likes tea"]
+
+
+def test_an_option_that_has_no_bearing_is_not_ignored_in_silence(run, tmp_path):
+    (tmp_path / "facts.csv").write_text("text\nLikes tea\n")
+    assert "--use-model is ignored" in run(tmp_path / "facts.csv", "--scope", "ada", "--use-model")
+
+
+def test_one_user_s_chats_are_chosen_from_a_log_of_several(run, ada, tmp_path):
+    path = tmp_path / "log.json"
+    path.write_text(json.dumps([user("One.", user_id=1), user("Two.", user_id=2)]))
+    assert "several user_ids: '1', '2'" in run(path, "--scope", "ada", code=2)
+    run(path, "--scope", "ada", "--user", "2")
+    assert texts(ada.episodes()) == ["Two."]
+
+
+def test_an_export_says_how_much_it_wrote(ada, location, tmp_path):
+    ada.remember("Likes tea.")
+    command = ["export", str(tmp_path / "out"), "--format", "chat", "-s", "ada", "-m", str(location)]
+    assert "Wrote 0 line(s)" in CliRunner().invoke(app, command).stderr
