@@ -16,6 +16,7 @@ MARK = "[forgotten]"
 _DISTINCT_CHARS = 12  # A shorter text, such as "OK.", is a copy only where it stands alone.
 _WORD = re.compile(r"\w+")
 _FEW_CLUES = 8
+_WORDS_AT_ONCE = 32  # One call clears that many, unless one of them tells.
 _CLUE_CHARS = 5  # Enough of a word to be rare, and short enough to leave its ending out.
 
 
@@ -59,16 +60,32 @@ class DeletedText:
             phrases -= phrases_in(text)
         return replace(self, phrases=sorted(phrases))
 
+    def suspects(self, texts: Iterable[str]) -> set[str]:
+        """Of many texts, the few that are worth asking `found_in` or `repeats` about. It is quicker than either."""
+        distinct = set(texts)
+        self._learn_words(" ".join(distinct).split())
+        found = {text for text in distinct if not self._telling_words.isdisjoint(text.split())}
+        if self._common_word_values:
+            found.update(filter(self._common_word_values.search, distinct))
+        if self.texts:
+            found.update(filter(self.copies, distinct))
+        return found
+
     def _has_word_of_value(self, text: str) -> bool:
+        words = text.split()
+        self._learn_words(words)
+        return not self._telling_words.isdisjoint(words)
+
+    def _learn_words(self, words: Iterable[str]) -> None:
         """Making terms is slow, and the same words recur from text to text, so each word is tried only once."""
         if not self._value_terms:
-            return False
-        words = set(text.split())
-        new_words = words - self._words_seen
-        if self._has_value_term(" ".join(new_words)):  # One call clears most texts.
-            self._telling_words.update(filter(self._has_value_term, new_words))
+            return
+        new_words = list(set(words) - self._words_seen)
+        for start in range(0, len(new_words), _WORDS_AT_ONCE):
+            some = new_words[start : start + _WORDS_AT_ONCE]
+            if self._has_value_term(" ".join(some)):
+                self._telling_words.update(filter(self._has_value_term, some))
         self._words_seen.update(new_words)
-        return not words.isdisjoint(self._telling_words)
 
     def _has_value_term(self, words: str) -> bool:
         if not self._all_value_terms.isdisjoint(STOP_WORDS):  # These are terms only where they stand alone.
@@ -78,9 +95,9 @@ class DeletedText:
     def copies(self, text: str) -> bool:
         """Whether the text holds a deleted one, or is a passage of one."""
         passage = escape(text).rstrip("…")
-        if _is_distinct(passage) and passage in self._all_escaped:
+        if passage in self._all_escaped and _is_distinct(passage):
             return True
-        return any(_holds_copy(text, deleted) for deleted in self.texts)
+        return text in self.texts or any(map(text.__contains__, self._distinct_texts))
 
     def found_in(self, text: str) -> bool:
         return self.names_value(text) or self.copies(text)
@@ -200,6 +217,10 @@ class DeletedText:
     @cached_property
     def _clean_marks(self) -> set[str]:
         return set(self.clean_blocks)
+
+    @cached_property
+    def _distinct_texts(self) -> list[str]:
+        return list(filter(_is_distinct, self.texts))
 
     @cached_property
     def _escaped(self) -> list[str]:

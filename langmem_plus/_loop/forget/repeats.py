@@ -11,7 +11,6 @@ from ..._core.terms import terms
 from ..._core.text import sentences
 from ..._db import erasures, logs, records, searches
 from ..._db.base import Tx
-from ..._db.erasures import Reply
 from .standing import value_of
 
 
@@ -40,8 +39,9 @@ def where_seen(
     answer_ids = {}
     for session, injection in _first_injections(tx, scope_id, given, [*messages, *citations]).items():
         answer_ids[session] = logs.answers_since(tx, scope_id, session, injection)
-        message_ids = [*erasures.asking_message(tx, injection), *answer_ids[session]]
-        seqs[session] += [message.seq for message in records.captured(tx, scope_id, session, message_ids)]
+        asking = records.captured(tx, scope_id, session, erasures.asking_message(tx, injection))
+        captured = asking or records.captured(tx, scope_id, session, answer_ids[session])
+        seqs[session] += [message.seq for message in captured]
     return Seen(answer_ids, first_seqs={session: min(found) for session, found in seqs.items() if found})
 
 
@@ -78,18 +78,16 @@ def repeating(tx: Tx, scope_id: int, seen: Seen, deleted: DeletedText, going: Co
     """The captured answers and tool calls that repeat what is deleted. `going` has the messages that stated it."""
     for session, start in seen.first_seqs.items():
         replies = erasures.replies_since(tx, scope_id, session, start)
-        suspects = [reply for reply in replies if deleted.repeats(_said(reply))]
+        said = {reply.seq: _arguments(reply.data) if reply.data else reply.text for reply in replies}
+        suspects = deleted.suspects(said.values())
         if not suspects:
             continue
         said_by_user = erasures.user_texts(tx, scope_id, session) if deleted.phrases else {}
         own = deleted.apart_from(text for seq, text in said_by_user.items() if seq not in going)
-        seqs = [reply.seq for reply in suspects if own.repeats(_said(reply))]
+        seqs = [seq for seq, text in said.items() if text in suspects and own.repeats(text)]
         for _seq, row in sorted(records.by_seqs(tx, scope_id, seqs).items()):
             yield Repeat(row, list(filter(own.repeats, sentences(row.text))) if row.source == "assistant" else [])
 
 
-def _said(reply: Reply) -> str:
-    """An answer's text, or a call's arguments."""
-    if reply.data is None:
-        return reply.text
-    return as_text(json.loads(reply.data).get("arguments") or "")
+def _arguments(call_data: str) -> str:
+    return as_text(json.loads(call_data).get("arguments") or "")

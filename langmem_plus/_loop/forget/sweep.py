@@ -193,8 +193,12 @@ def _forget_injections(sweep: Sweep) -> None:
     tx, scope = sweep.tx, sweep.scope
     if sweep.cause is Cause.ERASURE or sweep.whole_session is not None:
         sweep.removed["injections"] += erasures.clear_log(tx, "injections", scope.id, sweep.whole_session)
-    for entry in _injections_to_read(sweep):
-        _update_injection(sweep, entry, _without_deleted_text(sweep, _without_deleted_records(sweep, entry)))
+    entries = _injections_to_read(sweep)
+    suspects = _suspect_injections(sweep, entries)
+    for entry in entries:
+        if entry.seq in suspects:
+            _update_injection(sweep, entry, _without_deleted_text(sweep, _without_deleted_records(sweep, entry)))
+    _note_clean_blocks(sweep, [entry for entry in entries if entry.seq not in suspects])
     # What another scope's own records say is its own, so in its log only the ids count.
     for entry in logs.readers_of(tx, scope.token):
         scrubbed = _without_deleted_records(sweep, entry)
@@ -210,6 +214,23 @@ def _injections_to_read(sweep: Sweep) -> list[InjectionRow]:
     if clues is None:
         return logs.injections(sweep.tx, sweep.scope.id)
     return logs.injections_with(sweep.tx, sweep.scope.id, sorted(sweep.record_ids), clues)
+
+
+def _suspect_injections(sweep: Sweep, entries: list[InjectionRow]) -> set[int]:
+    """The `seq` of each that may lose something. Every writer waits meanwhile, so the rest are cleared in bulk."""
+    if len(sweep.record_ids) > _FEW_IDS:
+        return {entry.seq for entry in entries}
+    seqs: set[int] = set()
+    for record_id in sweep.record_ids:
+        seqs |= {entry.seq for entry in entries if record_id in entry.considered or record_id in (entry.given or "")}
+    askers = set().union(*sweep.message_ids.values())
+    queries = sweep.deleted_text.suspects([entry.query for entry in entries])
+    seqs |= {entry.seq for entry in entries if entry.query in queries or entry.message_id in askers}
+    blocks = {
+        entry.seq: {entry.brief_text, entry.news_text, entry.hits_text} for entry in entries if entry.seq not in seqs
+    }
+    telling = {block for block in set().union(*blocks.values()) if _block_tells(sweep, block)}
+    return seqs | {seq for seq, own in blocks.items() if own & telling}
 
 
 def _without_deleted_records(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
@@ -253,9 +274,14 @@ def _block_tells(sweep: Sweep, block: str | None) -> bool:
     return sweep.block_verdicts[block]
 
 
-def _update_injection(sweep: Sweep, entry: InjectionRow, scrubbed: InjectionRow) -> None:
+def _note_clean_blocks(sweep: Sweep, entries: list[InjectionRow]) -> None:
     if sweep.deleted_text.summaries:
-        sweep.clean_blocks.update(block_mark(block) for text in scrubbed.blocks for block in recalled_blocks(text))
+        texts = {text for entry in entries for text in entry.blocks}
+        sweep.clean_blocks.update(block_mark(block) for text in texts for block in recalled_blocks(text))
+
+
+def _update_injection(sweep: Sweep, entry: InjectionRow, scrubbed: InjectionRow) -> None:
+    _note_clean_blocks(sweep, [scrubbed])
     if scrubbed == entry:
         return
     logs.rewrite_injection(sweep.tx, scrubbed._replace(stamp=""))  # With no stamp it is never given out again.
