@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from .._core.text import digest
 from . import checkpoints
 from .base import Tx
 from .checkpoints import Saved, Thread
@@ -17,6 +18,13 @@ _SERIALISED = {
     "writes": [_BODY],
     "checkpoints": [_BODY, ("meta_type", "meta")],
 }
+
+LONGEST_NAME = 300  # Of a stored value. At four bytes a character, it leaves room in a row of a Postgres index.
+
+
+def short_name(name: str) -> str:
+    """What a value is stored under if its name is longer than that. This is part of the format."""
+    return f"{name[:200]}:{digest(name)}"
 
 
 def read(tx: Tx, table: str, thread_id: int) -> Iterator[ThreadRow]:

@@ -3,8 +3,10 @@ import sys
 from contextlib import closing
 
 import pytest
+from helpers import config
+from langgraph.checkpoint.base import empty_checkpoint
 
-from langmem_plus._db import migrations
+from langmem_plus._db import migrations, thread_rows
 from langmem_plus._db.location import open_location
 
 NOTES = "CREATE TABLE notes (body {text} NOT NULL DEFAULT '{}');"
@@ -64,6 +66,18 @@ def test_a_failed_step_undoes_the_whole_migration(add_migration, location):
         open_location(location)
     add_migration("py", "def migrate(tx):\n    pass")
     assert notes(location) == ["once"]
+
+
+def test_a_long_channel_name_of_format_1_is_still_found(location, make, monkeypatch):
+    channel = "key" * 200
+    checkpoint = empty_checkpoint() | {"channel_values": {channel: 7}, "channel_versions": {channel: 1}}
+    with monkeypatch.context() as format_1:
+        shipped = migrations._files()
+        format_1.setattr(migrations, "_files", lambda: [file for file in shipped if "threads_002" not in file.name])
+        format_1.setattr(thread_rows, "LONGEST_NAME", 1000)
+        with make(worker=False) as old:
+            old.checkpointer.put(config("t"), checkpoint, {}, {channel: 1})
+    assert make().checkpointer.get(config("t"))["channel_values"] == {channel: 7}
 
 
 def test_tables_lists_what_the_sql_makes(add_migration):

@@ -2,6 +2,7 @@
 
 import random
 import uuid
+from typing import TypedDict
 
 import pytest
 from helpers import assistant, config, python, texts, user, values
@@ -93,6 +94,15 @@ def test_the_checkpointer_s_names(memory):
     memory.checkpointer.delete_thread(thread)
     assert graph.get_state(config(thread)).values == {}
     assert graph.get_state(config(thread + "2")).values["messages"][-1].id == answer
+
+
+def test_channel_names(memory):
+    state = {noise(3000) + last: last for last in "12"}
+    graph = StateGraph(TypedDict("State", dict.fromkeys(state, str))).add_node(noise(3000, 1), lambda _: {})
+    graph = graph.add_edge(START, noise(3000, 1)).compile(memory.checkpointer)
+    graph.invoke(state, config("t"))
+    memory.checkpointer.prune(["t"])
+    assert graph.get_state(config("t")).values == state
 
 
 @pytest.mark.folder

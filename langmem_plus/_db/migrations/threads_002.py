@@ -1,6 +1,10 @@
-"""On Postgres, index the names that callers choose by their hashes, since a B-tree's row holds only 2,704 bytes."""
+"""On Postgres, index the names that callers choose by their hashes, since a B-tree's row holds only 2,704 bytes.
+
+For the same reason the long names of channel values are shortened, on both databases, so that a folder can move.
+"""
 
 from ..base import Tx
+from ..thread_rows import LONGEST_NAME, short_name
 
 _STATEMENTS = (
     # A hash index can't be UNIQUE, but this comes to the same.
@@ -16,6 +20,10 @@ _STATEMENTS = (
 
 
 def migrate(tx: Tx) -> None:
+    found = tx.all("SELECT thread, ns, name FROM channel_values WHERE length(name) > ?", LONGEST_NAME)
+    # On Postgres an escaped character counts as two.
+    renamed = [(short_name(name), thread, ns, name) for thread, ns, name in found if len(name) > LONGEST_NAME]
+    tx.many("UPDATE channel_values SET name = ? WHERE thread = ? AND ns = ? AND name = ?", renamed)
     if tx.postgres:
         for statement in _STATEMENTS:
             tx.run_verbatim(statement)

@@ -18,7 +18,8 @@ Key = tuple[str, str]  # A namespace, and a checkpoint's id or a value's name.
 
 def value_name(channel: str, version: object) -> str:
     """What one version of a channel's value is stored under. Checkpoints with that version share the row."""
-    return f"{version}:{channel}"
+    name = f"{version}:{channel}"
+    return name if len(name) <= thread_rows.LONGEST_NAME else thread_rows.short_name(name)
 
 
 class HistoryEntry(NamedTuple):
