@@ -43,6 +43,7 @@ class ThreadLosses:
 
     removed: Counter[str] = field(default_factory=Counter)
     passages: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)  # The threads in which it is still to be done.
 
 
 class ThreadOrigin(NamedTuple):

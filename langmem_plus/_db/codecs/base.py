@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ..._core.errors import StorageError
+from ..._core.errors import StorageError, UnreadableError
 
 T = TypeVar("T")
 
@@ -40,4 +40,13 @@ class Codec(Generic[T]):
         return json.dumps(self.to_json(value), separators=(",", ":"), ensure_ascii=False)
 
     def decode(self, stored: str) -> T:
-        return self.from_json(json.loads(stored))
+        try:
+            return self.from_json(json.loads(stored))
+        except (ValueError, TypeError, LookupError):  # Such an error may quote what is stored, so it is not chained.
+            raise UnreadableError(f"A stored {self.name} is damaged. Restore the memory from a backup.") from None
+
+
+def damaged_checkpoint(part: str) -> UnreadableError:
+    return UnreadableError(
+        f"A stored checkpoint is damaged in its {part}. Restore it from a backup, or remove it with delete_thread()."
+    )

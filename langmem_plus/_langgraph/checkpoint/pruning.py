@@ -11,7 +11,8 @@ from ..._db.base import Tx
 from ..._db.checkpoints import ROOT_NS, Saved, Thread
 from ..._db.codecs import message_ranges
 from .. import private
-from .codec import loads, numbers_in
+from .codec import numbers_in
+from .shapes import load_checkpoint, load_metadata
 
 Key = tuple[str, str]  # A namespace, and a checkpoint's id or a value's name.
 
@@ -36,8 +37,8 @@ class HistoryEntry(NamedTuple):
 def entries_of(tx: Tx, thread: Thread, serde: SerializerProtocol) -> Iterator[tuple[str, HistoryEntry]]:
     """Each checkpoint with its namespace, oldest first. One is decoded only when it is reached."""
     for ns, saved in thread_rows.checkpoints_in_order(tx, thread.id):
-        metadata = loads(serde, saved.meta_type, saved.meta)
-        versions = loads(serde, saved.type, saved.body)["channel_versions"]
+        metadata = load_metadata(serde, saved.meta_type, saved.meta)
+        versions = load_checkpoint(serde, saved.type, saved.body)["channel_versions"]
         yield ns, HistoryEntry(saved, metadata, versions)
 
 

@@ -23,6 +23,7 @@ from .blanking import Scrubber
 from .codec import dumps, loads, numbers_in
 from .giving_way import giving_way
 from .pruning import Key, entries_of
+from .shapes import load_checkpoint, load_metadata
 
 _ROOT = ""  # The namespace of the outermost graph.
 _Messages = dict[int, BaseMessage]  # By their number in the thread, and in that order.
@@ -236,10 +237,11 @@ class _Rewriter:
         return {table: self._rewrite(table, scrub) for table, scrub in _HANDLERS.items()}
 
     def _rewrite(self, table: str, scrub: Callable[["_Rewriter", ThreadRow, Any], Any]) -> list[ThreadRow]:
+        load = load_checkpoint if table == "checkpoints" else loads
         rewritten = []
         for stored in giving_way(thread_rows.read(self.tx, table, self.thread.id)):
             row = dict(stored)
-            body = loads(self.serde, row["type"], row["body"])
+            body = load(self.serde, row["type"], row["body"])
             scrubbed = scrub(self, row, body)
             if scrubbed is not body:
                 row["type"], row["body"] = dumps(self.serde, scrubbed)
@@ -249,7 +251,7 @@ class _Rewriter:
 
     def checkpoint(self, row: ThreadRow, body: Any) -> Any:
         """It also rewrites the row's `meta`, which holds the run's metadata."""
-        metadata = loads(self.serde, row["meta_type"], row["meta"])
+        metadata = load_metadata(self.serde, row["meta_type"], row["meta"])
         scrubbed = self.scrubber.metadata(metadata)
         if scrubbed is not metadata:
             row["meta_type"], row["meta"] = dumps(self.serde, scrubbed)

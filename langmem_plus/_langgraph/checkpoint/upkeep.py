@@ -10,14 +10,15 @@ from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.redact import redact
 from ..._core.thread_work import ThreadLosses, ThreadOrigin, ThreadWork
+from ..._core.trouble import log
 from ..._db import checkpoints, thread_rows
 from ..._db.base import Database
 from ..._loop.capture.messages import spoken
-from .codec import loads
 from .metadata import is_subagents, run_labels
 from .pruning import History
 from .saver import Checkpointer
 from .scrubbing import Scrub, plan_scrub
+from .shapes import load_metadata
 
 _NO_LIMIT = 2**62
 _MAX_CLUES = 40  # With more, searching the bytes for each costs as much as reading the threads.
@@ -61,7 +62,9 @@ class Upkeep:
         with self._db.read(snapshot=False) as tx:
             for name in names:
                 with suppress(UnreadableError):
-                    runs = [loads(self._saver.serde, *stored) for stored in thread_rows.outer_metadata(tx, name)]
+                    runs = [
+                        load_metadata(self._saver.serde, *stored) for stored in thread_rows.outer_metadata(tx, name)
+                    ]
                     found.append(ThreadOrigin(name, list(map(run_labels, runs)), any(map(is_subagents, runs))))
         return found
 
@@ -73,7 +76,12 @@ class Upkeep:
                     count = thread_rows.count_checkpoints(tx, thread.id) if dry_run else checkpoints.delete(tx, thread)
                     losses.removed.update(threads=1, checkpoints=count)
         for name in self._worth_reading(work):
-            if scrub := self._scrub(name, work, dry_run=dry_run):
+            try:
+                scrub = self._scrub(name, work, dry_run=dry_run)
+            except UnreadableError:  # It must not keep the other threads from being scrubbed.
+                losses.unreadable.append(name)
+                continue
+            if scrub:
                 losses.removed["messages blanked in checkpoints"] += scrub.blanked_count
                 losses.passages += scrub.passages
         return losses
@@ -115,7 +123,13 @@ class Upkeep:
     def retain(self, count: int | None, since: int | None, *, dry_run: bool) -> int:
         with self._db.read(snapshot=False) as tx:
             names = checkpoints.threads_over(tx, count, since)
-        return sum(self._prune(name, count or _NO_LIMIT, since, dry_run=dry_run) for name in names)
+        dropped = 0
+        for name in names:
+            try:
+                dropped += self._prune(name, count or _NO_LIMIT, since, dry_run=dry_run)
+            except UnreadableError as error:
+                log.warning("Checkpoints were not pruned in thread %r: %s", name, error)
+        return dropped
 
     def _prune(self, name: str, count: int, since: int | None, *, dry_run: bool) -> int:
         with self._db.write() as tx:

@@ -10,12 +10,10 @@ from functools import cached_property
 from ..._core.attributes import OF_PEOPLE
 from ..._core.clock import AppClock
 from ..._core.entities import USER
-from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.records import Maintenance
 from ..._core.rows import RecordRow
 from ..._core.times import DAY, real_now, span
-from ..._core.trouble import log
 from ..._db import ageing, items, logs, records, scopes, settings
 from ..._db.ageing import Due, LogMarks
 from ..._db.base import Database, Tx
@@ -130,11 +128,7 @@ class Lifetimes:
         if not count and not lifetime:
             return 0
         since = now - span(lifetime) if lifetime else None
-        try:
-            return self.threads().retain(count, since, dry_run=dry_run)
-        except UnreadableError as error:
-            log.warning("Checkpoints were not pruned: %s", error)
-            return 0
+        return self.threads().retain(count, since, dry_run=dry_run)
 
 
 def _fading_since(fact: RecordRow) -> int:

@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass, replace
 
-from ..._core.errors import UnreadableError
 from ..._core.policy import Policy
 from ..._core.records import Receipt
 from ..._core.thread_work import ThreadLosses
@@ -49,7 +48,7 @@ class Purger:
         scrub = {name: work.scrub[original] for name, original in originals.items() if original in work.scrub}
         cut = {name: work.cut[original] for name, original in originals.items() if original in work.cut}
         losses = threads.apply(replace(work, delete=delete, scrub=scrub, cut=cut), dry_run=dry_run)
-        if not dry_run:
+        if not dry_run and not losses.unreadable:
             with self.db.write() as tx:
                 erasures.threads_done(tx, erasure.id)
         return losses
@@ -77,11 +76,8 @@ class Purger:
             return len(ready) == len(pending)
 
     def _finish_threads(self, erasure: Erasure) -> bool:
-        try:
-            self.apply_to_threads(erasure)
-        except UnreadableError:
-            return False  # It stays queued for a process that has the threads' serde.
-        return True
+        """If not, it stays queued for a process that has the threads' serde."""
+        return not self.apply_to_threads(erasure).unreadable
 
     def _rewrite_files(self, erasure_ids: list[int]) -> None:
         started = time.monotonic()

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._core.clock import AppClock
 from ..._core.deleted_text import MARK
-from ..._core.errors import InputError, LangMemError, StorageError, UnreadableError
+from ..._core.errors import InputError, LangMemError, StorageError
 from ..._core.labels import Labels
 from ..._core.namespaces import ROOT
 from ..._core.policy import Policy
@@ -34,7 +34,10 @@ from .unbound import ScopeKeys
 
 _PARAPHRASES = "Other messages that repeat or paraphrase it. forget_session() or erase() takes those too."
 _OWN_SAVER = "Threads kept in a checkpointer of your own: {}. Pass it as checkpointer= to forget_session() or erase()."
-_UNREADABLE = "Checkpoints that this process can't read. A process that has their serde= will finish the deletion."
+_UNREADABLE = (
+    "Checkpoints that this process can't read. A process that has their serde= will finish the deletion. "
+    "If they are damaged, delete_thread() takes their threads: {}."
+)
 _MIXED = "Threads that another scope has used too: {}. The checkpointer's delete_thread() takes one."
 _DOCUMENTS = "Plain documents in the store, such as Deep Agents' files, under {}. Pass the scope's as store_prefixes=."
 _READERS = "Answers that repeat it in the scopes that were given it through shared=, of which there are {}."
@@ -317,13 +320,14 @@ class Deletion:
             self._name_threads_kept_elsewhere(request)
         if readers := request.readers - request.swept:
             request.unreached.append(_READERS.format(len(readers)))
-        try:
-            for erasure in request.erasures:
-                losses = self.purger.apply_to_threads(erasure, dry_run=request.dry_run)
-                request.removed += losses.removed
-                request.passages += losses.passages
-        except UnreadableError:
-            request.unreached.append(_UNREADABLE)
+        unreadable = set()
+        for erasure in request.erasures:
+            losses = self.purger.apply_to_threads(erasure, dry_run=request.dry_run)
+            request.removed += losses.removed
+            request.passages += losses.passages
+            unreadable.update(losses.unreadable)
+        if unreadable:
+            request.unreached.append(_UNREADABLE.format(_listed(sorted(unreadable))))
         if not request.dry_run:
             self.wakeup.records_changed()
         purged = purge and self._purge_now()
