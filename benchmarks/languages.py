@@ -1,78 +1,59 @@
 """What `context` gives in other languages, with the default embedder and with a multilingual one.
 
-The facts and requests are model-written. Each fact has one request that it bears on, some with no word in common.
+Each line of languages.jsonl is an invented user, with facts, the requests that each fact bears on, and requests that
+none bears on. One model wrote those. Another, which saw only the facts, wrote the lines on when they matter.
 """
 
 import argparse
+import json
+from pathlib import Path
 from statistics import mean
 
 from langmem_plus import Memory
+from langmem_plus.testing import ScriptedModel
 
-# For each language: pairs of a fact and a request, and then requests that no fact bears on.
-SETS = {
-    "Spanish": (
-        [
-            ("No puedo comer marisco.", "Recomiéndame un plato para cenar."),
-            ("Mi hermano vive en Bilbao.", "¿Dónde vive mi hermano?"),
-            ("Toco el violonchelo desde niña.", "¿Qué instrumento toco?"),
-            ("Me da miedo volar.", "Quiero viajar a Roma, ¿tren o avión?"),
-            ("La gata se llama Nube.", "¿Cómo se llama mi gata?"),
-        ],
-        [
-            "¿Cuánto mide el Everest?",
-            "Explica la inflación.",
-            "¿Quién escribió Hamlet?",
-            "Ordena esta lista en Python.",
-        ],
-    ),
-    "German": (
-        [
-            ("Ich vertrage keine Milchprodukte.", "Schlag mir ein Frühstück vor."),
-            ("Mein Bruder wohnt in Kiel.", "Wo wohnt mein Bruder?"),
-            ("Ich spiele seit Jahren Cello.", "Welches Instrument spiele ich?"),
-            ("Ich habe Flugangst.", "Soll ich nach Rom fliegen oder den Zug nehmen?"),
-            ("Die Katze heißt Wolke.", "Wie heißt meine Katze?"),
-        ],
-        ["Wie hoch ist der Everest?", "Erkläre Inflation.", "Wer schrieb Hamlet?", "Sortiere diese Liste in Python."],
-    ),
-    "Russian": (
-        [
-            ("Мне нельзя морепродукты.", "Посоветуй блюдо на ужин."),
-            ("Мой брат живёт в Самаре.", "Где живёт мой брат?"),
-            ("Я с детства играю на виолончели.", "На каком инструменте я играю?"),
-            ("Я боюсь летать.", "Еду в Рим: поезд или самолёт?"),
-            ("Кошку зовут Тучка.", "Как зовут мою кошку?"),
-        ],
-        ["Какова высота Эвереста?", "Объясни инфляцию.", "Кто написал Гамлета?", "Отсортируй список в Python."],
-    ),
-    "Chinese": (
-        [
-            ("我不能吃海鲜。", "推荐一道晚餐的菜。"),
-            ("我哥哥住在成都。", "我哥哥住在哪里？"),
-            ("我从小拉大提琴。", "我会什么乐器？"),
-            ("我害怕坐飞机。", "去罗马坐火车还是飞机？"),
-            ("猫的名字叫云朵。", "我的猫叫什么名字？"),
-        ],
-        ["珠穆朗玛峰有多高？", "解释一下通货膨胀。", "谁写了哈姆雷特？", "用Python给列表排序。"],
-    ),
-}
+USERS = [json.loads(line) for line in Path(__file__).with_name("languages.jsonl").read_text("utf-8").splitlines()]
 
 
-def measure(name, embeddings):
-    applied, others, quiet = [], [], []
-    with Memory.temporary(embeddings=embeddings, chroma=None) as memory:
-        for language, (pairs, unrelated) in SETS.items():
-            scope = memory.scope(language)
-            for fact, _ in pairs:
-                scope.remember(fact)
-            memory.flush()
-            for fact, request in pairs:
-                given = [hit.record.text for hit in scope.context(request).hits]
-                applied.append(fact in given)
-                others.append(len(set(given) - {fact}))
-            quiet += [not scope.context(request).hits for request in unrelated]
-    print(f"{name}: applied {mean(applied):.2f} of {len(applied)}, other facts {mean(others):.2f} a request,", end=" ")
-    print(f"quiet {mean(quiet):.2f} of {len(quiet)}")
+def reply(user, *, with_matters):
+    """What an extraction model would answer, if each of the user's facts had been one message."""
+    facts = [
+        {
+            "message": number,
+            "quote": fact["text"],
+            "text": fact["text"],
+            "attribute": f"fact_{number}",
+            "importance": fact["importance"],
+            "matters": fact["matters"] if with_matters else "",
+        }
+        for number, fact in enumerate(user["facts"], 1)
+    ]
+    return json.dumps({"facts": facts, "summary": "A chat."})
+
+
+def ask(user, embeddings, *, with_matters):
+    """Whether each request got its fact, how many other facts it got, and whether each unrelated one got nothing."""
+    applied, others = [], []
+    model = ScriptedModel(reply(user, with_matters=with_matters))
+    with Memory.temporary(model=model, embeddings=embeddings, chroma=None) as memory:
+        scope = memory.scope("someone")
+        scope.record([{"role": "user", "content": fact["text"]} for fact in user["facts"]], session="first")
+        memory.flush()
+        for fact in user["facts"]:
+            for request in fact["requests"]:
+                given = {hit.record.text for hit in scope.context(request).hits}
+                applied.append(fact["text"] in given)
+                others.append(len(given - {fact["text"]}))
+        quiet = [not scope.context(request).hits for request in user["unrelated"]]
+    return mean(applied), mean(others), mean(quiet)
+
+
+def measure(name, embeddings, *, with_matters=True):
+    results = {user["language"]: ask(user, embeddings, with_matters=with_matters) for user in USERS}
+    english = results.pop("English")
+    others = map(mean, zip(*results.values(), strict=True))
+    for languages, (applied, other_facts, quiet) in (("English", english), (f"{len(results)} others", others)):
+        print(f"{name}, {languages}: given {applied:.2f}, other facts {other_facts:.2f} a request, quiet {quiet:.2f}")
 
 
 if __name__ == "__main__":
@@ -80,6 +61,7 @@ if __name__ == "__main__":
     parser.add_argument("--embedder", help="also measure this model; needs sentence-transformers")
     options = parser.parse_args()
     measure("default embedder", "local")
+    measure("default embedder, no lines", "local", with_matters=False)
     if options.embedder:
         from langchain_community.embeddings import HuggingFaceEmbeddings
 

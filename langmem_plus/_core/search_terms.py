@@ -7,6 +7,7 @@ import re
 import string
 import unicodedata
 from functools import lru_cache
+from os.path import commonprefix
 
 import Stemmer
 
@@ -23,6 +24,11 @@ _CAPITALISED_WITHIN_SENTENCE = re.compile(r"(?<=[a-z,] )" + _CAPITALISED.pattern
 _NEAR_CHARS = 5
 _MISSPELLABLE_CHARS = range(6, 20)
 _INFLECTABLE_CHARS = 4
+_ENDING_CHARS = 3
+_FULL_WORD_BYTES = 5
+# A Chinese character has a meaning, but one Japanese or Korean syllable has none, and hiragana mostly spells grammar.
+_SYLLABLES = re.compile("[\u3040-\u30ff\uac00-\ud7af]|[\u3040-\u309f]{2}")
+_SYLLABLE_WEIGHT = 0.1
 # Scripts that nearly name a language, for which Snowball has a stemmer.
 _STEMMERS = {"CYRILLIC": "russian", "ARABIC": "arabic", "GREEK": "greek", "DEVANAGARI": "hindi", "TAMIL": "tamil"}
 
@@ -54,6 +60,22 @@ def nearby_keys(term: str) -> set[str]:
             keys |= {start + rest[1:], start + rest[1] + rest[0] + rest[2:]}
             keys |= {start + letter + ending for letter in letters for ending in (rest, rest[1:])}
     return set(filter(None, [*keys, near_key(term)])) - {term}
+
+
+def is_same_word(term: str, other: str) -> bool:
+    """Whether two terms are equal, or differ only as much as endings do. It is stricter than `nearby_keys`."""
+    stem = len(commonprefix([term, other]))
+    if stem < _INFLECTABLE_CHARS:
+        return term == other
+    shorter, longer = sorted((len(term) - stem, len(other) - stem))
+    return shorter == 0 or (shorter < _ENDING_CHARS and longer <= _ENDING_CHARS)
+
+
+def weight_of(term: str) -> float:
+    """Where the language is unknown, short words count for less: many are its stop words."""
+    if _SYLLABLES.fullmatch(term):
+        return _SYLLABLE_WEIGHT
+    return min(len(term.encode()) / _FULL_WORD_BYTES, 1)
 
 
 @lru_cache(maxsize=50_000)

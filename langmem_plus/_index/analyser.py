@@ -29,7 +29,7 @@ def analyse(record: RecordRow) -> list[Piece]:
         by_sentence_chars=_BY_SENTENCE_CHARS if is_users_message else 0,
         keys=record.attribute or "",
     )
-    hint = _hint(record)
+    hint = hint_of(record)
     return [*pieces, hint_piece(hint)] if hint else pieces
 
 
@@ -39,12 +39,12 @@ def embedded_text(record: RecordRow, span: Span, *, version: int) -> str:
     Re-indexing keeps a vector whose text is the same, so a change of wording must keep the old one for old versions.
     """
     if span.start == span.stop:
-        return _hint(record) if version == ANALYSER_VERSION else ""
+        return hint_of(record) if version == ANALYSER_VERSION else ""
     passage = record.text[span.start : span.stop]
     is_spoken = record.kind == "episode" and record.source != "tool"
     return f"{record.speaker}: {passage}" if is_spoken and record.speaker else passage
 
 
-def _hint(record: RecordRow) -> str:
+def hint_of(record: RecordRow) -> str:
     """The line on when the record matters, if there is one."""
     return record.matters or when_it_matters(record.attribute, record.category, record.value)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..._core.errors import StorageError
 from ..._core.records import KINDS, Kind
-from ..._core.search_terms import nearby_keys
+from ..._core.search_terms import nearby_keys, weight_of
 from ..._core.terms import terms
 from ..._core.trouble import Trouble
 from ..._db import pieces
@@ -37,7 +37,6 @@ _FOREIGN_SHARE = 0.2  # In a language that the embedder doesn't know, its vector
 _SCAN_BATCH = 4000
 _READS_PER_HIT = 4  # About how many records' vectors can be read for what one hit from Chroma costs.
 _LOOSE_TERMS = 30
-_FULL_WORD_CHARS = 5
 
 
 class Search(NamedTuple):
@@ -203,11 +202,11 @@ def _pool_size(search: Search) -> int:
 
 
 def _terms(keys: list[str], *, loosely: bool) -> list[Term]:
-    """Without vectors, other forms of a word count too. Short words then count less: many are stop words elsewhere."""
+    """Without vectors, other forms of a word count too."""
     if not loosely or len(keys) > _LOOSE_TERMS:
         return [Term(exact) for exact in term_hashes(keys)]
     return [
-        Term(exact, term_hashes(nearby_keys(key)), weight=min(len(key.encode()) / _FULL_WORD_CHARS, 1))
+        Term(exact, term_hashes(nearby_keys(key)), weight=weight_of(key))
         for key, exact in zip(keys, term_hashes(keys), strict=True)
     ]
 

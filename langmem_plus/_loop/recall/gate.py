@@ -11,13 +11,16 @@ from typing import NamedTuple
 
 from ..._core.errors import ModelError
 from ..._core.policy import Policy
+from ..._core.search_terms import weight_of
 from ..._core.trouble import Trouble
 from ..._db.base import Database
+from ..._index.analyser import hint_of
 from ..._models.chat import Chat, Usage
 from ..._models.judge import relevant_notes
 from ..lessons import lesson
 from ..model_usage import count_usage
 from .candidates import Search
+from .occasions import named_share
 from .query import Need, Query
 from .ranked import Found
 
@@ -43,7 +46,8 @@ _BARS = {
     Need.PAST: _Bars(vital=0.6, fact=0.6, excerpt=0.65, near_best_fact=0.6, near_best_excerpt=0.42),
 }
 _DEFAULT_GATE = Policy().gate
-_KEYWORDS_ALONE = 2.5  # What keywords count for when they are the only evidence.
+_KEYWORDS_ALONE = 2.8  # What keywords count for when they are the only evidence.
+_NAMED_OCCASION = 0.7
 _IN_THE_PERIOD = 1.0
 _NEAR_BEST_SUMMARY = 0.8
 _LOOSE_FACT = 0.9
@@ -155,8 +159,13 @@ def _evidence(hit: Found, search: Search) -> float:
     """On a scale that does not depend on the other hits: about 1 for a typical related pair."""
     query = search.query
     # The keyword score is a share of the query, and a share of a long query says more.
-    keyword = hit.parts["keyword"] * math.sqrt(len(query.keys)) / 2
-    evidence = _KEYWORDS_ALONE * keyword if search.by_keywords else hit.parts["semantic"] + keyword
+    length = sum(map(weight_of, query.keys)) if search.by_keywords else len(query.keys)
+    keyword = hit.parts["keyword"] * math.sqrt(length) / 2
+    if search.by_keywords:
+        evidence = _KEYWORDS_ALONE * keyword + _NAMED_OCCASION * named_share(hint_of(hit.row), query.keys)
+    else:
+        evidence = hit.parts["semantic"] + keyword
     if query.period and query.period.start <= hit.row.at < query.period.end:
-        evidence += _IN_THE_PERIOD
+        # When a fact was told says little: "I was charged twice this month" has no bearing on this month's allergy.
+        evidence += min(evidence, _IN_THE_PERIOD) if hit.row.kind == "fact" else _IN_THE_PERIOD
     return evidence

@@ -22,6 +22,7 @@ _FOCUS_CHARS = 1500
 _EARLIER_TURNS = 3
 _FOLLOW_UP_TERMS = 2
 _REFERRING_TERMS = 4
+_STATEMENT_TERMS = 2
 _SUBJECT_CHARS = 200
 _BARE_REQUEST_CHARS = 60
 _SUBJECT_NAMES = 3
@@ -233,6 +234,12 @@ def is_small_talk(text: str) -> bool:
     if cues.ASKS.search(text) and (cues.OWN.search(text) or cues.REFERS_BACK.match(text)):
         return False
     return _NO_SUBSTANCE.issuperset(query_keys(text))
+
+
+def is_statement(sentence: str) -> bool:
+    """Whether it says something of something, and asks for nothing."""
+    has_substance = len(set(query_keys(sentence)) - _NO_SUBSTANCE) >= _STATEMENT_TERMS
+    return has_substance and not cues.ASKS.search(sentence) and not is_bare_request(sentence)
 
 
 def is_bare_request(text: str) -> bool:

@@ -9,13 +9,13 @@ from ..._core.policy import Policy
 from ..._core.records import Considered
 from ..._core.rows import Citation, RecordRow
 from ..._core.terms import mentions, terms
-from ..._core.text import normalise
+from ..._core.text import normalise, sentences
 from ..._core.trouble import log
 from ..consolidate.summary import is_empty
 from ..lessons.skills import Skill
 from .excerpts import excerpt, lead_in
 from .outdated import Outdated, Standing
-from .query import Query, Visible, is_bare_request, is_small_talk
+from .query import Query, Visible, is_bare_request, is_small_talk, is_statement
 from .ranked import Found
 from .render import Block
 
@@ -200,7 +200,7 @@ class Walk:
         """Whether a message says little besides the facts that were drawn from it, or is the assistant's echo."""
         quotes = [at.quote for fact in self._facts for at in self.citations.get(fact.seq, ()) if at.episode == row.seq]
         if quotes:
-            return len(set(terms(row.text)) - set(terms(" ".join(quotes)))) <= _TERMS_BEYOND_QUOTES
+            return not _tells_more(row.text, quoted=set(terms(" ".join(quotes))))
         is_short_answer = row.source == "assistant" and len(row.text) <= _EXCERPT_CHARS
         return is_short_answer and any(mentions(row.text, fact.value or "") for fact in self._facts)
 
@@ -218,6 +218,14 @@ class Walk:
         self._said.add(f"{hit.row.speaker} {normalise(text)}")
         self._excerpts += hit.row.kind == "episode"
         return Verdict.KEPT
+
+
+def _tells_more(message: str, *, quoted: set[str]) -> bool:
+    """Whether it has many terms beyond its facts' quotes, or a statement of its own: "... She collects vinyl."."""
+    if len(set(terms(message)) - quoted) > _TERMS_BEYOND_QUOTES:
+        return True
+    unquoted = [sentence for sentence in sentences(message) if quoted.isdisjoint(terms(sentence))]
+    return any(map(is_statement, unquoted))
 
 
 def _says_nothing(row: RecordRow) -> bool:

@@ -285,3 +285,12 @@ def test_a_value_that_ends_between_two_turns_is_withheld_from_the_second(make, m
     [city] = elsewhere.scope("ada").facts()
     elsewhere.scope("ada").update(city.id, "The user lives in Porto.")
     assert "live in Lisbon" not in given(memory, "What did I say about the trams?")
+
+
+@pytest.mark.parametrize(
+    ("more", "is_given"), [("She collects vinyl.", True), ("Thanks!", False), ("Any tips?", False)]
+)
+def test_a_message_comes_with_its_fact_if_it_has_a_statement_of_its_own(ada, clock, more, is_given):
+    say(ada, f"My sister is called Ines. {more}")
+    later_session(ada, clock)
+    assert (more in ada.context("A present for my sister?").text) is is_given
