@@ -64,7 +64,7 @@ def nearby_keys(term: str) -> set[str]:
 
 def is_same_word(term: str, other: str) -> bool:
     """Whether two terms are equal, or differ only as much as endings do. It is stricter than `nearby_keys`."""
-    stem = len(commonprefix([term, other]))
+    stem = len(commonprefix([term, other]))  # noqa: RUF071 - these are no paths
     if stem < _INFLECTABLE_CHARS:
         return term == other
     shorter, longer = sorted((len(term) - stem, len(other) - stem))
