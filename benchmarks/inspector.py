@@ -99,7 +99,7 @@ def calls(memory):
     """What the page asks for, by the name to print. The ids are the same in all three memories."""
     ada = memory.scope("ada")
     fact = {"id": ada.facts()[0].id}
-    lists = ("scopes", "overview", "version", "facts", "timeline", "entities", "sessions", "injections", "pending")
+    lists = ("scopes", "overview", "revision", "facts", "timeline", "entities", "sessions", "injections", "pending")
     lists += ("conflicts", "lessons", "events", "reviews", "stats")
     searches = {"scopes": "user 77", "facts": "crate 7", "sessions": "object", "injections": "message crate"}
     searches |= {"episodes": "object class"}

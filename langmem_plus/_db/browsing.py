@@ -89,6 +89,12 @@ def scopes_with_tokens(tx: Tx, tokens: Sequence[str]) -> list[Labels]:
     return [names.decode(stored[token]) for token in tokens if token in stored]
 
 
+def latest_seqs(tx: Tx, scope_id: int) -> list[int | None]:
+    """Of the scope's records and of its two logs."""
+    tables = ("records", "injections", "events")
+    return [tx.value(f"SELECT max(seq) FROM {table} WHERE scope = ?", scope_id) for table in tables]
+
+
 def record_conditions(tx: Tx, wanted: Wanted, words: Sequence[str], now: int) -> Conditions:
     conditions = conditions_of(tx, wanted, now)
     for word in words:

@@ -17,8 +17,8 @@ class Listing(ScopeCall):
     def overview(self) -> object:
         return self.use_cases.lists.overview(self.labels)
 
-    def version(self) -> object:
-        return self.use_cases.lists.version(self.labels)
+    def revision(self) -> object:
+        return self.use_cases.lists.revision(self.labels)
 
     def facts(self) -> object:
         """Those in one state, and how many the search finds in each."""

@@ -48,6 +48,9 @@ def test_from_an_odd_answer_to_its_message_and_a_fix(page, server, memory, ada):
     expect(page.locator(".target")).to_be_in_viewport()
     page.go_back()
     press(page, "Correct")
+    page.keyboard.type(" \n")
+    expect(page.locator("#toast")).to_contain_text("use Forget")
+    page.keyboard.press("Backspace")
     page.keyboard.type("User lives in Porto.\n")
     expect(page.locator(".version")).to_have_count(2)
     assert texts(ada.facts()) == ["User lives in Porto."]
@@ -82,6 +85,7 @@ def test_a_double_click_acts_once_and_a_lesson_is_approved(page, server, ada):
     expect(page.locator("dialog")).to_contain_text("3 messages will go")
     press(page, "Forget for good")
     press(page, "Done")
+    expect(page.locator("#list")).to_be_focused()
     assert ada.episodes("deploy") == []
 
 

@@ -6,6 +6,7 @@ import pytest
 from helpers import say
 from invented import answer, fail_and_be_reminded
 
+from langmem_plus._attached import Operator
 from langmem_plus._core.labels import encode
 
 
@@ -115,6 +116,22 @@ def test_a_challenged_fact_is_marked_wherever_it_is_shown(server, ada):
     }
     marked = {name: [each["id"] for each in records if each["is_disputed"]] for name, records in shown.items()}
     assert marked == {name: [conflict.current.id] for name in shown}
+
+
+def test_the_revision_follows_what_is_shown_and_not_the_embedder(make):
+    memory = make(worker=False)
+    ada, revision = memory.scope("ada"), Operator(memory).use_cases.lists.revision
+    seen = [revision(("ada",))]
+    fact = ada.remember("Her bike is red.")
+    seen.append(revision(("ada",)))
+    assert ada.stats().unembedded
+    memory.flush()
+    assert revision(("ada",)) == seen[-1]
+    say(ada, "Hello there.")
+    seen.append(revision(("ada",)))
+    ada.forget(fact.id)
+    seen.append(revision(("ada",)))
+    assert len(set(seen)) == 4
 
 
 def test_an_unexpected_failure_gets_a_reply(server, monkeypatch):

@@ -53,6 +53,7 @@ async function drawMain(route, cause) {
     const overview = overviewOf(route.scope, { isFresh: cause !== "replace" });
     const [counts, content] = await Promise.allSettled([overview, screen.draw(route)]);
     if (counts.reason?.isMissing) return empty(counts.reason.message, "Choose another from the list of scopes.");
+    if (content.reason?.isMissing) return empty(content.reason.message, "It may have been forgotten.");
     if (content.reason) throw content.reason;
     return content.value;
   });
@@ -70,9 +71,9 @@ function overviewOf(scope, { isFresh }) {
   return counted.overview;
 }
 
-async function versionShown() {
+async function revisionShown() {
   const overview = await counted.overview?.catch(() => null);
-  return overview?.version ?? null;
+  return overview?.revision ?? null;
 }
 
 async function drawWithoutScope(route, cause) {
@@ -125,5 +126,5 @@ byId("skip").addEventListener("click", () => byId("list").focus());
 addEventListener("keydown", onShortcut);
 byId("brand").append(link(".close.choose", { to: { choosing: "" } }, "Close"));
 watchRoute(draw);
-watchMemory(versionShown);
+watchMemory(revisionShown);
 draw("history");

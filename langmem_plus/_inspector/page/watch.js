@@ -6,22 +6,22 @@ import { screenOf } from "./screens/index.js";
 
 const PAUSE_MS = 2000;
 
-/** `versionShown()` resolves to the version of the scope that the page was drawn from. */
-export async function watchMemory(versionShown) {
+/** `revisionShown()` resolves to the revision of the scope that the page was drawn from. */
+export async function watchMemory(revisionShown) {
   while (true) {
     await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
     // A server that has stopped shows itself in the banner, and is asked again only by the reader.
-    if (!document.hidden && !isOffline()) await check(versionShown).catch(() => {});
+    if (!document.hidden && !isOffline()) await check(revisionShown).catch(() => {});
   }
 }
 
-async function check(versionShown) {
+async function check(revisionShown) {
   const { scope } = currentRoute();
   if (!scope.length) return (await api("scopes", [])).total && refresh();
-  const latest = await api("version", scope);
-  const shown = await versionShown();
-  const hasChanged = latest === null ? shown !== null : latest > shown;
-  if (!hasChanged || !sameScope(scope, currentRoute().scope)) return;
+  const shown = await revisionShown();
+  const latest = await api("revision", scope);
+  const wasRedrawn = shown !== (await revisionShown()) || !sameScope(scope, currentRoute().scope);
+  if (latest === shown || wasRedrawn) return;
   if (isInUse()) showChanged(true);
   else await refresh();
 }

@@ -15,6 +15,7 @@ from ..._core.times import moment
 from ..._db import browsing, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.browsing import Order
+from ..._db.scopes import ScopeRow
 from ..._db.word_search import has_all, words_of
 from ..audit import Audit
 from ..consolidate.queue import JobQueue
@@ -29,7 +30,7 @@ _OPENING_CHARS = 200
 class Overview:
     """The length of each of a scope's lists."""
 
-    version: int  # The scope's, when it was counted.
+    revision: str  # The scope's, when it was counted.
     states: dict[str, dict[str, int]]  # Of its facts and its lessons, by kind.
     sessions: int
     injections: int
@@ -75,7 +76,7 @@ class Lists:
         now = self.clock.now()
         with self.db.read() as tx:
             return Overview(
-                version=scope.version,
+                revision=_revision(tx, scope),
                 states={
                     "fact": self._states(tx, scope.id, "fact", ""),
                     "lesson": self._states(tx, scope.id, "lesson", ""),
@@ -85,11 +86,11 @@ class Lists:
                 conflicts=conflicts,
             )
 
-    def version(self, labels: Labels) -> int | None:
-        """A number that every write to the scope raises, or None if there is no such scope."""
+    def revision(self, labels: Labels) -> str | None:
+        """It changes when something is added, logged or deleted. None if there is no such scope."""
         with self.db.read(snapshot=False) as tx:
             scope = scopes.find(tx, labels)
-        return scope.version if scope else None
+            return _revision(tx, scope) if scope else None
 
     def fact_states(self, labels: Labels, typed: str) -> dict[str, int]:
         """How many facts the search finds in each state."""
@@ -186,6 +187,11 @@ class Lists:
             opening=clip(opening or "", _OPENING_CHARS),
             summary=summary.text if summary and not summary.expired(now) else None,
         )
+
+
+def _revision(tx: Tx, scope: ScopeRow) -> str:
+    """The scope's version would not do: it also rises with writes that show nowhere, such as the embedder's."""
+    return str([scope.epoch, *browsing.latest_seqs(tx, scope.id)])
 
 
 def _in_words(event: Event, texts: Mapping[str, str]) -> Event:

@@ -50,7 +50,10 @@ function actions(record, editor) {
 function edit(record, editor) {
   const box = el("textarea", { value: record.text, ariaLabel: "The corrected fact", rows: 3 });
   const options = () => ({ fields: { text: box.value }, done: "Corrected.", follow: true });
-  const save = button(".primary", "Save", () => change("correct", record, options()));
+  const save = button(".primary", "Save", () => {
+    if (!box.value.trim()) throw new Error("A fact can't be empty. To remove it, use Forget.");
+    return change("correct", record, options());
+  });
   const cancel = button("", "Cancel", () => {
     editor.replaceChildren();
     editor.parentNode.querySelector("[data-key=correct]").focus();

@@ -1,7 +1,7 @@
 // Forgetting, in one dialog: first what will go, then the receipt.
 import { busyWith, button } from "../actions.js";
 import { api } from "../api.js";
-import { el, present } from "../dom.js";
+import { byId, el, present } from "../dom.js";
 import { clip, count, number } from "../format.js";
 import { detail, go, refresh, screen } from "../route.js";
 import { speakerOf } from "./records.js";
@@ -73,7 +73,12 @@ function confirm(question, preview, forget, leave) {
     await refresh();
     show("Forgotten", describe(receipt), closeButton("Done"));
   });
-  dialog.addEventListener("close", () => dialog.open || dialog.remove());
+  dialog.addEventListener("close", () => {
+    if (dialog.open) return;
+    dialog.remove();
+    // The button that opened it has gone with what was forgotten.
+    if (document.activeElement === document.body) byId("list").focus({ preventScroll: true });
+  });
   addEventListener("popstate", () => dialog.close(), { once: true });
   show(question, [el("p.meta", "This can't be undone."), preview], closeButton("Cancel"), proceed);
 }
