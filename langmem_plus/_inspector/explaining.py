@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from .._core.display import as_json
 from .._core.records import Hit, Record
-from .._loop.browse.answers import Message
-from .._loop.browse.turns import Seen
 from . import reasons
 from .request import PAGE_SIZE, ScopeCall
 
@@ -32,7 +30,8 @@ class Explaining(ScopeCall):
         transcript = self.use_cases.answers.transcript(
             self.labels, session, self.request.page(_MESSAGES_A_PAGE), around
         )
-        messages = vars(transcript.messages) | {"items": [self._message(each) for each in transcript.messages.items]}
+        items = [vars(each) | {"learned": list(map(self._marked, each.learned))} for each in transcript.messages.items]
+        messages = vars(transcript.messages) | {"items": items}
         return vars(transcript) | {"messages": messages, "given": self._all_marked(transcript.given)}
 
     def injection(self) -> object:
@@ -64,24 +63,5 @@ class Explaining(ScopeCall):
             for hit, reason in zip(hits, why, strict=True)
         ]
 
-    def _message(self, message: Message) -> object:
-        return {
-            "record": message.record,
-            "seen": message.seen and _ids_in(message.seen),
-            "learned": [self._marked(record) for record in message.learned],
-        }
-
     def _all_marked(self, records: Mapping[str, Record]) -> object:
         return {record_id: self._marked(record) for record_id, record in records.items()}
-
-
-def _ids_in(seen: Seen) -> dict[str, object]:
-    """All that a conversation shows beside an answer. Hundreds of whole injections would be slow to send."""
-    kept = [item for each in (seen.injection, *seen.reminders) for item in each.kept]
-    return {
-        "injection": seen.injection.id,
-        "news": list(dict.fromkeys(item.id for item in kept if item.verdict != "brief")),
-        "brief": [item.id for item in kept if item.verdict == "brief"],
-        "carried": len(seen.carried),
-        "dropped": len(seen.injection.dropped),
-    }

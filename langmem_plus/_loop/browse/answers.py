@@ -17,7 +17,7 @@ from ..._db.scopes import ScopeRow
 from ..._db.word_search import has_all, words_of
 from ..consolidate.queue import JobQueue
 from .paging import Paged, page_of, paged
-from .turns import Seen, SessionLog
+from .turns import Outline, Seen, SessionLog
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class Weighed:
 @dataclass(frozen=True, kw_only=True)
 class Message:
     record: Record
-    seen: Seen | None
+    seen: Outline | None
     learned: list[Record]  # The facts and lessons that quote it.
 
 
@@ -89,7 +89,7 @@ class Answers:
             log = SessionLog(tx, scope.id, wanted.session)
             entries = log.whole_turn(wanted.seq)
             turn, seen = entries[0].seq, log.seen_at(entries[-1].seq)
-            ids = [*seen.given_ids, *seen.carried, *(item.id for item in seen.injection.dropped)]
+            ids = [item.id for item in (*seen.kept, *seen.injection.dropped)] + seen.carried
             read = _scopes_read(tx, scope, log.entries)
             rows = [row for each in read for row in records.by_ids(tx, each.id, ids)]
             return Weighed(
@@ -123,11 +123,10 @@ class Answers:
                 ]
 
             messages = paged(len(seqs), page, read)
-            ids = {record_id for message in messages.items if message.seen for record_id in message.seen.given_ids}
             summary = records.summary_of(tx, scope.id, session)
             return Transcript(
                 messages=messages,
-                given=self._from_any_of(tx, _scopes_read(tx, scope, log.entries), ids),
+                given=self._from_any_of(tx, _scopes_read(tx, scope, log.entries), _given_ids(messages.items)),
                 summary=records.publish(tx, scope, [summary])[0] if summary and not summary.expired(now) else None,
                 target=target.id if target else None,
             )
@@ -151,7 +150,7 @@ class Answers:
         best = {link.turn: rows[link.message] for link in links}
         return dict(zip(best, records.publish(tx, scope, list(best.values())), strict=True))
 
-    def _seen(self, tx: Tx, scope: ScopeRow, log: SessionLog, rows: Sequence[RecordRow]) -> dict[int, Seen]:
+    def _seen(self, tx: Tx, scope: ScopeRow, log: SessionLog, rows: Sequence[RecordRow]) -> dict[int, Outline]:
         """By the `seq` of each answer. A turn that has no answer, as after an interrupt, goes with its request."""
         links = browsing.answers_in(tx, scope.id, list(log.turns), self.clock.now())
         entry_seqs = {link.message: link.injection for link in links}
@@ -160,7 +159,7 @@ class Answers:
         for row in rows:
             if row.source == "user" and row.message_id in unanswered:
                 entry_seqs[row.seq] = unanswered[row.message_id].seq
-        return {row.seq: log.seen_at(entry_seqs[row.seq]) for row in rows if row.seq in entry_seqs}
+        return {row.seq: log.seen_at(entry_seqs[row.seq]).outline() for row in rows if row.seq in entry_seqs}
 
     def _learned(self, tx: Tx, own: ScopeRow, session: str, rows: Sequence[RecordRow]) -> dict[int, list[Record]]:
         """By the `seq` of each message. Facts about the user may have gone to a personal scope."""
@@ -186,6 +185,11 @@ class Answers:
     def _unexpired(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
         now = self.clock.now()
         return [row for row in rows if not row.expired(now)]
+
+
+def _given_ids(messages: Sequence[Message]) -> set[str]:
+    outlines = [message.seen for message in messages if message.seen]
+    return {record_id for outline in outlines for record_id in (*outline.news, *outline.brief)}
 
 
 def _scopes_read(tx: Tx, own: ScopeRow, entries: Sequence[InjectionRow]) -> list[ScopeRow]:

@@ -3,10 +3,21 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..._core.records import Injection
+from ..._core.records import Considered, Injection
 from ..._db import browsing
 from ..._db.base import Tx
 from ..._db.logs import InjectionRow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outline:
+    """All that a conversation shows beside an answer, as ids and counts. Whole injections would be slow to send."""
+
+    injection: str
+    news: list[str]
+    brief: list[str]
+    carried: int
+    dropped: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,9 +27,18 @@ class Seen:
     carried: list[str]  # The ids of the other records that were still in the request from earlier turns.
 
     @property
-    def given_ids(self) -> list[str]:
-        """Of what was given in this turn."""
-        return [item.id for each in (self.injection, *self.reminders) for item in each.kept]
+    def kept(self) -> list[Considered]:
+        """What was given in this turn."""
+        return [item for each in (self.injection, *self.reminders) for item in each.kept]
+
+    def outline(self) -> Outline:
+        return Outline(
+            injection=self.injection.id,
+            news=list(dict.fromkeys(item.id for item in self.kept if item.verdict != "brief")),
+            brief=[item.id for item in self.kept if item.verdict == "brief"],
+            carried=len(self.carried),
+            dropped=len(self.injection.dropped),
+        )
 
 
 class SessionLog:
