@@ -243,7 +243,11 @@ def phrases_in(text: str) -> set[str]:
 
 def as_text(value: object) -> str:
     """Plain data, such as a call's arguments, in a form whose words can be searched."""
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\\n", " ")
+    if isinstance(value, dict):
+        return as_text([*value.items()])
+    if isinstance(value, list | tuple):
+        return " ".join(map(as_text, value))
+    return str(value)
 
 
 def block_mark(block: str) -> str:

@@ -11,7 +11,7 @@ from .._core.times import real_now
 from . import logs, records
 from .base import Tx
 from .codecs.thread_work import THREAD_WORK
-from .scopes import SessionRow
+from .scopes import ScopeRow, SessionRow
 
 _AFTER_EVERY_RECORD = 2**62
 _MESSAGES_A_THREAD = 5  # How far back to look for each thread that is wanted.
@@ -165,6 +165,20 @@ def last_consolidated(tx: Tx, scope_id: int, session: SessionRow, limit: int) ->
     seqs = tx.column(latest, scope_id, session.name, session.watermark, limit)
     rows = records.by_seqs(tx, scope_id, seqs)
     return [rows[seq] for seq in reversed(seqs)]
+
+
+def labels_of_sessions(tx: Tx, scope_id: int, sessions: Sequence[str]) -> list[str]:
+    """Each distinct value of `metadata` among the sessions' records."""
+    sql = "SELECT DISTINCT metadata FROM records WHERE scope = ? AND session IN ?? AND metadata IS NOT NULL"
+    return tx.column(sql, scope_id, list(sessions))
+
+
+def replace_labels(tx: Tx, scope: ScopeRow, sessions: Sequence[str], old: str, new: str | None) -> None:
+    """In the sessions' records, and in the sources that cite those sessions."""
+    where, params = "session IN ?? AND metadata = ?", (list(sessions), old, scope.id)
+    tx.run(f"UPDATE records SET metadata = ?, changed = ? WHERE {where} AND scope = ?", new, scope.version, *params)
+    derived = "SELECT seq FROM records WHERE scope = ? AND kind <> 'episode'"
+    tx.run(f"UPDATE sources SET metadata = ? WHERE {where} AND record IN ({derived})", new, *params)
 
 
 def profile_note(tx: Tx, scope_id: int) -> RecordRow | None:

@@ -94,6 +94,8 @@ class Scrubber:
         """Any value. In one `derived` from a forgotten exchange, a string goes if it so much as names a value."""
         if isinstance(value, str):
             return self._string(value, derived=derived)
+        if derived and type(value) in (int, float):
+            return MARK if self._deleted.names_value(str(value)) else value
         if isinstance(value, BaseMessage):
             return self._message(value, derived=derived)
         if isinstance(value, dict):
@@ -131,10 +133,19 @@ class Scrubber:
         if value in self._attachments:
             return {"type": "text", "text": MARK}
         if self._saw_it and "name" in value and "args" in value:  # A call, as it is put to a reviewer or edited.
-            arguments = self.value(value["args"], derived=True)
+            arguments = self._call_arguments(value["args"])
             value = value if arguments is value["args"] else value | {"args": arguments}
         scrubbed = {key: self.value(item, derived=derived) for key, item in value.items()}
         return value if _unchanged(value.values(), scrubbed.values()) else scrubbed
+
+    def _call_arguments(self, arguments: Any) -> Any:
+        """Those of a call made after the model saw what is deleted. One that has it as a key goes whole."""
+        scrubbed = self.value(arguments, derived=True)
+        if not isinstance(scrubbed, dict):
+            return scrubbed
+        nested = {name: item for name, item in scrubbed.items() if isinstance(item, dict | list)}
+        telling = [name for name, item in nested.items() if self._deleted.names_value(as_text(item))]
+        return scrubbed | dict.fromkeys(telling, MARK) if telling else scrubbed
 
     def _collection(self, value: Any, *, derived: bool) -> Any:
         scrubbed = [self.value(item, derived=derived) for item in value]
@@ -184,7 +195,7 @@ class Scrubber:
 
     def _cut(self, message: BaseMessage) -> BaseMessage:
         """The message less what tells. Reasoning and a provider's own copies of the text can't be cut, so they go."""
-        calls = [call | {"args": self.value(call["args"], derived=True)} for call in _tool_calls(message)]
+        calls = [call | {"args": self._call_arguments(call["args"])} for call in _tool_calls(message)]
         texts = _texts(message)
         rest = [self._cut_texts.get(text, text) for text in texts]
         if message.type == "human":
@@ -264,7 +275,8 @@ def _edited_call(message: BaseMessage) -> dict[str, Any]:
 
 def _all_said(message: BaseMessage) -> str:
     """An answer's text, reasoning and arguments."""
-    return as_text([message.content, message.additional_kwargs, [call["args"] for call in _tool_calls(message)]])
+    calls = [*_tool_calls(message), *getattr(message, "invalid_tool_calls", ())]
+    return as_text([message.content, message.additional_kwargs, [call["args"] for call in calls]])
 
 
 def _texts(message: BaseMessage) -> list[str]:

@@ -38,7 +38,7 @@ class Removal:
         self._is_lost: Callable[[Citation], bool] | None = None
         self._forgotten: list[RecordRow] = []
         self._mentioned: KnownEntity | None = None  # Every message that names it goes.
-        self._names: list[str] = []
+        self._names: list[str] = []  # Values that go, though no fact of this scope has them.
 
     @property
     def scope(self) -> ScopeRow:
@@ -104,6 +104,10 @@ class Removal:
         other = Removal(self._tx, personal, self._policy, self._now, self._extractor)
         if is_lost := self._is_lost:
             other._take_with_their_facts([], cites=lambda citation: citation.session in sessions and is_lost(citation))
+            facts = [row for row in other._taken.values() if row.kind == "fact"]
+            values = other._values_only_of(facts)
+            self._names += values  # The project's answers were given those facts, too.
+            self._take_repeats(facts, values=values)
         else:
             standing.cut_quotes(self._tx, personal, (), self._deleted_statements(), self._cites_changed_message)
         return other

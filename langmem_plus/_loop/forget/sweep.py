@@ -108,6 +108,7 @@ def _forget_records(sweep: Sweep) -> None:
         if row.kind == "fact":
             Ledger(tx, scope, sweep.policy, sweep.now).settle(row)
     if sweep.cause is Cause.REQUEST:
+        _forget_labels(sweep)
         _repair_summaries(sweep)
 
 
@@ -125,6 +126,15 @@ def _cut_message(sweep: Sweep, cut: Cut) -> None:
     )
     sweep.record_ids.add(message.id)
     sweep.removed["sentences"] += len(cut.sentences)
+
+
+def _forget_labels(sweep: Sweep) -> None:
+    """A label such as a chat's title comes with each of its runs. In other sessions it may be there by chance."""
+    sessions = sorted({*sweep.changed_sessions, *sweep.cut_ids})
+    for labels in erasures.labels_of_sessions(sweep.tx, sweep.scope.id, sessions):
+        scrubbed = sweep.deleted_text.without_telling_labels(labels)
+        if scrubbed != labels:
+            erasures.replace_labels(sweep.tx, sweep.scope, sessions, labels, scrubbed)
 
 
 def _repair_summaries(sweep: Sweep) -> None:

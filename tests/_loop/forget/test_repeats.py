@@ -7,7 +7,7 @@ from helpers import calls, config, files, say, texts
 from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
@@ -161,3 +161,54 @@ def test_the_calls_of_an_exchange_go_from_a_delta_channel(memory, ada, message):
     ada.forget(ada.facts(attribute="location")[0].id)
     assert "ZX81" not in history(memory)
     assert "Quuxton" not in history(memory)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        AIMessage("Hi.", additional_kwargs={"reasoning_content": "Locker:\t770077"}),
+        AIMessage("Hm.", invalid_tool_calls=[{"name": "send", "args": '{"text": "770077', "id": "1", "error": "Cut."}]),
+        calls("send", text="locker\t770077"),
+        calls("send", text=770077),
+        calls("send", text={"770077": "open"}),
+    ],
+)
+def test_a_repeat_goes_from_any_part_of_an_answer(memory, ada, answer):
+    locker = ada.remember("My locker is 770077.", attribute="locker", value="770077", pinned=True)
+    chat(memory, [answer, "OK."], "Open it.")
+    ada.forget(locker.id)
+    assert "770077" not in history(memory) + repr([action.data for action in ada.actions()])
+
+
+def test_a_subagent_that_was_handed_the_fact_loses_it(memory, ada):
+    from deepagents import create_deep_agent
+
+    home = ada.remember("I live in Quuxton.", pinned=True)
+    task = calls("task", description="Weather in Quuxton", subagent_type="general-purpose")
+    model = ScriptedModel([task, "Quuxton is wet. Take a coat.", "Done."])
+    agent = create_deep_agent(model, middleware=[memory.middleware()], checkpointer=memory.checkpointer)
+    agent.invoke({"messages": "How is the weather?"}, config("t"))
+    ada.forget(home.id)
+    assert "Quuxton" not in history(memory)
+    assert "[forgotten] Take a coat." in history(memory)
+
+
+def test_a_label_goes_from_the_session_s_other_messages_and_stays_in_other_sessions(memory, ada):
+    labels = {"title": "Moving to Quuxton", "plan": "pro"}
+    say(ada, "I live in Quuxton.", "I love jazz.", session="move", metadata=labels)
+    say(ada, "The ferry is late.", session="other", metadata=labels)
+    ada.forget(ada.facts(attribute="location")[0].id)
+    left = [*ada.episodes("move"), *ada.facts(), *(each for each in ada.summaries() if each.session == "move")]
+    assert [record.metadata for record in left] == [{"title": "[forgotten]", "plan": "pro"}] * 3
+    assert ada.episodes("other")[0].metadata == labels
+
+
+def test_a_personal_fact_that_goes_with_a_project_s_session_leaves_that_project_s_answers(memory):
+    middleware = [memory.middleware(scope="project", personal="user_id")]
+    chat(memory, "OK.", "I live in Quuxton.", thread="told", middleware=middleware)
+    memory.flush()
+    chat(memory, "In Quuxton.", "Where do I live?", middleware=middleware)
+    project = memory.scope("project")
+    project.forget_session("told")
+    assert thread_texts(memory) == ["Where do I live?", "[forgotten]"]
+    assert texts(project.episodes()) == ["Where do I live?"]
