@@ -98,7 +98,7 @@ def _decision(what: str, sentence: str, known: Sequence[KnownFact]) -> Iterator[
     topic = _TOPIC.search(what)
     attribute = canonical(topic["topic"]) if topic else None
     given_up = " ".join(found["old"] for found in _GIVES_UP.finditer(sentence))
-    reversed_ = [fact for fact in known if fact.category == "decision" and mentions(given_up, fact.value or "")]
+    reversed_ = [fact for fact in known if fact.category == "decision" and _is_named_in(given_up, fact)]
     text = f"Decided: {what.rstrip('.!')}."
     claim = _about_the_project(text, sentence, "decision", attribute or "decision", choice)
     claim = replace(claim, single=attribute is not None, importance=0.7, hold_reason=orders.hold_reason(sentence))
@@ -110,6 +110,12 @@ def _decision(what: str, sentence: str, known: Sequence[KnownFact]) -> Iterator[
                 claim, text=f"Decided for the {(old.attribute or '').replace('_', ' ')}: {what.rstrip('.!')}."
             )
     yield claim
+
+
+def _is_named_in(words: str, decision: KnownFact) -> bool:
+    """By its choice or by its subject: "switch from RabbitMQ", "switch the queue"."""
+    subject = (decision.attribute or "").replace("_", " ")
+    return mentions(words, decision.value or "") or (decision.single and mentions(words, subject))
 
 
 def _finished(sentence: str, known: Sequence[KnownFact]) -> Iterator[Claim]:

@@ -141,3 +141,10 @@ def test_what_a_second_statement_leaves(ada, first, then, live):
     ada.facts()
     say(ada, then)
     assert texts(ada.facts()) == live
+
+
+def test_a_decision_is_reversed_by_naming_its_subject(ada):
+    say(ada, "We decided to use RabbitMQ for the queue.", "We decided to use Redis for the cache.")
+    ada.facts()
+    say(ada, "We're switching the queue to SQS.")
+    assert sorted(texts(ada.facts())) == ["Decided for the queue: SQS.", "Decided: Redis for the cache."]
