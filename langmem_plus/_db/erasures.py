@@ -205,8 +205,8 @@ def some_bound_threads(tx: Tx, scope_id: int, limit: int) -> list[str]:
 
 def threads_last_used(tx: Tx, scope_id: int, limit: int) -> list[str]:
     """Those of the scope's latest messages."""
-    sql = "SELECT session FROM records WHERE scope = ? AND kind = 'episode' AND state = 'live' ORDER BY changed DESC"
-    latest = tx.column(f"{sql} LIMIT ?", scope_id, limit * _MESSAGES_A_THREAD)
+    sql = "SELECT session FROM records WHERE scope = ? AND kind = 'episode' AND state = 'live'"
+    latest = tx.column(f"{sql} ORDER BY changed DESC, seq DESC LIMIT ?", scope_id, limit * _MESSAGES_A_THREAD)
     sessions = list(dict.fromkeys(latest))[:limit]
     return tx.column("SELECT name FROM sessions WHERE scope = ? AND thread = 1 AND name IN ??", scope_id, sessions)
 
