@@ -25,6 +25,16 @@ def test_only_the_block_that_tells_goes_and_it_goes_whole(deleted, content):
     assert deleted.without_blocks(f"{UNRELATED}\n\n{recalled(content)}") == f"{UNRELATED}\n\n{MARK}"
 
 
+def test_the_bulk_search_misses_nothing_that_a_single_one_finds():
+    def deleted():
+        return DeletedText(texts=[STORY, "OK."], values=["Zürich", "Will", "東京"])
+
+    telling = ["ZURICH's lake", "Ask Will.", "私は東京に", "OK.", "lent us his boat", f"So: {STORY}"]
+    others = [f"It is parcel {number}, OK." for number in range(100)]
+    assert all(map(deleted().found_in, telling))
+    assert deleted().suspects([*others, *telling]) == set(telling)
+
+
 def test_a_block_that_was_cut_short_goes_too():
     assert DeletedText(values=["Quuxton"]).without_blocks(f"Found: <{RECALLED}>\nQuuxton is") == f"Found: {MARK}"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..._core.policy import Policy
 from ..._core.records import Receipt
-from ..._core.thread_work import ThreadLosses
+from ..._core.thread_work import ThreadLosses, ThreadWork
 from ..._core.times import SECOND, real_now, span
 from ..._db import erasures, settings
 from ..._db.base import Database
@@ -30,14 +30,23 @@ class Purger:
 
     def apply_to_threads(self, erasure: Erasure, *, dry_run: bool = False) -> ThreadLosses:
         """Do a deletion's work on its threads and on their copies, and say what went."""
-        work = erasure.work
-        if work.is_empty:
+        if erasure.work.is_empty:
             return ThreadLosses()
-        if work.others:
-            with self.db.read(snapshot=False) as tx:
-                work = replace(work, scrub={name: [] for name in erasures.other_threads(tx, work.others)})
-        threads = self.threads()
-        originals = threads.with_copies([*work.delete, *work.scrub])
+        work = self._with_copies(self._with_others(erasure.work), dry_run=dry_run)
+        losses = self.threads().apply(work, dry_run=dry_run)
+        if not dry_run and not losses.unreadable:
+            with self.db.write() as tx:
+                erasures.threads_done(tx, erasure.id)
+        return losses
+
+    def _with_others(self, work: ThreadWork) -> ThreadWork:
+        if work.others is None:
+            return work
+        with self.db.read(snapshot=False) as tx:
+            return replace(work, scrub={name: [] for name in erasures.other_threads(tx, work.others)})
+
+    def _with_copies(self, work: ThreadWork, *, dry_run: bool) -> ThreadWork:
+        originals = self.threads().with_copies([*work.delete, *work.scrub])
         bound: set[str] = set()
         if work.delete:
             with self.db.read() as tx:  # A thread that has been bound since is a new one, or another scope's copy.
@@ -47,11 +56,7 @@ class Purger:
         delete = [name for name, original in originals.items() if original in work.delete and name not in bound]
         scrub = {name: work.scrub[original] for name, original in originals.items() if original in work.scrub}
         cut = {name: work.cut[original] for name, original in originals.items() if original in work.cut}
-        losses = threads.apply(replace(work, delete=delete, scrub=scrub, cut=cut), dry_run=dry_run)
-        if not dry_run and not losses.unreadable:
-            with self.db.write() as tx:
-                erasures.threads_done(tx, erasure.id)
-        return losses
+        return replace(work, delete=delete, scrub=scrub, cut=cut)
 
     def is_due(self) -> bool:
         """Whether the worker should purge. It rests after each purge, so that a trickle of deletions costs little."""

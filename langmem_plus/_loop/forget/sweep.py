@@ -230,17 +230,24 @@ def _suspect_injections(sweep: Sweep, entries: list[InjectionRow]) -> set[int]:
     """The `seq` of each that may lose something. Every writer waits meanwhile, so the rest are cleared in bulk."""
     if len(sweep.record_ids) > _FEW_IDS:
         return {entry.seq for entry in entries}
-    seqs: set[int] = set()
+    seqs = _asked_with(sweep, entries)
     for record_id in sweep.record_ids:
         seqs |= {entry.seq for entry in entries if record_id in entry.considered or record_id in (entry.given or "")}
+    return seqs | _showing(sweep, [entry for entry in entries if entry.seq not in seqs])
+
+
+def _asked_with(sweep: Sweep, entries: list[InjectionRow]) -> set[int]:
+    """Those made for a deleted message, or whose query may repeat one."""
     askers = set().union(*sweep.message_ids.values())
     queries = sweep.deleted_text.suspects([entry.query for entry in entries])
-    seqs |= {entry.seq for entry in entries if entry.query in queries or entry.message_id in askers}
-    blocks = {
-        entry.seq: {entry.brief_text, entry.news_text, entry.hits_text} for entry in entries if entry.seq not in seqs
-    }
+    return {entry.seq for entry in entries if entry.query in queries or entry.message_id in askers}
+
+
+def _showing(sweep: Sweep, entries: list[InjectionRow]) -> set[int]:
+    """Those with a block that tells."""
+    blocks = {entry.seq: {entry.brief_text, entry.news_text, entry.hits_text} for entry in entries}
     telling = {block for block in set().union(*blocks.values()) if _block_tells(sweep, block)}
-    return seqs | {seq for seq, own in blocks.items() if own & telling}
+    return {seq for seq, own in blocks.items() if own & telling}
 
 
 def _without_deleted_records(sweep: Sweep, entry: InjectionRow) -> InjectionRow:
