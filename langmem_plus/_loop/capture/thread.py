@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from ..._core.clock import AppClock
 from ..._core.policy import Policy
@@ -262,10 +262,16 @@ def _possibly_new(conversation: Conversation, captured: Mapping[str | None, Capt
     if not conversation.checkpointed:
         return indexes
     start = max((index + 1 for index in indexes[-LOOK_BACK:] if messages[index].id in captured), default=0)
+    if 0 < start < len(messages) and messages[start].type == "tool" and _asks_for_tools(messages[start - 1]):
+        start -= 1  # A reviewer may have rewritten its calls since it was stored.
     question = last_user_index(messages)
     if question is not None and question < start:
         return [question, *indexes[start:]]
     return indexes[start:]
+
+
+def _asks_for_tools(message: BaseMessage) -> bool:
+    return isinstance(message, AIMessage) and bool(message.tool_calls)
 
 
 def _is_users(conversation: Conversation, message: BaseMessage, stored: Captured | None) -> bool:

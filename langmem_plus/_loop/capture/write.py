@@ -174,9 +174,14 @@ def _pair_results_with_calls(tx: Tx, session: SessionRow, messages: Sequence[Inc
     """Give each tool result its call, which may have come in an earlier batch, and keep the calls still open."""
     open_before = OPEN_CALLS.decode(session.open_calls) if session.open_calls else {}
     calls = dict(open_before)
+    results = {message.answers: message for message in messages if message.source == "tool"}
     for message in messages:
         for call_id, action in message.calls.items():
-            calls[call_id] = ToolCall(name=action["action"], arguments=action["arguments"])
+            call = ToolCall(name=action["action"], arguments=action["arguments"])
+            if call_id in results and open_before.get(call_id, call) != call:  # It was rewritten while it waited.
+                results[call_id].executed = results[call_id].executed or action
+            else:
+                calls[call_id] = call
         if message.source == "tool":
             _attach_call(message, None if message.answers is None else calls.pop(message.answers, None))
     still_open = dict(list(calls.items())[-_MAX_OPEN_CALLS:])

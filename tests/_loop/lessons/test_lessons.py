@@ -323,6 +323,19 @@ def test_an_action_has_the_arguments_that_ran(memory, ours_first, options, amoun
     assert action.data["proposed"]["arguments"] == {"amount": 900}
 
 
+@pytest.mark.parametrize("text", ["", "I'll refund it."])
+def test_a_call_that_is_rewritten_in_the_state_is_recorded_as_it_ran(memory, ada, text):
+    model = ScriptedModel([calls("refund", amount=900).model_copy(update={"content": text}), "Done."])
+    options = {"checkpointer": memory.checkpointer, "interrupt_before": ["tools"]}
+    agent = create_agent(model, [refund], middleware=[memory.middleware()], **options)
+    asking = agent.invoke({"messages": [user("Refund my order")]}, config("t"))["messages"][-1]
+    asking.tool_calls[0]["args"] = {"amount": 50}
+    agent.update_state(config("t"), {"messages": [asking]})
+    agent.invoke(None, config("t"))
+    (action,) = ada.actions()
+    assert (action.data["arguments"], action.data["proposed"]["arguments"]) == ({"amount": 50}, {"amount": 900})
+
+
 @pytest.mark.parametrize("ours_first", [True, False])
 def test_a_rejected_call_is_an_action(memory, ours_first):
     action = reviewed(memory, {"type": "reject", "message": "Too much."}, ours_first)
