@@ -64,6 +64,7 @@ def test_one_who_is_named_through_another_counts_as_named(ada):
 def test_a_name_is_spelt_as_it_was_written(ada, name):
     ada.remember(f"On Monday, {name} came up.", entity=name)
     assert list(named(ada)) == [name]
+    assert f"about {name}]" in ada.context(f"What came up on Monday about {name}?").text
 
 
 def test_two_people_with_one_role_are_not_linked(ada):

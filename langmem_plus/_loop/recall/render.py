@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ..._core.blocks import RECALLED, block, escape
+from ..._core.entities import as_written
 from ..._core.policy import Policy
 from ..._core.rows import RecordRow
 from ..._core.text import clip, tokens
@@ -52,7 +53,7 @@ class Block:
     def add_fact(self, fact: RecordRow, *, with_id: bool = False) -> bool:
         label = [self._day(self._date_of(fact)), _SOURCES.get(fact.source, fact.source)]
         if fact.entity != "user":
-            label.append(f"about {fact.entity}")
+            label.append(f"about {as_written(fact.entity or '', [fact])}")
         if with_id:
             label.append(f"id {fact.id}")
         text = fact.text
