@@ -36,6 +36,12 @@ _NAMED = re.compile(
     r"(?P<value>\"[^\"\n]{1,256}\"|'[^'\n]{1,256}'|“[^”\n]{1,256}”|[^\s\"']{3,})",
     re.IGNORECASE,
 )
+# In other languages the link is not known, so the value has to be near, and to mix letters with digits.
+_NAMED_IN_ANOTHER_LANGUAGE = re.compile(
+    r"(?:passwort|kennwort|wachtwoord|mot de passe|contraseña|senha|hasło|şifre|пароль|密码|密碼|パスワード|비밀번호)"
+    r"[^\n.!?。]{0,30}?(?<![!-9;-~])((?=[!-~]{0,60}\d)(?=[!-~]{0,60}[a-z])[!-9;-~][!-~]{4,255}(?<![.,;]))",
+    re.IGNORECASE,
+)
 # After these links a value is only taken for a secret if it looks like one: "password to reset", "token will be sent".
 _LOOSE_LINKS = (" ", " to ", " will be ", "'s ", "’s ")
 _CRYPTIC = re.compile(r"[\d@#$%^&*_+=/]|[a-z][A-Z]")
@@ -95,7 +101,16 @@ def redact_field(name: str | None, text: str, policy: Policy) -> str:
 
 
 def redact_secrets(text: str) -> str:
-    for pattern in (_PRIVATE_KEY, _KEYS, _URL_CREDENTIALS, _BEARER, _CURL, _MYSQL, _ELEMENT):
+    for pattern in (
+        _PRIVATE_KEY,
+        _KEYS,
+        _URL_CREDENTIALS,
+        _BEARER,
+        _CURL,
+        _MYSQL,
+        _ELEMENT,
+        _NAMED_IN_ANOTHER_LANGUAGE,
+    ):
         text = pattern.sub(_hide, text)
     text = _NAMED.sub(_hide_named, text)
     return _CARD.sub(_hide_card, text)

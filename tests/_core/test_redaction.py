@@ -106,3 +106,21 @@ def test_logs_carry_no_text_even_when_an_error_repeats_it(make, caplog):
         ada.recall("the zyxwort harvest")
     assert "ValueError" in caplog.text
     assert "zyxwort" not in caplog.text
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mein Passwort ist {}.",
+        "Мой пароль от почты: {}",
+        "我的密码是{}，别告诉别人",
+        "Mon mot de passe, c'est {}, ok ?",
+    ],
+)
+def test_a_password_is_known_in_other_languages(text):
+    assert redact(text.format("Tiger#42x"), Policy()) == text.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    "text", ["Ich habe mein Passwort am 12.03.2025 geändert.", "Olvidé la contraseña. Uso Windows11."]
+)
+def test_talk_of_a_password_in_another_language_stays(text):
+    assert redact(text, Policy()) == text
