@@ -79,8 +79,9 @@ class ProposedFact(BaseModel, coerce_numbers_to_str=True):
     )
     matters: str = Field(
         "",
-        description="a few words on the kinds of request in which it should change the answer, in the language of the "
-        'quote. For an allergy: "meals, recipes, restaurants".',
+        description="up to ten single words, in the language of the quote, that a request would use if this fact "
+        'should change its answer. For an allergy: "eat, cook, meal, recipe, dinner, lunch, snack, dessert, '
+        'restaurant, menu".',
     )
     since: str = Field(
         "",
