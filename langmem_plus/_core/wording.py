@@ -12,6 +12,7 @@ _TOKEN = re.compile(r"[^\W_]+|\S")  # A word, or any other single character.
 _PUNCTUATION = re.compile(r"""[.,;:!?]+(?=["”]?(?:\s|$))|(?<!\d)"|[“”„«»。，、！？]|(?<=[^\W\d]{2})-(?=[^\W\d]{2})""")
 _SUBJECT = re.compile(r"^(?:I(?:'m| am)?|[Mm]y|(?:[Tt]he )?[Uu]ser(?:'s| is)?) (?=\w)")
 _FILLER = re.compile(r"\b(?:a|an|the|really|actually|currently) (?=\w)")
+_UNIT = re.compile(r"\d ?([A-Za-z]{1,4})\b")
 _PLURAL = re.compile(r"(?<=[a-z]{2}[^su])s$")
 
 _CONTRAST = re.compile(r"\b(?:before|after|above|below|over|under|on|off|up|down)\b")
@@ -32,7 +33,20 @@ def gist(text: str) -> tuple[str, ...]:
 
 
 def says_the_same(first: str, second: str) -> bool:
+    if _units_differ(first, second):
+        return False
     return normalise(first).rstrip(".") == normalise(second).rstrip(".") or gist(first) == gist(second)
+
+
+def _units_differ(first: str, second: str) -> bool:
+    """As in "5 MB" and "5 Mb". A unit in small letters only may just have been typed quickly."""
+    pairs = zip(_UNIT.findall(first), _UNIT.findall(second), strict=False)
+    return any(one != other and not one.islower() and not other.islower() for one, other in pairs)
+
+
+def says_more(text: str, other: str) -> bool:
+    """Whether the text has all of the other's terms, and further ones."""
+    return set(terms(text)) - _LEFT_OUT_OF_DIGESTS > set(terms(other)) - _LEFT_OUT_OF_DIGESTS
 
 
 def includes(text: str, phrase: str) -> bool:

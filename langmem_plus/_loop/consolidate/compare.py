@@ -10,7 +10,7 @@ from ..._core.records import trust
 from ..._core.rows import Citation, Claim, RecordRow
 from ..._core.text import one_line
 from ..._core.times import DAY, span
-from ..._core.wording import includes, is_negated, marks, says_the_same
+from ..._core.wording import includes, is_negated, marks, says_more, says_the_same
 
 CONFIDENCE_DIGITS = 6  # Confidences are rounded, so that 0.9 - 0.7 is not more than 0.2.
 _WHOLE_VALUE_ATTRIBUTES = ("location", "allergy", "avoids", "uses")
@@ -115,7 +115,7 @@ def is_same(claim: Claim, fact: RecordRow) -> bool:
         return one_line(fact.text) == one_line(claim.text)
     same_text = says_the_same(fact.text, claim.text)
     if _has_same_value(claim, fact):
-        if _sentences_disagree(claim, fact):
+        if _sentences_disagree(claim, fact) or _adds_to(claim, fact):
             return False
         return same_text or not claim.correction or claim.replaces is not None
     if fact.id == claim.same_as:
@@ -140,6 +140,12 @@ def _sentences_disagree(claim: Claim, fact: RecordRow) -> bool:
     # A common attribute gives the sense itself: "can't eat nuts" repeats an allergy.
     changes_the_sense = claim.attribute not in KNOWN and is_negated(claim.text) != is_negated(fact.text)
     return changes_a_figure or changes_the_sense
+
+
+def _adds_to(claim: Claim, fact: RecordRow) -> bool:
+    """A fuller sentence, such as "allergic to peanuts, and carries an EpiPen", is the next version."""
+    is_offered_as_a_repeat = claim.retracts or fact.id == claim.same_as
+    return not is_offered_as_a_repeat and says_more(claim.text, fact.text)
 
 
 def _figures(text: str) -> set[str]:

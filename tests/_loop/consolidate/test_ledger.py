@@ -87,3 +87,24 @@ def test_an_ending_keeps_an_older_statement_from_becoming_current(ledger):
 def test_a_tool_is_not_the_subject_of_what_it_reports(ledger):
     citation = Citation.direct("Gold", NOW, "test")._replace(source="tool", speaker="crm")
     assert ledger.merge(Claim(text="The plan is Gold.", quote="Gold"), citation).fact.entity == "user"
+
+
+@pytest.mark.parametrize(
+    ("first", "fuller"),
+    [
+        ("I'm allergic to peanuts.", "I'm allergic to peanuts, and carry an EpiPen."),
+        ("I live in Paris.", "I live in Paris, near the Louvre."),
+    ],
+)
+def test_a_fuller_sentence_for_the_same_value_is_the_next_version(ada, first, fuller):
+    ada.remember(first)
+    ada.remember(fuller)
+    ada.remember(first)
+    assert [fact.text for fact in ada.facts()] == [fuller]
+
+
+@pytest.mark.parametrize(("second", "count"), [("5 Mb", 2), ("5 mb", 1)])
+def test_a_unit_s_capitals_tell_values_apart(ada, second, count):
+    ada.remember("The limit is 5 MB.")
+    ada.remember(f"The limit is {second}.")
+    assert len(ada.facts()) == count
