@@ -171,7 +171,7 @@ class ThreadCodec:
         return number
 
     def _messages_at(self, ranges: Ranges) -> list[Any]:
-        numbers = list(numbers_in(ranges))
+        numbers = list(numbers_in(message_ranges.checked(ranges)))
         frozen: list[Any] = list(map(self._known.frozen_by_number.get, numbers))
         # All before the first unknown message, which is usually the last turn's, needs no further look.
         cached = frozen.index(None) if None in frozen else len(frozen)

@@ -12,8 +12,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from ..._db import ancestors, checkpoints
 from ..._db.base import Tx
-from .codec import ThreadCodec, loads
+from .codec import ThreadCodec
 from .pruning import value_name
+from .shapes import load_checkpoint
 
 _BATCH = 32  # ancestors
 
@@ -52,7 +53,7 @@ class Replay:
         seen: set[str] = set()  # A checkpoint that is put again under its own descendant makes a loop.
         while next_id is not None and next_id not in seen:
             rows = ancestors.line_from(self._tx, self._thread_id, self._ns, next_id, _BATCH)
-            line = {row.id: loads(self._serde, row.type, row.body) for row in rows if row.id not in seen}
+            line = {row.id: load_checkpoint(self._serde, row.type, row.body) for row in rows if row.id not in seen}
             yield line
             seen.update(line)
             next_id = rows[-1].parent if len(rows) == _BATCH else None

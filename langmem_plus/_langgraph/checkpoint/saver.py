@@ -24,13 +24,14 @@ from ..._db import checkpoints
 from ..._db.base import Database, Tx
 from ..._db.checkpoints import Rows, Saved
 from .. import private
-from .codec import ThreadCodec, dumps, loads
+from .codec import ThreadCodec, dumps
 from .importing import Importer
 from .known import ThreadCache
 from .metadata import safe_metadata
 from .place import Place
 from .pruning import History, value_name
 from .replay import Replay
+from .shapes import load_checkpoint, load_metadata
 from .snapshot import Snapshot
 from .writing import ThreadWrite
 
@@ -270,10 +271,10 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             saved = checkpoints.get(tx, thread.id, place.ns, place.checkpoint_id)
             if saved is None:
                 return None
-            metadata = loads(self.serde, saved.meta_type, saved.meta)
+            metadata = load_metadata(self.serde, saved.meta_type, saved.meta)
             if any(metadata.get(key) != value for key, value in metadata_filter.items()):
                 return None
-            checkpoint = loads(self.serde, saved.type, saved.body)
+            checkpoint = load_checkpoint(self.serde, saved.type, saved.body)
             codec = ThreadCodec(tx, thread, self.serde, self._cache.get())
             values = _read_values(tx, codec, place.ns, checkpoint["channel_versions"])
             checkpoint["channel_values"] = values | checkpoint["channel_values"]

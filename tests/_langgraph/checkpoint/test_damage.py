@@ -56,3 +56,14 @@ def test_retention_goes_on_with_the_others_and_an_erasure_takes_both(make):
     memory.maintain()
     assert len(list(memory.checkpointer.list(config("good")))) == 1
     assert memory.scope("ada").erase().removed["threads"] == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(damage for damage in DAMAGE.values() if damage[0] == "checkpoints"),
+        ("channel_values", "body", ormsgpack.packb({"\0messages": [SECRET]})),
+    ],
+)
+def test_a_read_is_refused(make, damage):
+    assert_refused(damaged_memory(make, damage).checkpointer.get_tuple, config("bad"))
