@@ -86,9 +86,14 @@ def forget(
     if len(given) != 1:
         raise InputError("Give one of: a record's id, --session NAME, or --source NAME.")
     [name] = given
-    if id is None and (dry_run or not exchange):
-        raise InputError("--dry-run and --no-exchange go with a record's id, not with --session or --source.")
+    if id is None and not exchange:
+        raise InputError("--no-exchange goes with a record's id, not with --session or --source.")
+    if source is not None and dry_run:
+        raise InputError("--dry-run goes with a record's id or --session, not with --source.")
     with scope_at(memory, app, scope) as opened:
+        if dry_run and session is not None:
+            show(opened.scope.forget_session(name, dry_run=True), json)
+            return
         if dry_run:
             show(opened.scope.forget(opened.full_id(name), dry_run=True, exchange=exchange), json)
             return

@@ -158,11 +158,6 @@ def get(tx: Tx, thread_id: int, ns: str, checkpoint_id: str | None) -> Saved | N
     return None if row is None else Saved(*row)
 
 
-def of_thread(tx: Tx, thread_id: int) -> list[tuple[str, Saved]]:
-    sql = f"SELECT ns, {_CHECKPOINT_COLUMNS} FROM checkpoints WHERE thread = ? ORDER BY id"
-    return [(ns, Saved(*rest)) for ns, *rest in tx.all(sql, thread_id)]
-
-
 def keys(
     tx: Tx, *, name: str | None, ns: str | None, checkpoint_id: str | None, before_id: str | None, limit: int | None
 ) -> list[tuple[str, str, str]]:

@@ -195,20 +195,6 @@ def from_speaker(tx: Tx, scope_id: int, speaker: str) -> list[RecordRow]:
     return select(tx, scope_id, "speaker = ? AND kind = 'episode'", speaker)
 
 
-def exchange(tx: Tx, message: RecordRow) -> list[RecordRow]:
-    """Every version of a message, each with the replies that follow it before the user speaks again."""
-    rows = []
-    in_exchange = False
-    for row in of_session(tx, message.scope, message.session or ""):
-        if row.message_id == message.message_id:
-            in_exchange = True
-        elif row.source == "user":
-            in_exchange = False
-        if in_exchange and row.kind == "episode":
-            rows.append(row)
-    return rows
-
-
 def unconsolidated(tx: Tx, scope_id: int, limit: int) -> list[RecordRow]:
     """The newest user messages that a queued job has yet to read."""
     queued = "SELECT name, watermark FROM jobs JOIN sessions s ON s.id = session WHERE jobs.scope = ? ORDER BY due DESC"

@@ -30,7 +30,12 @@ def test_without_the_exchange_the_rest_of_the_message_stays(forget, ada):
     assert texts(ada.episodes()) == ["[forgotten] My booking is ZX81."]
 
 
-def test_a_dry_run_of_a_session_is_refused_and_deletes_nothing(forget, ada):
-    refused = forget("--dry-run", "--yes", target=("--session", ada.episodes()[0].session))
-    assert "go with a record's id" in refused.output
+def test_a_dry_run_of_a_session_shows_what_would_go(forget, ada):
+    assert MOVE in forget("--dry-run", target=("--session", ada.episodes()[0].session)).output
+    assert texts(ada.episodes()) == [MOVE]
+
+
+def test_a_dry_run_of_a_source_is_refused_and_deletes_nothing(forget, ada):
+    refused = forget("--dry-run", "--yes", target=("--source", "user"))
+    assert "goes with a record's id" in refused.output
     assert texts(ada.episodes()) == [MOVE]

@@ -5,6 +5,7 @@ from helpers import Watched, calls, say, texts
 from langchain_core.messages import ToolMessage
 
 from langmem_plus import Policy
+from langmem_plus._core.redact import redact
 
 BODY = "a1B2c3D4" * 5  # No real key: the prefixes are joined to this at run time.
 
@@ -106,6 +107,8 @@ def test_logs_carry_no_text_even_when_an_error_repeats_it(make, caplog):
         ada.recall("the zyxwort harvest")
     assert "ValueError" in caplog.text
     assert "zyxwort" not in caplog.text
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -74,6 +74,9 @@ CREATE TABLE searches (
 );
 CREATE INDEX searches_record ON searches (record);
 
+-- The logs name a shared scope by its token.
+CREATE INDEX scopes_token ON scopes (token);
+
 -- The few sessions that a deletion has to change or follow.
 CREATE INDEX sessions_with_brief ON sessions (scope) WHERE brief IS NOT NULL;
 CREATE INDEX sessions_with_calls ON sessions (scope) WHERE open_calls IS NOT NULL;
