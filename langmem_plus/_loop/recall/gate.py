@@ -42,7 +42,7 @@ _BARS = {
     Need.KNOWLEDGE: _Bars(vital=0.8, fact=1.3, excerpt=2.0, near_best_fact=0.7, near_best_excerpt=0.7),
     Need.STATEMENT: _Bars(vital=0.6, fact=1.1, excerpt=1.7, near_best_fact=0.7, near_best_excerpt=0.6),
     Need.UNCLEAR: _Bars(vital=0.6, fact=0.75, excerpt=1.25, near_best_fact=0.65, near_best_excerpt=0.55),
-    Need.PERSONAL: _Bars(vital=0.56, fact=0.6, excerpt=1.4, near_best_fact=0.57, near_best_excerpt=0.6),
+    Need.PERSONAL: _Bars(vital=0.56, fact=0.6, excerpt=1.4, near_best_fact=0.55, near_best_excerpt=0.6),
     Need.PAST: _Bars(vital=0.6, fact=0.6, excerpt=0.65, near_best_fact=0.6, near_best_excerpt=0.42),
 }
 _DEFAULT_GATE = Policy().gate
