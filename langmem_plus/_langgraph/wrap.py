@@ -5,7 +5,13 @@ from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import SystemMessage
-from langchain_core.runnables import Runnable, RunnableGenerator, RunnableLambda, RunnableSequence
+from langchain_core.runnables import (
+    Runnable,
+    RunnableGenerator,
+    RunnableLambda,
+    RunnableSequence,
+    RunnableWithFallbacks,
+)
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
@@ -99,8 +105,16 @@ def _check_wrappable(runnable: object) -> None:
             "wrap() can't go around a message history, which would keep the recalled text. Put it inside: "
             "RunnableWithMessageHistory(prompt | memory.wrap(model), ...)."
         )
+    for part in _parts_of(runnable):
+        _check_wrappable(part)
+
+
+def _parts_of(runnable: Runnable[Any, Any]) -> list[Runnable[Any, Any]]:
     if isinstance(runnable, RunnableBindingBase):
-        _check_wrappable(runnable.bound)
+        return [runnable.bound]
+    if isinstance(runnable, RunnableSequence):
+        return runnable.steps
+    return list(runnable.runnables) if isinstance(runnable, RunnableWithFallbacks) else []
 
 
 def _request(call: ChainCall, runnable: Runnable[Any, Any]) -> ModelRequest[Any]:

@@ -86,6 +86,8 @@ class ChatReader:
     def narrow_to_one_user(self) -> bool:
         """After a first reading. If the source has several users' chats, later readings give only `user`'s."""
         users = self._owners.users
+        if self._owners.is_group_chat and (self._user in self._speakers or self._user not in users):
+            return False
         if len(users) > 1:
             if self._user not in users:
                 raise InputError(
@@ -227,6 +229,8 @@ class ChatReader:
             self.skipped[PROGRAM_TEXT] += 1
             return None
         fields = converted.additional_kwargs | fields_of(given)
+        if message.source == "user" and fields.get("sender"):
+            message.speaker = clean(str(fields["sender"])).strip("\u200e ")  # WhatsApp adds a left-to-right mark.
         if reason := self._owners.reason_to_skip(message, user_id_of(fields) or place.user_id, place.session):
             self.skipped[reason] += 1
             return None
@@ -243,8 +247,6 @@ class ChatReader:
         """Decide whether a message in the human role is the user's own."""
         has_sender = "sender" in fields
         self._has_senders |= has_sender
-        if fields.get("sender"):
-            message.speaker = clean(str(fields["sender"])).strip("\u200e ")  # WhatsApp adds a left-to-right mark.
         if message.speaker:
             self._speakers.add(message.speaker)
         user_is_named = self._user is not None

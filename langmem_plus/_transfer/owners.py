@@ -28,19 +28,31 @@ class ChatOwners:
         self.users: set[str] = set()
         self.chosen: str | None = None
         self._last_to_speak: dict[Hashable, str | None] = {}
+        self._share_a_session = False
+        self._all_have_names = True
+
+    @property
+    def is_group_chat(self) -> bool:
+        """Whether the users talk with each other under their names, which keep their words apart."""
+        return self._share_a_session and self._all_have_names
 
     def restart(self) -> None:
         self._last_to_speak.clear()
 
     def reason_to_skip(self, message: IncomingMessage, user_id: str | None, session: Hashable) -> str | None:
         """An answer that has no user's id, or has the bot's own, is for whoever spoke last in its session."""
-        if message.source == "user" and user_id is not None:
-            self.users.add(user_id)
+        if message.source == "user":
+            self._note_speaker(message, user_id, session)
         if self.chosen is None:
             return None
-        if message.source == "user":
-            self._last_to_speak[session] = user_id
         owner = user_id if user_id in self.users else self._last_to_speak.get(session)
         if owner == self.chosen:
             return None
         return NO_USER if owner is None else ANOTHER_USER
+
+    def _note_speaker(self, message: IncomingMessage, user_id: str | None, session: Hashable) -> None:
+        if user_id is not None:
+            self.users.add(user_id)
+            self._all_have_names &= bool(message.speaker)
+            self._share_a_session |= self._last_to_speak.get(session) not in (None, user_id)
+        self._last_to_speak[session] = user_id

@@ -99,3 +99,15 @@ def test_a_model_that_could_never_answer_is_refused(tmp_path):
     for replies in ([], {"facts": []}):
         with pytest.raises(InputError, match="one reply or more"):
             ScriptedModel(replies)
+
+
+@pytest.mark.parametrize(
+    "around", [lambda agent: agent, lambda agent: agent | str, lambda agent: agent.with_fallbacks([ScriptedModel()])]
+)
+def test_wrap_refuses_an_agent_which_would_keep_the_recalled_text(memory, around):
+    with pytest.raises(InputError, match="around a graph"):
+        memory.wrap(around(create_agent(ScriptedModel())))
+
+
+def test_a_flag_given_as_text_that_means_what_python_takes_it_for_is_accepted(memory):
+    assert [tool.name for tool in memory.tools(permanent="")] == [tool.name for tool in memory.tools(permanent="1")]

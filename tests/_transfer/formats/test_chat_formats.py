@@ -260,6 +260,12 @@ def test_one_user_and_a_bot_with_its_own_id_are_one_user_s_chat(ada, chosen):
     assert ada.import_chats([BOB_SAYS | OF_BOB, TO_BOB | {"user_id": "bot"}], user=chosen).added == 2
 
 
+@pytest.mark.parametrize(("chosen", "bobs_role"), [("Ada", "assistant"), (None, "user")])
+def test_a_group_chat_is_one_chat_though_its_speakers_have_ids(ada, chosen, bobs_role):
+    ada.import_chats([ADA_SAYS | OF_ADA | {"name": "Ada"}, BOB_SAYS | OF_BOB | {"name": "Bob"}], user=chosen)
+    assert [role for role, _ in said(ada)] == ["user", bobs_role]
+
+
 def test_a_row_without_a_user_id_is_nobody_s_among_several(ada):
     log = [BOB_SAYS | OF_BOB, ADA_SAYS | OF_ADA, row("user", "Who am I?"), row("assistant", "A guest.")]
     assert ada.import_chats(log, user="ada").skipped == {"another user's": 1, "no user_id": 2}
