@@ -25,7 +25,8 @@ class DeletedText:
     """`texts` are the deleted records' own, longest first, and `values` those of the deleted facts.
 
     `summaries` says whether a summary went too, and `clean_blocks` has the marks of the blocks that are known not to
-    have shown it. `phrases` are the `phrases_in` the deleted facts that no other fact has.
+    have shown it. `phrases` are the `phrases_in` the deleted facts that no other fact has. An answer may name the
+    values that are `spared`, since a fact that stays has them too.
 
     A recalled block is treated as opaque text: nothing here knows how records are rendered in one.
     """
@@ -35,6 +36,7 @@ class DeletedText:
     summaries: bool = False
     clean_blocks: list[str] = field(default_factory=list)
     phrases: list[str] = field(default_factory=list)
+    spared: list[str] = field(default_factory=list)
 
     def names_value(self, text: str) -> bool:
         """Whether the text has every word of a deleted fact's value."""
@@ -47,7 +49,7 @@ class DeletedText:
 
     def repeats(self, text: str) -> bool:
         """For what a model said once it had seen a fact. It need not give the whole of a long value to tell it."""
-        if self.names_value(text):
+        if self._unspared.names_value(text):
             return True
         return bool(self.phrases) and self._has_word_of_value(text) and not phrases_in(text).isdisjoint(self.phrases)
 
@@ -104,8 +106,12 @@ class DeletedText:
 
     def found_in_block(self, block: str) -> bool:
         """Whether a recalled block names a deleted value, or holds the whole of a deleted text."""
+        return self.names_value(recalled_content(block)) or self.shown_in_block(block)
+
+    def shown_in_block(self, block: str) -> bool:
+        """Whether a recalled block holds the whole of a deleted text."""
         content = recalled_content(block)
-        return self.names_value(content) or any(_holds_copy(content, deleted) for deleted in self._escaped)
+        return any(_holds_copy(content, deleted) for deleted in self._escaped)
 
     def without_copies(self, text: str) -> str:
         for deleted in self.texts:
@@ -190,6 +196,10 @@ class DeletedText:
         if block_mark(block) in self._clean_marks:
             return False
         return not self._passages.isdisjoint(_passages(content))  # An excerpt of a longer text.
+
+    @cached_property
+    def _unspared(self) -> "DeletedText":
+        return DeletedText(values=[value for value in self.values if value not in self.spared]) if self.spared else self
 
     @cached_property
     def _value_terms(self) -> list[set[str]]:

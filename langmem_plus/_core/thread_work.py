@@ -1,7 +1,8 @@
 """What a deletion asks of the checkpoints. It is stored with the deletion, so that a crash can't drop it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .deleted_text import DeletedText
@@ -21,7 +22,8 @@ class ThreadWork:
 
     With `exchanges`, the replies that follow a blanked user message are blanked too, and with `speaker`, all that
     this tool or person said. The messages that `cut` lists for a thread lose only the sentences that tell.
-    `others` are scrubbed too, and are looked up only when their turn comes.
+    `others` are scrubbed too, and are looked up only when their turn comes. In the threads of `found_by_search`, the
+    search tool has shown what is deleted. The threads that are `finished` are passed over, even as copies.
     """
 
     delete: list[str] = field(default_factory=list)
@@ -31,10 +33,23 @@ class ThreadWork:
     speaker: str | None = None
     cut: dict[str, list[str]] = field(default_factory=dict)
     others: OtherThreads | None = None
+    found_by_search: list[str] = field(default_factory=list)
+    finished: list[str] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
         return not (self.delete or self.scrub or self.others)
+
+    def left_in(self, threads: Collection[str]) -> "ThreadWork":
+        """What remains once it has been done everywhere but in these threads."""
+        return replace(
+            self,
+            delete=[],
+            others=None,
+            scrub={name: ids for name, ids in self.scrub.items() if name in threads},
+            cut={name: ids for name, ids in self.cut.items() if name in threads},
+            finished=sorted({*self.finished, *self.scrub}.difference(threads)),
+        )
 
 
 @dataclass(kw_only=True)

@@ -76,6 +76,11 @@ def threads_done(tx: Tx, erasure_id: int) -> None:
     tx.run("UPDATE erasures SET threads = NULL WHERE id = ?", erasure_id)
 
 
+def threads_left(tx: Tx, erasure_id: int, work: ThreadWork) -> None:
+    """Unless another process has done them all meanwhile."""
+    tx.run("UPDATE erasures SET threads = ? WHERE id = ? AND threads IS NOT NULL", THREAD_WORK.encode(work), erasure_id)
+
+
 def done(tx: Tx, ids: Sequence[int]) -> None:
     tx.run("DELETE FROM erasures WHERE id IN ??", list(ids))
 
@@ -174,11 +179,16 @@ def labels_of_sessions(tx: Tx, scope_id: int, sessions: Sequence[str]) -> list[s
 
 
 def replace_labels(tx: Tx, scope: ScopeRow, sessions: Sequence[str], old: str, new: str | None) -> None:
-    """In the sessions' records, and in the sources that cite those sessions."""
-    where, params = "session IN ?? AND metadata = ?", (list(sessions), old, scope.id)
-    tx.run(f"UPDATE records SET metadata = ?, changed = ? WHERE {where} AND scope = ?", new, scope.version, *params)
-    derived = "SELECT seq FROM records WHERE scope = ? AND kind <> 'episode'"
-    tx.run(f"UPDATE sources SET metadata = ? WHERE {where} AND record IN ({derived})", new, *params)
+    sql = "UPDATE records SET metadata = ?, changed = ? WHERE session IN ?? AND metadata = ? AND scope = ?"
+    tx.run(sql, new, scope.version, list(sessions), old, scope.id)
+
+
+def replace_cited_labels(tx: Tx, scope_ids: Sequence[int], sessions: Sequence[str], old: str, new: str | None) -> None:
+    """In these scopes' sources that cite the sessions, and so in the records that inherit from those."""
+    derived = "SELECT seq FROM records WHERE scope IN ?? AND kind <> 'episode'"
+    sql = f"UPDATE sources SET metadata = ? WHERE session IN ?? AND metadata = ? AND record IN ({derived})"
+    for record in set(tx.column(f"{sql} RETURNING record", new, list(sessions), old, list(scope_ids))):
+        records.inherit_metadata(tx, record)
 
 
 def profile_note(tx: Tx, scope_id: int) -> RecordRow | None:

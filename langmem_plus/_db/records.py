@@ -322,10 +322,10 @@ def add_citations(tx: Tx, citations: Iterable[Citation]) -> None:
     values = marks(len(Citation._fields))
     tx.many(f"INSERT INTO sources ({_CITATION}) VALUES ({values})", map(_citation_values, added))
     for record in {citation.record for citation in added}:
-        _inherit_metadata(tx, record)
+        inherit_metadata(tx, record)
 
 
-def _inherit_metadata(tx: Tx, record: int) -> None:
+def inherit_metadata(tx: Tx, record: int) -> None:
     """It is worked out anew from all sources, so that a forgotten message takes its metadata along."""
     sql = "SELECT metadata FROM sources WHERE record = ? GROUP BY metadata ORDER BY max(at), max(coalesce(episode, 0))"
     inherited = metadata.combined(tx.column(sql, record))

@@ -7,7 +7,7 @@ from .base import Tx
 
 
 def note(tx: Tx, thread: str, record_seqs: Iterable[int]) -> None:
-    """Only the first showing counts. A record that has been deleted meanwhile is passed over."""
+    """Only the first showing counts. The caller holds the epochs of the records' scopes."""
     sql = """
         INSERT INTO searches (record, thread, since)
         SELECT seq, ?, ? FROM records WHERE seq IN ??

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._core.clock import AppClock
-from .._core.errors import NotFoundError
+from .._core.errors import NotFoundError, StorageError
 from .._core.filters import Filter
 from .._core.labels import Labels
 from .._core.policy import Policy
@@ -21,10 +21,11 @@ from .consolidate.queue import JobQueue
 from .recall.brief import Readable
 from .recall.query import Visible
 from .recall.search import Searcher
-from .recall.selection import LookUp, Selection
+from .recall.selection import LookUp, Relevant, Selection
 from .wakeup import Wakeup
 
 _RESULT_TOKENS = 1200
+_ATTEMPTS = 3
 _AFTER_EVERY_RECORD = 2**62
 
 
@@ -53,22 +54,31 @@ class ToolCalls:
     ) -> str:
         """The best records of these scopes as one recalled block, which is empty if there are none."""
         self.searcher.check_query(text)
+        # This names the current session, so that "last session" is not this one, but it hides no message.
+        visible = Visible(session, _AFTER_EVERY_RECORD) if session else None
+        for _ in range(_ATTEMPTS):
+            readable = self._readable(all_labels, personal, session, where)
+            look_up = LookUp(text=text, readable=readable, visible=visible, max_tokens=_RESULT_TOKENS, on_request=True)
+            relevant = self.selection.look_up(look_up)
+            if not session or not relevant.kept or self._note_shown(session, readable, relevant):
+                return relevant.text
+        raise StorageError("Records kept being deleted during the search. Search again.")
+
+    def _readable(
+        self, all_labels: Sequence[Labels], personal: Labels | None, session: str | None, where: Filter | None
+    ) -> Readable:
         wanted = dict.fromkeys([*all_labels, personal] if personal else all_labels)
         found = {labels: self.queue.consolidate_pending(labels, session, hurry=True) for labels in wanted}
         own, *others = found.values()
-        look_up = LookUp(
-            text=text,
-            readable=Readable(own, [scope for scope in others if scope], found[personal] if personal else None, where),
-            # This names the current session, so that "last session" is not this one, but it hides no message.
-            visible=Visible(session, _AFTER_EVERY_RECORD) if session else None,
-            max_tokens=_RESULT_TOKENS,
-            on_request=True,
-        )
-        relevant = self.selection.look_up(look_up)
-        if session and relevant.kept:  # So that a deletion finds the thread, which no middleware may have bound.
-            with self.db.write() as tx:
-                searches.note(tx, session, [found.row.seq for found in relevant.kept])
-        return relevant.text
+        return Readable(own, [scope for scope in others if scope], found[personal] if personal else None, where)
+
+    def _note_shown(self, session: str, readable: Readable, relevant: Relevant) -> bool:
+        """So that a deletion finds the thread, which no middleware may have bound. False if one has come first."""
+        with self.db.write() as tx:
+            if any(scopes.hold_epoch(tx, scope.id) != scope.epoch for scope in readable.scopes):
+                return False
+            searches.note(tx, session, [found.row.seq for found in relevant.kept])
+        return True
 
     def remember(self, conversation: Conversation, text: str, *, thread_id: str | None) -> RecordRow:
         """Save a fact that the user has stated. Otherwise log the refusal, under `thread_id`, and raise it."""

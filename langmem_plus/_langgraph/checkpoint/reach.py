@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from ..._core.blocks import holds_recalled
-from ..._core.deleted_text import DeletedText, as_text
+from ..._core.deleted_text import MARK, DeletedText, as_text
 from ..._core.thread_work import ThreadWork
 from ..._db import checkpoints, thread_rows
 from ..._db.base import Tx
@@ -64,7 +64,8 @@ def find_reach(tx: Tx, thread: Thread, serde: SerializerProtocol, work: ThreadWo
         exchange = _made_during(tx, thread, serde, _numbers_of(messages, ids))
         ids |= _ids_of(messages, exchange.subagent_messages)
     listed = set(work.cut.get(thread.name, ()))
-    cut_ids = {*listed, *_unlogged_answers(messages, work.deleted_text, listed)} - ids
+    was_found = thread.name in work.found_by_search
+    cut_ids = {*listed, *_unlogged_answers(messages, work.deleted_text, listed, was_found=was_found)} - ids
     ids |= _briefs(messages, work.deleted_text, cut_ids)
     deleted = work.deleted_text.apart_from(_said_by_user(messages, except_in=ids | cut_ids))
     ids |= {result for result, call in calls.items() if call.message_id in cut_ids and call.tells(deleted)}
@@ -141,16 +142,25 @@ def _said_by_user(messages: _Messages, *, except_in: set[str]) -> Iterator[str]:
             yield spoken(message)
 
 
-def _unlogged_answers(messages: _Messages, deleted: DeletedText, listed: set[str]) -> Iterator[str]:
-    """Those saved after a memory tool had shown a deleted value, or after a call had handed it on, as to a subagent."""
+def _unlogged_answers(messages: _Messages, deleted: DeletedText, listed: set[str], *, was_found: bool) -> Iterator[str]:
+    """Those saved after a memory tool had shown what is deleted, or after a call had handed it on, as to a subagent."""
     was_shown = False
     for message in giving_way(messages.values()):
         if was_shown and message.type == "ai" and message.id:
             yield message.id
-        elif message.type == "tool" and holds_recalled(message.text):
-            was_shown = was_shown or deleted.names_value(message.text)
+        elif message.type == "tool" and _shows(message.text, deleted, was_found=was_found):
+            was_shown = True
         elif message.id in listed:
             was_shown = was_shown or bool(_told_to_tools(message, deleted))
+
+
+def _shows(result: str, deleted: DeletedText, *, was_found: bool) -> bool:
+    """`was_found` says that a search in this thread is known to have found it. Format 1 kept no note of searches."""
+    if result == MARK:  # An earlier deletion has blanked it.
+        return was_found
+    if not holds_recalled(result) or not deleted.names_value(result):
+        return False
+    return was_found or deleted.shown_in_block(result)
 
 
 def _briefs(messages: _Messages, deleted: DeletedText, cut_ids: set[str]) -> set[str]:

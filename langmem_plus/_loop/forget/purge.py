@@ -34,8 +34,12 @@ class Purger:
             return ThreadLosses()
         work = self._with_copies(self._with_others(erasure.work), dry_run=dry_run)
         losses = self.threads().apply(work, dry_run=dry_run)
-        if not dry_run and not losses.unreadable:
-            with self.db.write() as tx:
+        if dry_run:
+            return losses
+        with self.db.write() as tx:
+            if losses.unreadable:  # Done again in the others, it would take what has been said there since.
+                erasures.threads_left(tx, erasure.id, work.left_in(losses.unreadable))
+            else:
                 erasures.threads_done(tx, erasure.id)
         return losses
 
@@ -47,6 +51,8 @@ class Purger:
 
     def _with_copies(self, work: ThreadWork, *, dry_run: bool) -> ThreadWork:
         originals = self.threads().with_copies([*work.delete, *work.scrub])
+        for name in work.finished:
+            originals.pop(name, None)
         bound: set[str] = set()
         if work.delete:
             with self.db.read() as tx:  # A thread that has been bound since is a new one, or another scope's copy.
@@ -56,7 +62,8 @@ class Purger:
         delete = [name for name, original in originals.items() if original in work.delete and name not in bound]
         scrub = {name: work.scrub[original] for name, original in originals.items() if original in work.scrub}
         cut = {name: work.cut[original] for name, original in originals.items() if original in work.cut}
-        return replace(work, delete=delete, scrub=scrub, cut=cut)
+        found_by_search = [name for name, original in originals.items() if original in work.found_by_search]
+        return replace(work, delete=delete, scrub=scrub, cut=cut, found_by_search=found_by_search)
 
     def is_due(self) -> bool:
         """Whether the worker should purge. It rests after each purge, so that a trickle of deletions costs little."""

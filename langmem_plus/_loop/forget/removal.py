@@ -6,6 +6,7 @@ from ..._core.deleted_text import MARK, DeletedText, mark_sentences
 from ..._core.entities import UNNAMED_PROJECT, KnownEntity
 from ..._core.policy import Policy
 from ..._core.rows import Citation, RecordRow
+from ..._core.terms import terms
 from ..._core.text import sentences
 from ..._db import erasures, logs, records, searches
 from ..._db.base import Tx
@@ -33,6 +34,7 @@ class Removal:
         self._whole_exchanges = True
         self._quotes: list[str] = []
         self._phrases: set[str] = set()  # By which an answer is known to repeat a part of a long value.
+        self._spared: set[str] = set()  # The values that go, but which an answer may have from a fact that stays.
         self._whole_session: str | None = None
         # For linked scopes: whether a citation is of something that goes, and the facts that were asked for.
         self._is_lost: Callable[[Citation], bool] | None = None
@@ -107,9 +109,8 @@ class Removal:
             facts = [row for row in other._taken.values() if row.kind == "fact"]
             values = other._values_only_of(facts)
             self._names += values  # The project's answers were given those facts, too.
-            self._take_repeats(facts, values=values)
-        else:
-            standing.cut_quotes(self._tx, personal, (), self._deleted_statements(), self._cites_changed_message)
+            self._take_repeats_of_unbacked(facts, values)
+        self._cut_quotes_in(other)
         return other
 
     def of_messages_in(self, project: ScopeRow, sessions: Container[str]) -> "Removal":
@@ -124,6 +125,7 @@ class Removal:
             other._take_statements(cited)
         other._mentioned, other._names = self._mentioned, self._names
         other._take_mentions()
+        other._cut_quotes_in(self)
         return other
 
     def _take_statements(self, citations: Sequence[Citation]) -> None:
@@ -140,10 +142,14 @@ class Removal:
                     self._blank_in_thread(citation)
         for message in messages:
             self._take_statement(message, _quotes_from(message, citations), spared=_quotes_from(message, needed))
-        kept_values = DeletedText(values=[value_of(version) for version in survivors])
-        values = [value for value in self._taken_values() if not kept_values.names_value(value)]
+        values = _not_held_by(survivors, self._taken_values())
         self._take_repeats(self._forgotten, values=values, messages=messages, citations=citations)
-        standing.cut_quotes(self._tx, self._scope, self._taken, self._deleted_statements(), self._cites_changed_message)
+
+    def _cut_quotes_in(self, holder: "Removal") -> None:
+        """Of the facts that stay in the holder's scope, those that cite a message which this removal changes."""
+        if self._message_ids or self._cut_ids:
+            deleted = self._deleted_statements()
+            standing.cut_quotes(self._tx, holder._scope, holder._taken, deleted, self._cites_changed_message)
 
     def _surviving_versions(self) -> list[RecordRow]:
         """If it is an old version that goes, those that stay."""
@@ -173,10 +179,11 @@ class Removal:
         facts: Sequence[RecordRow],
         *,
         values: list[str],
-        messages: Sequence[RecordRow] = (),
-        citations: Sequence[Citation] = (),
+        messages: Sequence[RecordRow],
+        citations: Sequence[Citation],
     ) -> None:
         """What repeats these values, of all that the assistant said or did after it had seen their facts."""
+        self._spared.update(set(map(value_of, facts)).difference(values))
         if not values:
             return
         tx, scope_id = self._tx, self._scope.id
@@ -226,10 +233,13 @@ class Removal:
     def finish(self, cause: Cause) -> Sweep:
         """Delete what was taken, from every place. The result says what went."""
         if cause is Cause.REQUEST:
+            self._cut_quotes_in(self)
             self.take(lessons_that_go(self._tx, self._scope.id, self._cites_what_goes, self._taken_values()))
         texts = [row.text for row in self._taken.values()] + self._deleted_statements().texts
         values = self._taken_values()
         stale_summaries = self._stale_summaries(values) if cause is Cause.REQUEST else []
+        changed = self._changed_sessions()  # Another session's summary may name a value by chance.
+        telling = [*self._taken, *self._cuts, *(row.seq for row in stale_summaries if row.session in changed)]
         self.take(stale_summaries)
         rows = list(self._taken.values())
         deleted_text = DeletedText(
@@ -237,6 +247,7 @@ class Removal:
             values=values,
             summaries=any(row.kind == "summary" for row in rows),
             phrases=sorted(self._phrases),
+            spared=sorted(self._spared),
         )
         sweep = Sweep(
             tx=self._tx,
@@ -253,6 +264,7 @@ class Removal:
             stale_summaries=stale_summaries,
             whole_session=self._whole_session,
             readers=set(searches.first_shown(self._tx, [*self._taken, *self._cuts])),
+            found_by_search=set(searches.first_shown(self._tx, telling)),
         )
         takes_something = bool(rows or self._message_ids or self._cut_ids)
         if takes_something or cause is Cause.ERASURE:  # Otherwise the scope's caches can stand.
@@ -296,13 +308,22 @@ class Removal:
                 unbacked.append(fact)
         self.take(unbacked)
         if unbacked:
-            self._take_repeats(unbacked, values=self._values_only_of(unbacked))
+            self._take_repeats_of_unbacked(unbacked, self._values_only_of(unbacked))
+
+    def _take_repeats_of_unbacked(self, facts: Sequence[RecordRow], values: list[str]) -> None:
+        """For facts that go because the messages that stated them do."""
+        citations = records.citations_of(self._tx, [fact.seq for fact in facts])
+        lost = list(filter(self._cites_taken_message, citations))
+        cited_seqs = dict.fromkeys(citation.episode for citation in citations)
+        messages = [self._taken[seq] for seq in cited_seqs if seq is not None and seq in self._taken]
+        self._take_repeats(facts, values=values, messages=messages, citations=lost)
 
     def _values_only_of(self, facts: Sequence[RecordRow]) -> list[str]:
-        """An answer that names a value which another fact has too may be about that one."""
         staying = [row for row in records.facts(self._tx, self._scope.id) if row.seq not in self._taken]
-        kept_values = DeletedText(values=list(map(value_of, staying)))
-        return [value for value in map(value_of, facts) if not kept_values.names_value(value)]
+        return _not_held_by(staying, map(value_of, facts))
+
+    def _changed_sessions(self) -> set[str | None]:
+        return {*self._message_ids, *(cut.message.session for cut in self._cuts.values())}
 
     def _cites_changed_message(self, citation: Citation) -> bool:
         is_cut = citation.message_id in self._cut_ids.get(citation.session or "", ())
@@ -317,7 +338,7 @@ class Removal:
     def _stale_summaries(self, values: list[str]) -> list[RecordRow]:
         """Summaries of the sessions that lose a message, and those that name a deleted value."""
         deleted_text = DeletedText(values=values)
-        changed = {*self._message_ids, *(cut.message.session for cut in self._cuts.values())}
+        changed = self._changed_sessions()
         clues = None if changed else deleted_text.plain_clues()
         if clues is None:
             summaries = records.summaries(self._tx, self._scope.id)
@@ -325,6 +346,12 @@ class Removal:
             summaries = erasures.summaries_with(self._tx, self._scope.id, clues)
         left = [row for row in summaries if row.session and row.seq not in self._taken]
         return [row for row in left if row.session in changed or deleted_text.names_value(row.text)]
+
+
+def _not_held_by(staying: Iterable[RecordRow], values: Iterable[str]) -> list[str]:
+    """If a fact that stays has every word of a value in its own, an answer that names the value may be about it."""
+    kept = [set(terms(value_of(fact))) for fact in staying]
+    return [value for value in values if not any(map(set(terms(value)).issubset, kept))]
 
 
 def _quotes_from(message: RecordRow, citations: Iterable[Citation]) -> list[str]:

@@ -91,6 +91,7 @@ class _Request:
             deleted_text=replace(sweep.deleted_text, clean_blocks=sorted(sweep.clean_blocks)),
             exchanges=exchanges,
             speaker=speaker,
+            found_by_search=sorted(sweep.found_by_search.intersection(scrub)),
         )
         self.queue(sweep.tx, work)
         self.removed += sweep.removed

@@ -64,6 +64,7 @@ class Sweep:
     stale_summaries: list[RecordRow]  # Those of `rows` that are to be made again from what is left.
     whole_session: str | None
     readers: set[str]  # The threads, of any scope, that were given what goes. The log's handler adds to them.
+    found_by_search: set[str]  # Those of them in which the search tool showed it.
 
     # What the handlers find.
     removed: Counter[str] = field(default_factory=Counter)
@@ -131,10 +132,13 @@ def _cut_message(sweep: Sweep, cut: Cut) -> None:
 def _forget_labels(sweep: Sweep) -> None:
     """A label such as a chat's title comes with each of its runs. In other sessions it may be there by chance."""
     sessions = sorted({*sweep.changed_sessions, *sweep.cut_ids})
+    personal = scopes.personal_scopes_of(sweep.tx, sweep.scope.id)
+    citing = [sweep.scope.id, *(scope_id for scope_id, names in personal.items() if not names.isdisjoint(sessions))]
     for labels in erasures.labels_of_sessions(sweep.tx, sweep.scope.id, sessions):
         scrubbed = sweep.deleted_text.without_telling_labels(labels)
         if scrubbed != labels:
             erasures.replace_labels(sweep.tx, sweep.scope, sessions, labels, scrubbed)
+            erasures.replace_cited_labels(sweep.tx, citing, sessions, labels, scrubbed)
 
 
 def _repair_summaries(sweep: Sweep) -> None:

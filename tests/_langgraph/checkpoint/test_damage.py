@@ -6,6 +6,7 @@ import ormsgpack
 import pytest
 from helpers import config
 from langchain.agents import create_agent
+from langchain_core.messages import HumanMessage
 
 from langmem_plus import Policy, StorageError
 from langmem_plus.testing import ScriptedModel
@@ -23,11 +24,12 @@ DAMAGE = {
 
 
 def damaged_memory(make, damage, **options):
-    """The thread "bad" is damaged, and "good" is whole."""
+    """The thread "bad" is damaged, and "good" and an earlier "copy" of "bad" are whole."""
     memory = make(worker=False, **options)
     agent = create_agent(ScriptedModel(), middleware=[memory.middleware()], checkpointer=memory.checkpointer)
     for thread in ("bad", "good"):
         agent.invoke({"messages": "I live in Quuxton."}, config(thread))
+    memory.checkpointer.copy_thread("bad", "copy")
     table, column, value = damage
     with memory._location.threads.write() as tx:
         tx.run(f"UPDATE {table} SET {column} = ? WHERE thread = (SELECT id FROM threads WHERE name = 'bad')", value)
@@ -51,11 +53,22 @@ def test_a_deletion_names_the_thread_and_goes_on_with_the_others(make, kind):
     memory.flush()
 
 
+@pytest.mark.parametrize("thread", ["good", "copy"])
+def test_a_deletion_that_waits_for_a_damaged_thread_is_not_done_again_in_the_others(make, thread):
+    memory = damaged_memory(make, DAMAGE["no fields"])
+    assert "'bad'" in repr(memory.scope("ada").forget_source("crm").unreached)
+    agent = create_agent(ScriptedModel(), checkpointer=memory.checkpointer)
+    agent.invoke({"messages": [HumanMessage("A new lead.", name="crm")]}, config(thread))
+    for _ in range(2):
+        assert not memory._use_cases.deletion.purger.purge()
+    assert agent.get_state(config(thread)).values["messages"][-2].text == "A new lead."
+
+
 def test_retention_goes_on_with_the_others_and_an_erasure_takes_both(make):
     memory = damaged_memory(make, DAMAGE["no fields"], policy=Policy(max_checkpoints=1))
     memory.maintain()
     assert len(list(memory.checkpointer.list(config("good")))) == 1
-    assert memory.scope("ada").erase().removed["threads"] == 2
+    assert memory.scope("ada").erase().removed["threads"] == 3
 
 
 @pytest.mark.parametrize(
