@@ -27,13 +27,18 @@ _REQUEST = re.compile(
 )
 _SOMEONE_ELSE = re.compile(rf"\b(?:he|she|my (?:\w+ )?(?:{ROLE}))\b(?!.*\b(?:I|me|we)\b)", _I)
 # A denial reaches a few words on, but not into a question that it governs: "I don't know how to tell the kids".
-_REACH = r"(?: (?!(?:how|what|why|where|when|which)\b)[\w'’]+){0,5} $"
+_REACH = r"(?: (?!(?:how|what|why|where|when|which|forget)\b)[\w'’]+){0,5} $"
+_NO_APOSTROPHE = r"\b(?:do|does|did|ca|is|have)nt\b"
 _NOT = re.compile(
-    rf"(?:\b(?:not|never|no(?! I\b)|cannot|without|nor)|n['’]t|(?<!['’]m )(?<!\bam )\bused to){_REACH}", _I
+    rf"(?:\b(?:not|never|no(?! I\b)|cannot|without|nor)|n['’]t|{_NO_APOSTROPHE}"
+    rf"|(?<!['’]m )(?<!\bam )\bused to)(?={_REACH})",
+    _I,
 )
 _AGAINST = re.compile(
-    r"\b(?:dislik|hate|avoid|intoleran|free\b|stopp|quit|former|used to|without|less|only|refus|unable)", _I
+    r"\b(?:dislik|hate|avoid|intoleran|stopp|former|refus|(?:free|quits?|used to|without|less|only|unable)\b)", _I
 )
+_PAST = re.compile(r"\b(?:used to|formerly)\b", _I)
+_PHRASE_END = re.compile(r"[,;.]| (?:and|but|nor|because|so) ", _I)
 _NO = re.compile(r"(?:no|nope|nah|not really|never|no thanks)\W*", _I)
 _NO_ASSENT = re.compile(r"(?:thanks|thank you|hm+|interesting|maybe|not sure|I see)\W*", _I)
 _AVERSIONS = ("allergy", "avoids", "dislikes")
@@ -102,18 +107,47 @@ def doubt(claim: Claim, clause: str) -> str:
 
 
 def _is_denied(claim: Claim, clause: str, lead: str) -> bool:
-    is_averse = claim.attribute in _AVERSIONS
     if _HATES.search(lead) and claim.attribute == "likes":
         return True
-    if is_averse and _LOVES.search(lead) and clause.rstrip(".! ").endswith(claim.value or ""):
+    if claim.attribute in _AVERSIONS and _LOVES.search(lead) and clause.rstrip(".! ").endswith(claim.value or ""):
         return True
-    says_so_too = _is_negative(claim) or (is_averse and "allergic" not in lead)
-    return _NOT.search(lead) is not None and not says_so_too
+    denial = _NOT.search(lead)
+    if denial is None:
+        return False
+    denied = _PHRASE_END.split(_without_idioms(clause)[denial.end() :])[0]
+    return not _denies_it_too(claim, denied, words_before_value=len(lead[denial.end() :].split()))
+
+
+def _denies_it_too(claim: Claim, denied: str, *, words_before_value: int) -> bool:
+    """`denied` holds the words that follow the user's "not" or "used to"."""
+    if _PAST.search(claim.text) and not _PAST.search(denied):
+        return True
+    value_words = len(claim.value.split()) if claim.value else 1
+    reach = words_before_value + value_words + 1  # As far as "... a nut allergy".
+    around_value = " ".join(denied.split()[:reach])
+    if _negatives(around_value):  # "I don't hate it" takes both negatives to restate.
+        return _negatives(claim.text) > 1
+    words_of_its_own = set(_AGAINST.findall(claim.text.lower())) - set(_AGAINST.findall(denied.lower()))
+    return is_negated(claim.text) or claim.attribute in _AVERSIONS or bool(words_of_its_own)
+
+
+def adds_a_denial(claim: Claim) -> bool:
+    """Whether the claim denies what its quote affirms."""
+    return is_negated(claim.text) and _negatives(claim.text) > _negatives(claim.quote)
+
+
+def _negatives(text: str) -> int:
+    others = re.findall(rf"{_AGAINST.pattern}|\ballerg|{_NO_APOSTROPHE}", text, _I)
+    return len(others) + sum(is_negated(word) for word in text.split() if word.lower() != "without")
 
 
 def _lead(clause: str, value: str) -> str | None:
     wanted = set(terms(value))
     for word in re.finditer(r"\S+", clause):
         if wanted & set(terms(word[0])):
-            return re.sub(r"can(?:['’]t|not) \w+ without|can(?:['’]t|not) wait", "love", clause[: word.start()])
+            return _without_idioms(clause[: word.start()])
     return None
+
+
+def _without_idioms(words: str) -> str:
+    return re.sub(r"can(?:['’]t|not) \w+ without|can(?:['’]t|not) wait", "love", words)

@@ -36,6 +36,8 @@ def vet(claim: Claim, message: RecordRow, target: RecordRow | None, policy: Poli
         raise Refusal("the quote does not support the value")
     if said := labels.doubt(claim, _clause_stating(claim, message)):
         raise Refusal(REASONS[said])
+    if labels.adds_a_denial(claim):
+        raise Refusal(REASONS["denied"])
     if target and not _may_replace(claim, target, message):
         claim = replace(claim, replaces=None)
     return replace(claim, text=claim.text if _is_faithful(claim, message, target) else quote)
