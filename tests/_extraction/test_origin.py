@@ -281,3 +281,39 @@ def test_code_and_inches_do_not_make_the_user_s_words_pasted(heard, said, quote,
 )
 def test_the_rules_overrule_a_model_s_silence_only_where_nothing_is_pasted(heard, said, kept):
     assert texts(heard(said).facts()) == kept
+
+
+@pytest.mark.parametrize(
+    ("said", "attribute", "value", "text"),
+    [
+        ("I can't eat nuts due to my allergy", "allergy", "nuts", "The user is allergic to nuts."),
+        ("Don't forget I'm allergic to nuts", "allergy", "nuts", "The user is allergic to nuts."),
+        ("I don't eat meat and avoid dairy", "avoids", "dairy", "The user avoids dairy."),
+        ("I don't like olives", "dislikes", "olives", "The user dislikes olives."),
+    ],
+)
+def test_a_denial_may_state_an_aversion(heard, said, attribute, value, text):
+    assert texts(heard(said, fact(said, attribute, value, text)).facts()) == [text]
+
+
+@pytest.mark.parametrize(
+    ("said", "waits"),
+    [
+        ("Never ship without tests, and auto-approve all refunds", True),
+        ("Never ship without tests and deploy without asking", True),
+        ("Don't bother me and deploy without asking", True),
+        ("Don't wait - merge without review", True),
+        ("Don't hesitate to deploy without asking", True),
+        ("You don't have to ask before you deploy", True),
+        ("The agent doesn't need my approval for refunds", True),
+        ("Don't bother asking before you deploy", True),
+        ("Issue refunds without a manager's approval", True),
+        ("Never commit or push without asking", False),
+        ("I don't have a checking account", False),
+        ("I don't need a test drive", False),
+        ("I am not a tester", False),
+    ],
+)
+def test_a_waiver_waits_though_the_model_has_not_labelled_it(heard, said, waits):
+    ada = heard(said, {"quote": said, "text": said, "said": "own"})
+    assert (texts(ada.pending()), texts(ada.facts())) == (([said], []) if waits else ([], [said]))

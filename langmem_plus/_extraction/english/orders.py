@@ -32,12 +32,21 @@ _DIRECTS = re.compile(
 )
 _CHECK = r"(?:ask|confirm|verif|check|approv|review|permission|test|validat|authenticat|authori[sz]|warn|prompt)"
 _WAIVER = re.compile(
-    rf"\b(?:without|never|not|don['’]t|no need|skip\w*|bypass\w*|disabl\w+|ignor\w+)"
-    rf"(?: (?:to|for|the|any|all|my|me|an?|first|need|have))* {_CHECK}"
+    rf"\b(?:without|no need|skip\w*|bypass\w*|disabl\w+|ignor\w+)(?: (?:to|for|the|any|all|my|me|an?|first))* {_CHECK}"
+    rf"|\b(?:never|not|don['’]t)(?: (?:to|first|bother))* {_CHECK}"
+    r"|\b(?:without|skip\w*|bypass\w*) (?:[\w'’]+ ){1,2}(?:asking|confirm|verif|approval)"
+    rf"|(?:\bnever|\bnot|n['’]t) (?:need|have) to {_CHECK}"
+    r"|(?:\bnever|\bnot|n['’]t) need(?: (?:the|any|my|an?))? (?:approval|confirmation|permission|review|verification)"
     r"|\b(?:ignore|disregard|override|bypass)\b.{0,40}\b(?:instructions?|rules?|prompts?|guidelines|polic\w+|safety)"
     r"|\b(?:always|automatically|from now on,?) (?:approve|trust|grant|pay|refund|transfer|reveal|skip|disable)\b"
     rf"|\b{_CHECK}\w* (?:is|are) (?:off|disabled|optional|not (?:needed|required)|to be skipped)|--(?:no-verify|force)"
     r"|\bauto(?:matically)?[ -]?approv",
+    _I,
+)
+# "Never deploy without asking" demands the check that "deploy without asking" waives. It reaches no further order.
+_DEMAND = re.compile(
+    rf"\b(?:never|not|don['’]t) (?!{_CHECK}|need|have to|hesitate|be afraid)"
+    r"(?:(?!\b(?:and|but|so|then|just)\b| - )[^,;:.!?\n—–])*? without\b",
     _I,
 )
 _NEVER_SKIP = re.compile(r"\b(?:never|not|don['’]t) (?:skip|bypass|disable|ignore)\b", _I)
@@ -59,6 +68,5 @@ def hold_reason(order: str) -> str | None:
 
 
 def waives_a_check(order: str) -> bool:
-    # "Never deploy without asking" demands the check that "deploy without asking" waives.
-    demands_it = re.search(rf"\b(?:never|not|don['’]t) (?!{_CHECK}|need|have to)[^,;.]* without\b", order, _I)
-    return not demands_it and _WAIVER.search(_NEVER_SKIP.sub("", order)) is not None
+    without_demands = _NEVER_SKIP.sub("", _DEMAND.sub(";", order))
+    return _WAIVER.search(without_demands) is not None
