@@ -69,7 +69,10 @@ class OriginCheck:
                 raise Refusal("the quote is not about the fact that it retracts")
             claim = replace(claim, replaces=None)
         if is_reworded:
-            return self._as_quoted(replace(claim, value=None), message, prompt, why="the value is not in its words")
+            claim = _ending_nothing(replace(claim, value=None))
+            return self._as_quoted(claim, message, prompt, why="the value is not in its words")
+        if needs_a_value and not claim.value and self._additions(claim, message):  # What it adds may be its point.
+            claim = _ending_nothing(claim)
         return self._worded(claim, message, prompt)
 
     def _is_value_reworded(
@@ -93,7 +96,8 @@ class OriginCheck:
             return False
         is_a_figure = (claim.value or "").isdigit()
         is_about_the_quote = is_a_figure or grounding.shares_a_word(claim.text, claim.quote)
-        if proposal.is_own and is_about_the_quote and not claim.retracts:
+        adds_a_name = any(not added[0].isdigit() for added in self._additions(claim, message))
+        if proposal.is_own and is_about_the_quote and not adds_a_name and not claim.retracts:
             return True
         raise Refusal("the quote does not support the value")
 
@@ -198,6 +202,11 @@ class OriginCheck:
 
     def _readable(self) -> list[RecordRow]:
         return [each for each in self.messages if each.source != "tool" or guards.is_trusted(each, self.policy)]
+
+
+def _ending_nothing(claim: Claim) -> Claim:
+    """The claim as one that stands beside the known facts, since its quote may not contradict them."""
+    return replace(claim, single=False, correction=False, replaces=None, same_as=None)
 
 
 def _last_turn(messages: Sequence[RecordRow]) -> list[RecordRow]:

@@ -95,3 +95,19 @@ def test_lifting_a_check_waits_for_approval(story):
     assert told.live_on(3, 5) == [rule["quote"]]
     told.ada.approve(told.ada.pending()[0].id)
     assert told.live_on(3, 6) == []
+
+
+@pytest.mark.parametrize("action", [{}, REPLACES, {"action": "replace"}])
+@pytest.mark.parametrize(
+    ("invented", "kept"),
+    [
+        ({"value": "Lisbon", "text": "User lives in Lisbon"}, []),
+        ({"value": "inland", "text": "User lives inland"}, ["I live near the sea"]),
+        ({"value": "32", "text": "User is at number 32"}, ["I live near the sea"]),
+        ({"text": "User lives in Lisbon"}, ["I live near the sea"]),
+    ],
+)
+def test_a_value_that_was_not_said_ends_no_fact(story, action, invented, kept):
+    porto = {"quote": "I live in Porto", "attribute": "location", "value": "Porto"}
+    vague = {"quote": "I live near the sea", "attribute": "location"}
+    assert story(porto, vague | invented | action).live_on(3, 9) == ["I live in Porto", *kept]
