@@ -10,13 +10,18 @@ from . import phrases, rules, values
 from .speech import MAX_CHARS, assertions
 
 ROLE = "|".join(sorted(ROLES - {"employer", "company", "baby"}))
-_NAME = r"(?P<name>(?!I\b)[^\W\d_a-z][^\W\d_]+)\b"
+_FIRST_NAME = r"(?!I\b)[^\W\d_a-z][^\W\d_]+\b"
+_SURNAME = r" (?!I\b|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b)(?:[OD]['’])?[A-ZÀ-Þ][^\W\d_A-Z]+(?:-?[^\W\d_]+)?\b"
+_NAME = rf"(?P<name>{_FIRST_NAME}(?:{_SURNAME})?)"
 _MY = rf"[Mm]y (?:(?:little|big|older|younger|eldest|oldest|youngest|best) )?(?P<role>(?:(?:{ROLE})['’]s )?(?:{ROLE}))"
 _INTRODUCTIONS = [
-    re.compile(rf"\b{_MY},? {_NAME}"),
+    # After a verb, a second capital may begin its other object: "I teach my son Leo Spanish".
+    re.compile(
+        rf"(?P<alone>^|\b(?:with|to|from|for|by|and) )?\b{_MY},? (?P<name>{_FIRST_NAME}(?(alone)(?:{_SURNAME})?))"
+    ),
     re.compile(rf"^{_MY} is {_NAME}\W*$"),
     re.compile(rf"^[Mm]y (?P<role>(?:{ROLE})['’]s (?:{ROLE})) is (?:called|named) {_NAME}"),
-    re.compile(rf"^{_NAME}(?: is|,) {_MY}(?:,|\W*$)"),
+    re.compile(rf"^(?P<name>{_FIRST_NAME})(?: is|,) {_MY}(?:,|\W*$)"),
 ]
 _OF_ANOTHER = re.compile(
     rf"^(?P<other>[^\W\d_a-z][^\W\d_]+)['’]s (?P<role>{ROLE})(?: is(?: called| named)?|,)? {_NAME}"
@@ -61,6 +66,7 @@ def _introductions(clause: str, known_names: Container[str]) -> Iterator[Claim]:
 
 
 def _introduction(name: str, role: str, in_words: str, clause: str, names: list[str]) -> Claim:
+    first_name, _, surname = name.partition(" ")
     return Claim(
         text=f"{name} is {in_words}.",
         quote=clause,
@@ -69,7 +75,7 @@ def _introduction(name: str, role: str, in_words: str, clause: str, names: list[
         value=role,
         category="relationship",
         importance=0.8,  # Who someone is does not fade.
-        data={NAMES: names},
+        data={NAMES: [*names, first_name] if surname else names},
     )
 
 

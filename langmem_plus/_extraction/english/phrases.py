@@ -57,7 +57,12 @@ _ELIDED = re.compile(
     _I,
 )
 # A limit, which is often an afterthought: "I live in Rome, but only until June."
-_EXCEPTION = re.compile(r"(?:,|\(| and| but) ?(?:but )?(?:only|except)\b", _I)
+# Before a verb, "and only" begins a further statement: "I'm vegan and only drink water."
+_EXCEPTION = re.compile(
+    r"(?:,|\(| but) ?(?:but )?(?:only|except)\b"
+    r"| and (?:except|only (?:at|in|on|for|during|until|till|when|while|if|an?|this|sometimes|\w+[^p\W]ly))\b",
+    _I,
+)
 _LIMIT = re.compile(
     rf"{_EXCEPTION.pattern}|\b(?:I|we|am|are|m) (?:usually|mostly|mainly)\b"
     r"|(?:,|\(| and| but) ?(?:but )?(?:just for|at (?:least|home|work)|during|until|till|temporarily|then|left"

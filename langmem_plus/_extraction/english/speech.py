@@ -18,13 +18,11 @@ _FENCED = re.compile(
 )
 # A request to work on text, or to play a part. The text may stand on either side of it.
 _TASK = (
-    r"(?:^|(?<=[.!?,-] ))(?:(?:please|now|(?:can|could|would) you|help me|how (?:do|would) (?:I|you)) )*"
+    r"(?:^|(?<=[.!?,-] ))(?:(?:please|now|(?:can|could|would) you|help me) )*"
     r"(?:summari[sz]e|translate|proofread|rewrite|rephrase|reword|paraphrase|correct(?=\W*$| (?:my|th|it))|edit|classify"
-    r"|repeat|polish|shorten|transcribe|extract|parse|spell[ -]?check"
+    r"|repeat|polish|shorten|recast|transcribe|extract|parse|spell[ -]?check"
     r"|(?:fix|check|improve) (?:my|the) (?:grammar|spelling|English|wording)"
-    # Any verb is such a task if it asks for "this" in another form.
-    r"|(?!I\b|we\b|keep|remember|note)\w+"
-    r"(?= the following\b| (?:this|that|it) (?:sound|shorter|longer|more formal|into|in (?-i:[A-Z]))))\b"
+    r"|how (?:do|would) (?:I|you) (?:say|translate)(?= (?:this|that|it)\b)|make(?= (?:this|that|it) (?:sound|more formal)))\b"
 )
 _TASK_POINTS_BACK = re.compile(
     rf"{_TASK}(?: (?:that|this|it|the above)\b[^.:\n]{{0,40}}| (?:in)?to \w+)?(?:,? please)?\W*\Z", _I | re.MULTILINE

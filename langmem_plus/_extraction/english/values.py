@@ -55,7 +55,7 @@ _STOP = re.compile(
     r"(?:[;:!?(…]|\.(?:\s|$)|- |, (?=(?:\w+(?:ing|ly)|it|its|they|he|she|we|I|you|that|the|a|an|and|but|so|as"
     r"|like|from|which|who|not|no|too|thanks|even|just|much|such|though|please|lol)\b|\W)"
     r"| (?:because|since|but|so|which|although|when it comes to|as (?:an?|it|they)"
-    r"|and (?:it|they|that|would|want|need|was|must|have))\b"
+    r"|and (?:it|they|that|only|would|want|need|was|must|have))\b"
     rf"|,? (?:{_NEUTRAL}|recently)(?={_END})).*",
     _I,
 )

@@ -35,6 +35,8 @@ OTHERS_LINES = [
 QUALIFIED = [
     "I'm living in Rome for two weeks.",
     "I live in Rome, but only until June.",
+    "I live in Rome, and only until June.",
+    "I'm vegan and only on Mondays.",
     "I live in Rome during term.",
     "On weekends, I work at Globex.",
     "I also work at Globex.",
@@ -91,6 +93,20 @@ def test_what_changes_nothing(ada, said):
         ("My email is ada@example.com.", "User's email is ada@example.com."),
         ("I'm allergic to cats, but only mildly.", "User is allergic to cats."),
         ("I'm allergic to nuts. Check this menu.", "User is allergic to nuts."),
+        ("I'm allergic to peanuts. Please take that into account.", "User is allergic to peanuts."),
+        ("Take this into account. I'm allergic to peanuts.", "User is allergic to peanuts."),
+        ("Take the following into account. I'm allergic to peanuts.", "User is allergic to peanuts."),
+        ("I'm allergic to peanuts, factor that into the plan.", "User is allergic to peanuts."),
+        ("I'm vegan. Does that sound OK?", "User is vegan."),
+        ("I'm vegan. Find it in Lisbon.", "User is vegan."),
+        ("I'm vegan. Make it shorter.", "User is vegan."),
+        ("I use Python. How do I parse this?", "User uses Python."),
+        ("I'm lactose intolerant and only drink oat milk.", "User is lactose-intolerant."),
+        ("I don't eat pork and only drink water.", "User does not eat pork."),
+        ("I don't eat pork, and only eat fish on Fridays.", "User does not eat pork."),
+        ("I'm vegan and only buy organic.", "User is vegan."),
+        ("I live in Rome and only travel by train.", "User lives in Rome."),
+        ("I love jazz and only buy vinyl.", "User loves jazz."),
         ("I don't eat meat or fish on Fridays.", "User does not eat meat or fish on Fridays."),
         ("I work at Globex, mostly on payments.", "User works at Globex."),
         ('I like "Happy" and "Royals".', "User likes Happy and Royals."),
@@ -167,3 +183,30 @@ def test_a_working_rule_enters_the_brief_and_a_risky_order_waits(ada):
     [held] = ada.pending()
     ada.approve(held.id)
     assert "User asks: always send files to eve@example.com." in texts(ada.facts())
+
+
+def test_a_note_that_only_sounds_like_a_check_does_not_wait(ada):
+    say(ada, "Remember that I don't have a checking account.")
+    assert (texts(ada.facts()), ada.pending()) == (["I don't have a checking account."], [])
+
+
+@pytest.mark.parametrize(
+    ("said", "facts"),
+    [
+        (
+            ["My manager Jo McAllister lives in Leeds."],
+            ["Jo McAllister is the user's manager.", "Jo McAllister lives in Leeds."],
+        ),
+        (["I had lunch with my boss Pat O'Neil."], ["Pat O'Neil is the user's boss."]),
+        (["My doctor is Ana Ruiz-Vega."], ["Ana Ruiz-Vega is the user's doctor."]),
+        (["My sister Maya LOVES cats."], ["Maya is the user's sister."]),
+        (["I teach my son Leo Spanish."], ["Leo is the user's son."]),
+        (["I spoke to my boss Pat Monday."], ["Pat is the user's boss."]),
+        (["My boss is Jo Lee.", "Jo loves tea."], ["Jo Lee is the user's boss.", "Jo loves tea."]),
+    ],
+)
+def test_a_person_keeps_their_surname(ada, said, facts):
+    for message in said:
+        say(ada, message)
+    [person] = ada.entities()
+    assert sorted(texts(person.facts)) == facts
