@@ -18,11 +18,18 @@ def summarise(earlier: RecordRow | None, messages: Sequence[RecordRow], facts: S
     """An extractive summary. What became a fact stays out: facts are gated and corrected, and a summary is not."""
     values = [fact.value or fact.text for fact in facts]
     short_session = len(messages) <= _SHORT_SESSION_MESSAGES
-    turns = [_turn(message, values, short_session=short_session) for message in messages]
+    turns = [_turn(message, values, short_session=short_session) for message in _worth_telling(messages)]
     earlier_text = ""
     if earlier and not earlier.text.startswith(EMPTY_SUMMARY_START):
         earlier_text = earlier.text
     return extractive.summarise(earlier_text, turns, _SUMMARY_CHARS) or _empty_summary(facts)
+
+
+def _worth_telling(messages: Sequence[RecordRow]) -> list[RecordRow]:
+    """Of a tool's calls only the last, and that only if it failed: the rest says nothing of what was done."""
+    last_calls = {message.speaker: message for message in messages if message.source == "tool"}
+    still_failing = {call.id for call in last_calls.values() if call.outcome == "failure"}
+    return [message for message in messages if message.source != "tool" or message.id in still_failing]
 
 
 def _turn(message: RecordRow, fact_values: Sequence[str], *, short_session: bool) -> tuple[str, str]:
