@@ -13,11 +13,13 @@ from .._models.failures import classify
 
 Step = Callable[[], float]  # Does a little work, and returns the seconds until it should be called again.
 
+_MOST_GATHERINGS = 12
+
 
 class Lane:
     """It holds the step, a bound method, weakly, and so ends when the Memory is dropped.
 
-    `gather` is the seconds for which it lets more work gather once it is woken.
+    Once woken, it lets more work gather until none has come for `gather` seconds.
     """
 
     def __init__(self, step: Step, *, gather: float, backoff: Backoff) -> None:
@@ -63,7 +65,14 @@ class Lane:
         if self._failures:
             self._stopped.wait(seconds)  # New work is no reason to think that the failure has passed.
         elif seconds and self._woken.wait(seconds):
-            self._stopped.wait(self._gather)
+            self._wait_for_a_lull()
+
+    def _wait_for_a_lull(self) -> None:
+        """A step would slow a burst of turns down, so it waits for the burst's end, but not for long."""
+        for _ in range(_MOST_GATHERINGS):
+            self._woken.clear()
+            if self._stopped.wait(self._gather) or not self._woken.is_set():
+                return
 
     def _take_step(self) -> float | None:
         """The pause before the next step, or None if the lane is to end."""

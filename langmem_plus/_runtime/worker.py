@@ -202,7 +202,9 @@ class Worker:
             return _POLL
         if lanes := self._threads.get().lanes:
             lanes.upkeep.wake()  # The new vectors are in Chroma's outbox.
-        return _AT_ONCE
+        # After a short batch new pieces gather again. Chasing each would compete with the turns that make them.
+        embedder = self.vectors.embedder
+        return _AT_ONCE if embedder and embedded >= embedder.batch_size else _GATHER
 
     def _reindex(self) -> float:
         """Re-index a batch of what an older analyser indexed, unless another process is at it."""
