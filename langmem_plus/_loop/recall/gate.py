@@ -165,7 +165,8 @@ def _evidence(hit: Found, search: Search) -> float:
         evidence = _KEYWORDS_ALONE * keyword + _NAMED_OCCASION * named_share(hint_of(hit.row), query.keys)
     else:
         evidence = hit.parts["semantic"] + keyword
-    if query.period and query.period.start <= hit.row.at < query.period.end:
-        # When a fact was told says little: "I was charged twice this month" has no bearing on this month's allergy.
+    # "I was charged twice this month, how do I get a refund?" names a time, but does not ask what was said in it.
+    if query.period and not query.asks_advice and query.period.start <= hit.row.at < query.period.end:
+        # When a fact was told says little by itself, so it can only add to other evidence.
         evidence += min(evidence, _IN_THE_PERIOD) if hit.row.kind == "fact" else _IN_THE_PERIOD
     return evidence

@@ -100,6 +100,7 @@ class Query:
     period: Period | None  # The time that it asks about, if it looks back.
     last_session: bool
     by_time: bool  # It names nothing but a time.
+    asks_advice: bool
     asks_when: bool
     asks_present: bool
     asks_earlier: bool  # It asks for a value that may have changed since.
@@ -123,6 +124,7 @@ class Query:
             period=time.period,
             last_session=time.last_session,
             by_time=time.stands_alone,
+            asks_advice=bool(cues.ADVICE.search(asked)) and not cues.WHAT_YOU_SAID.search(asked),
             asks_when=bool(cues.WHEN.search(asked)),
             asks_present=_asks_present(asked, time),
             asks_earlier=need is Need.PAST and bool(cues.EARLIER.search(asked)),

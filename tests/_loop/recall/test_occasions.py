@@ -48,8 +48,10 @@ def test_one_word_of_a_long_request_is_enough(make, minilm, fact, matters, relat
     assert ada.context(unrelated).hits == []
 
 
-def test_a_fact_is_not_given_only_for_being_from_the_time_that_a_request_names(make, minilm, clock):
+def test_nothing_is_given_only_for_being_from_the_time_that_a_request_names(make, minilm, clock):
     ada = make(embeddings=minilm, worker=False).scope("ada")
     clock.advance(days=10)
     ada.remember("The user takes warfarin every day.", importance=0.9)
+    say(ada, "The washing machine is leaking again.")
+    assert "warfarin" not in ada.context("How much was my Spotify bill this month?").text
     assert ada.context("I was charged twice for Spotify this month. How do I get a refund?").hits == []
