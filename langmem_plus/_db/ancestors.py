@@ -8,11 +8,11 @@ from .checkpoints import Value
 
 # CROSS JOIN keeps SQLite from scanning the thread at each step.
 _LINE = """
-WITH RECURSIVE line (depth, id, parent, type, body) AS (
-    SELECT 1, id, parent, type, body FROM checkpoints WHERE thread = ? AND ns = ? AND id = ?
+WITH RECURSIVE line (depth, thread, ns, id, parent, type, body) AS (
+    SELECT 1, thread, ns, id, parent, type, body FROM checkpoints WHERE thread = ? AND ns = ? AND id = ?
     UNION ALL
-    SELECT line.depth + 1, c.id, c.parent, c.type, c.body FROM line CROSS JOIN checkpoints c
-    WHERE c.thread = ? AND c.ns = ? AND c.id = line.parent AND line.depth < ?
+    SELECT line.depth + 1, c.thread, c.ns, c.id, c.parent, c.type, c.body FROM line CROSS JOIN checkpoints c
+    WHERE c.thread = line.thread AND c.ns = line.ns AND c.id = line.parent AND line.depth < ?
 )
 SELECT id, parent, type, body FROM line ORDER BY depth
 """
@@ -27,7 +27,7 @@ class Ancestor(NamedTuple):
 
 def line_from(tx: Tx, thread_id: int, ns: str, checkpoint_id: str, limit: int) -> list[Ancestor]:
     """A checkpoint, its parent, and so on."""
-    return list(map(Ancestor._make, tx.all(_LINE, thread_id, ns, checkpoint_id, thread_id, ns, limit)))
+    return list(map(Ancestor._make, tx.all(_LINE, thread_id, ns, checkpoint_id, limit)))
 
 
 def writes(tx: Tx, thread_id: int, ns: str, checkpoint_ids: Sequence[str], channel: str) -> list[tuple[str, Value]]:

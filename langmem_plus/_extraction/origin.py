@@ -94,12 +94,15 @@ class OriginCheck:
             return False
         if not claim.value and (not claim.text or grounding.shares_a_word(claim.text, footing)):
             return False
+        if proposal.is_own and self._may_be_a_rewording(claim, message):
+            return True
+        raise Refusal("the quote does not support the value")
+
+    def _may_be_a_rewording(self, claim: Claim, message: RecordRow) -> bool:
         is_a_figure = (claim.value or "").isdigit()
         is_about_the_quote = is_a_figure or grounding.shares_a_word(claim.text, claim.quote)
         adds_a_name = any(not added[0].isdigit() for added in self._additions(claim, message))
-        if proposal.is_own and is_about_the_quote and not adds_a_name and not claim.retracts:
-            return True
-        raise Refusal("the quote does not support the value")
+        return is_about_the_quote and not adds_a_name and not claim.retracts
 
     def _reason_to_hold(
         self, proposal: Proposal, message: RecordRow, layout: Layout, prompt: Prompt | None, target: RecordRow | None

@@ -39,20 +39,27 @@ def after_correction(before: Call, after: Call, *, said: str, objects: bool) -> 
     """`said` is the user's message between the two, and `objects` is whether its wording finds fault."""
     if before.tool != after.tool or before == after or before.only_looks != after.only_looks:
         return Fit.NONE
-    if not before.command:  # "No, make it Friday" changes the task, and "no, always by post" the way of working.
-        keeps_some = len(before.changed_in(after)) < len(after.arguments) and not before.only_looks
-        return Fit.DOUBTFUL if objects or keeps_some else Fit.NONE
-    old, new, named = _words(before.command), _words(after.command), _words(said)
+    if before.command:
+        old, new = _words(before.command), _words(after.command)
+        if _is_plain_correction(old, new, named=_words(said), objects=objects):
+            return Fit.PLAIN
+        keeps_some = bool(old) and old[-1] in new
+    else:  # "No, make it Friday" changes the task, and "no, always by post" the way of working.
+        keeps_some = len(before.changed_in(after)) < len(after.arguments)
+    return Fit.DOUBTFUL if objects or (keeps_some and not before.only_looks) else Fit.NONE
+
+
+def _is_plain_correction(old: list[str], new: list[str], *, named: list[str], objects: bool) -> bool:
+    """In any language, a message that names the program which is then used says how the work should have been done."""
     if not old or not new:
-        return Fit.DOUBTFUL if objects else Fit.NONE
-    # In any language, a message that names the program which is then used says how the work should have been done.
+        return False
     names_the_new = new[0] != old[0] and new[0] in named
     names_both = names_the_new and old[0] in named
-    names_a_wrapper = names_the_new and len(old) > 1 and new[1:] == old
     is_same_work = old[-1] in new
-    if (objects and names_both) or (is_same_work and (objects or names_both or names_a_wrapper)):
-        return Fit.PLAIN
-    return Fit.DOUBTFUL if objects or (is_same_work and not before.only_looks) else Fit.NONE
+    if objects:
+        return names_both or is_same_work
+    names_a_wrapper = names_the_new and len(old) > 1 and new[1:] == old
+    return is_same_work and (names_both or names_a_wrapper)
 
 
 def after_review(before: Call, after: Call) -> Fit:

@@ -1,6 +1,7 @@
 """Keeping a superseded or retracted fact from coming back through a message or a summary that still says it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -57,11 +58,7 @@ class Outdated:
             )
             for fact in facts
         }
-        # A passage can state a fact only if the fact cites its message, or it has every term of the fact's value.
-        self._found_by: dict[int | str | None, list[_Ended]] = defaultdict(list)
-        for ended in self._ended.values():
-            for key in {min(ended.value_terms, default=None), *(citation.episode for citation in ended.citations)}:
-                self._found_by[key].append(ended)
+        self._found_by = _by_message_and_term(self._ended.values())
 
     def __len__(self) -> int:
         return len(self._ended)
@@ -103,6 +100,15 @@ class OutdatedCache:
             outdated = Outdated(tx, scope.id, personal)
             cache.put(scope.token, (version, outdated), _BYTES_A_FACT * (1 + len(outdated)))
         return outdated
+
+
+def _by_message_and_term(facts: Iterable[_Ended]) -> dict[int | str | None, list[_Ended]]:
+    """A passage can state a fact only if the fact cites its message, or it has every term of the fact's value."""
+    found_by: dict[int | str | None, list[_Ended]] = defaultdict(list)
+    for ended in facts:
+        for key in {min(ended.value_terms, default=None), *(citation.episode for citation in ended.citations)}:
+            found_by[key].append(ended)
+    return found_by
 
 
 def _standing(fact: RecordRow, citations: list[Citation]) -> Standing:
