@@ -161,10 +161,9 @@ def _evidence(hit: Found, search: Search) -> float:
     # The keyword score is a share of the query, and a share of a long query says more.
     length = sum(map(weight_of, query.keys)) if search.by_keywords else len(query.keys)
     keyword = hit.parts["keyword"] * math.sqrt(length) / 2
-    if search.by_keywords:
-        evidence = _KEYWORDS_ALONE * keyword + _NAMED_OCCASION * named_share(hint_of(hit.row), query.keys)
-    else:
-        evidence = hit.parts["semantic"] + keyword
+    evidence = _KEYWORDS_ALONE * keyword if search.by_keywords else hit.parts["semantic"] + keyword
+    if search.by_keywords or query.need is Need.UNCLEAR:  # Multilingual vectors, too, miss many occasions.
+        evidence += _NAMED_OCCASION * named_share(hint_of(hit.row), query.keys)
     # "I was charged twice this month, how do I get a refund?" names a time, but does not ask what was said in it.
     if query.period and not query.asks_advice and query.period.start <= hit.row.at < query.period.end:
         # When a fact was told says little by itself, so it can only add to other evidence.

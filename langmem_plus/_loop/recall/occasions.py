@@ -1,4 +1,4 @@
-"""Whether a request names one of the occasions on which a fact matters, for a search that has only keywords.
+"""Whether a request names one of the occasions on which a fact matters, where vectors are no good guide.
 
 A keyword score is a share of the whole request, so one telling word among many counts for little. But the line on
 when a fact matters ("cook, dinner, restaurant") was written to be matched, and one of its items is enough.
