@@ -6,7 +6,6 @@ breaks an import: what needs it logs one warning, and goes on in the way that tr
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -46,9 +45,13 @@ CALLER_TASK_ID = "00000000-0000-0000-0000-000000000000"  # Of what a caller's Co
 # In the qualified name of a stream writer that was defined anew for one run.
 PER_RUN_WRITER_MARK = "<locals>"
 
+_warned: dict[tuple[str, str], object] = {}
 
-@cache
+
 def warn_once(name: str, consequence: str) -> None:
+    claim = object()
+    if _warned.setdefault((name, consequence), claim) is not claim:  # In one step, since threads get here at once.
+        return
     log.warning(
         "The installed LangGraph, LangChain or pydantic lacks %s, so %s. Upgrade langmem-plus, or go back to the "
         "versions that you had before.",

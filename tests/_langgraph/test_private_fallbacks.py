@@ -22,9 +22,9 @@ GONE = "renamed"
 
 
 @pytest.fixture
-def warnings(caplog):
+def warnings(caplog, monkeypatch):
     """A function that gives the warnings of missing names so far."""
-    private.warn_once.cache_clear()
+    monkeypatch.setattr(private, "_warned", {})
     return lambda: [message for message in caplog.messages if "installed LangGraph" in message]
 
 
@@ -157,6 +157,19 @@ def test_where_calls_are_not_named_an_agent_s_words_to_its_sub_agent_are_not_the
 
     create_agent(ScriptedModel([calls("delegate"), "ok"]), [delegate]).invoke({"messages": "hi"}, config("t"))
     assert values(ada) == []
+
+
+def test_a_warning_that_is_still_being_written_is_not_given_again(monkeypatch, warnings):
+    write = private.log.warning
+
+    def meet_the_same_lack(*message):
+        monkeypatch.setattr(private.log, "warning", write)
+        private.warn_once("a name", "less is trusted")
+        write(*message)
+
+    monkeypatch.setattr(private.log, "warning", meet_the_same_lack)
+    private.warn_once("a name", "less is trusted")
+    assert len(warnings()) == 1
 
 
 def test_a_class_without_pydantic_s_slots_has_no_setters():
