@@ -5,6 +5,7 @@ With LANGMEM_PLUS_SERVERS=1, every test of behaviour also runs on Postgres, and 
 With that or LANGMEM_PLUS_NO_SKIPS=1, a test that is skipped for any reason but the lack of a server is a failure.
 """
 
+import gc
 import os
 import uuid
 
@@ -69,6 +70,10 @@ def pytest_collection_modifyitems(config, items):
     if not (config.option.file_or_dir or config.option.markexpr or config.option.keyword):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # All that the tests import stays alive, and each full collection would scan it again.
 
 
 def needs_a_server(item):
