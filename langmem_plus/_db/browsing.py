@@ -29,6 +29,7 @@ _ITS_MESSAGES = (
     "records WHERE scope = ? AND session = named.session AND kind = 'episode' AND state <> 'superseded' "
     f"AND {_UNEXPIRED}"
 )
+_ITS_LAST_MESSAGE = f"{_ITS_MESSAGES} ORDER BY seq DESC LIMIT 1"
 # The turn that an injection belongs to, as the `seq` of its first entry. When a tool fails, a turn gets a further
 # entry with only lessons in it.
 _TURN = """
@@ -134,7 +135,8 @@ def verdicts(tx: Tx, seqs: Sequence[int], injection: str = "") -> dict[int, bool
 def sessions(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
     """Those that have messages, and each word in their name or their summary. An index alone gives their names."""
     conditions = Conditions()
-    conditions.add(f"EXISTS (SELECT 1 FROM {_ITS_MESSAGES})", scope_id, now)
+    # Postgres turns EXISTS into a join. If it takes the scope for a small one, it tries each session on each message.
+    conditions.add(f"(SELECT seq FROM {_ITS_LAST_MESSAGE}) IS NOT NULL", scope_id, now)
     for word in words:
         in_name, pattern = contains(tx, "session", word)
         in_text, _ = contains(tx, "text", word)
@@ -149,10 +151,10 @@ def sessions(tx: Tx, scope_id: int, words: Sequence[str], now: int) -> Query:
 
 def page_of_sessions(tx: Tx, scope_id: int, query: Query, page: Page, now: int) -> list[tuple[str, int]]:
     """Each one's name, and the time of the last message that was added to it, the latest first."""
-    last = f"FROM {_ITS_MESSAGES} ORDER BY seq DESC LIMIT 1"
     sql = f"""
-        SELECT session, (SELECT at {last}) AS last_at, (SELECT seq {last}) AS last_seq FROM {query.sql}
-        ORDER BY last_at DESC, last_seq DESC LIMIT ? OFFSET ?
+        SELECT session, (SELECT at FROM {_ITS_LAST_MESSAGE}) AS last_at,
+            (SELECT seq FROM {_ITS_LAST_MESSAGE}) AS last_seq
+        FROM {query.sql} ORDER BY last_at DESC, last_seq DESC LIMIT ? OFFSET ?
     """
     rows = tx.all(sql, scope_id, now, scope_id, now, *query.params, *page.bounds)
     return [(name, at) for name, at, _ in rows]
