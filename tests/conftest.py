@@ -5,23 +5,26 @@ With LANGMEM_PLUS_SERVERS=1, every test of behaviour also runs on Postgres, and 
 With that or LANGMEM_PLUS_NO_SKIPS=1, a test that is skipped for any reason but the lack of a server is a failure.
 """
 
-import gc
 import os
+import shutil
 import uuid
 
 import pytest
 import servers
 
 from langmem_plus import LocalEmbeddings, Memory
+from langmem_plus._db.location import open_location
 from langmem_plus.testing import Clock, HashEmbeddings
 
 WITH_SERVERS = bool(os.environ.get("LANGMEM_PLUS_SERVERS"))
 NO_SKIPS = WITH_SERVERS or bool(os.environ.get("LANGMEM_PLUS_NO_SKIPS"))
 
-# Files, and the beginnings of tests' names. Most start processes or wait for something.
+# Files, and the beginnings of tests' names. Most start processes or a browser, or wait for something.
 SLOW = (
     "test_a_year.py",
     "test_a_notebook_runs",
+    "test_an_example_remembers",
+    "test_inspector_page.py",
     "test_faults.py",
     "test_the_key_is_not_changed_under_another_process",
     "test_download.py",
@@ -43,11 +46,13 @@ SLOW = (
 
 # Folders and files about what is the same on any database: wording, file formats, providers and other packages.
 ONE_DATABASE = {
+    "_mcp",
     "english",
     "formats",
     "providers",
     "window",
     "test_deep_agents.py",
+    "test_extraction.py",
     "test_files.py",
     "test_model_trouble.py",
     "test_origin.py",
@@ -70,10 +75,6 @@ def pytest_collection_modifyitems(config, items):
     if not (config.option.file_or_dir or config.option.markexpr or config.option.keyword):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
-
-
-def pytest_collection_finish():
-    gc.freeze()  # All that the tests import stays alive, and each full collection would scan it again.
 
 
 def needs_a_server(item):
@@ -144,14 +145,24 @@ def clock():
     return Clock()
 
 
+@pytest.fixture(scope="session")
+def empty_folder(tmp_path_factory):
+    """A memory that nothing has used. Copying it is several times quicker than running the migrations."""
+    folder = tmp_path_factory.mktemp("empty") / "memory"
+    open_location(folder).close()
+    return folder
+
+
 @pytest.fixture
-def make(location, database, clock, request):
+def make(location, database, clock, empty_folder, request):
     """Opens the test's memory, as often as asked. Chroma is off unless a test is about it."""
     opened = []
 
     def open_memory(**options):
         if options.get("chroma") == "embedded" and database == "postgres":
             options["chroma"] = request.getfixturevalue("chroma_url")
+        if database == "sqlite" and not location.exists() and "key" not in options:
+            shutil.copytree(empty_folder, location)
         defaults = {"embeddings": HashEmbeddings(), "chroma": None, "clock": clock, "strict": True}
         opened.append(Memory(location, **defaults | options))
         return opened[-1]
