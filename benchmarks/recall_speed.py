@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 import tracemalloc
+from functools import cache
 from statistics import mean, median
 
 import chromadb
@@ -16,22 +17,20 @@ from langgraph.store.memory import InMemoryStore
 from timing import race, seconds
 
 from langmem_plus import LocalEmbeddings, Memory, Policy
+from langmem_plus._core.text import sentences
 from langmem_plus.testing import ScriptedModel
 
 local = LocalEmbeddings()
 
 
 class Blended(Embeddings):
-    """Real vectors for 100,000 texts without 100,000 runs: a text of two messages gets the mean of theirs."""
+    """Real vectors for 100,000 texts without 100,000 runs: a text gets the sum of its sentences', which recur."""
 
-    def __init__(self, texts):
-        self.known = {text: local._vector(text) for text in texts}
+    def __init__(self):
+        self._of_sentence = cache(local._vector)
 
     def embed_documents(self, texts):
-        return [self._vector(text.split("\n")) for text in texts]
-
-    def _vector(self, parts):
-        return sum(map(self.known.get, parts)) if self.known.keys() >= set(parts) else local._vector(" ".join(parts))
+        return [sum(map(self._of_sentence, sentences(text))) for text in texts]
 
     def embed_query(self, text):
         return local._vector(text)
@@ -117,8 +116,8 @@ def many_users(embeddings, texts, queries):
         print("held for 100,000 records:", cached_megabytes(memory, range(1000), queries[0]))
 
 
-def large_scope(embeddings, texts, queries):
-    with Memory.temporary(embeddings=embeddings) as indexed:
+def through_chroma(embeddings, texts, queries):
+    with Memory.temporary(embeddings=embeddings, policy=Policy(exact_search_limit=0)) as indexed:
         record(indexed.scope("ada"), texts, 100)
         indexed.flush()
         exact = Memory(indexed.location, embeddings=embeddings, chroma=None, policy=Policy(cache_bytes=2**30))
@@ -127,15 +126,13 @@ def large_scope(embeddings, texts, queries):
             found = [{hit.record.id for hit in each.scope("ada").recall(query, k=10)} for each in (indexed, exact)]
             shared.append(len(found[0] & found[1]) / 10)
             times.append(seconds(indexed.scope("ada").recall, query))
-        print(
-            f"a scope of 100,000 through Chroma: {mean(shared):.3f} of the top 10 agree, {1000 * median(times):.0f} ms"
-        )
+        print(f"{len(texts):,} through Chroma: {mean(shared):.3f} of the top 10 agree, {1000 * median(times):.0f} ms")
         exact.close()
 
 
 def main():
     parser = sets.arguments(__doc__)
-    parser.add_argument("--part", choices=["one", "many", "large"])
+    parser.add_argument("--part", choices=["one", "chroma", "many", "large"])
     options = parser.parse_args()
     conversations = list(sets.locomo(options.data))
     queries = [question.text for each in conversations for question in each.questions]
@@ -144,14 +141,16 @@ def main():
     local.embed_query("warm")
     if options.part in (None, "one"):
         one_scope(texts[:10_000], queries)
-    if options.part != "one":
+    if options.part in (None, "chroma"):
+        through_chroma(local, texts[:10_000], queries)
+    if options.part in (None, "many", "large"):
         short = [text for text in said if len(text) < 240 and "\n" not in text]
         partners = itertools.product(range(1, len(short)), range(len(short)))
         pairs = [
             f"{short[n]}\n{short[(n + 7 * shift) % len(short)]}" for shift, n in itertools.islice(partners, 100_000)
         ]
-        embeddings = Blended(short)
-        for name, part in (("many", many_users), ("large", large_scope)):
+        embeddings = Blended()
+        for name, part in (("many", many_users), ("large", through_chroma)):
             if options.part in (None, name):
                 part(embeddings, pairs, queries)
 
