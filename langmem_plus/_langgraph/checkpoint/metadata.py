@@ -1,6 +1,7 @@
 """A checkpoint's metadata without secrets, and with what an erasure needs to tell whose thread it is.
 
-LangGraph copies every scalar of `configurable` in, API keys included, and nothing of the runtime context.
+LangGraph copies the strings and numbers of `configurable` in, API keys included, but no UUID and nothing of the runtime
+context.
 """
 
 import re
@@ -16,7 +17,7 @@ from .. import private
 from ..scope_keys import SCOPE_KEYS, in_context
 
 _LANGGRAPH_KEYS = ("source", "step", "parents", "run_id", private.DELTA_COUNTERS_KEY)
-_OF_CONTEXT = "langmem_plus_context"  # The values by which the run's context names a scope.
+_OF_CONTEXT = "langmem_plus_context"  # The values that name the run's scope, and that LangGraph leaves out.
 _OF_SUBAGENT = "langmem_plus_subagent"  # True if a graph that runs inside another has this thread as its own.
 _SECRET_WORD = re.compile(r"secret|password", re.IGNORECASE)
 _MIN_KEY_CHARS = 8  # Anything shorter under a name that ends in "key" is a label, like a project_key.
@@ -36,13 +37,21 @@ def safe_metadata(config: RunnableConfig, metadata: CheckpointMetadata) -> dict[
 
 def _ownership(config: RunnableConfig) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    context = private.runtime_of(config).context
-    named = _labels_in({key: in_context(context, key) for key in tuple(SCOPE_KEYS)}) if context else {}
+    named = _labels_left_out(config)
     if safe := {key: value for key, value in named.items() if not _is_secret(key, value, is_configurable=False)}:
         found[_OF_CONTEXT] = safe
     if private.is_nested(config):
         found[_OF_SUBAGENT] = True
     return found
+
+
+def _labels_left_out(config: RunnableConfig) -> dict[str, str]:
+    keys = tuple(SCOPE_KEYS)
+    configurable, context = config.get("configurable", {}), private.runtime_of(config).context
+    uuids = {key: str(configurable[key]) for key in keys if isinstance(configurable.get(key), UUID)}
+    if not context:
+        return uuids
+    return uuids | _labels_in({key: in_context(context, key) for key in keys})
 
 
 def run_labels(metadata: Mapping[str, Any]) -> dict[str, str]:

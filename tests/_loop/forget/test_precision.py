@@ -1,6 +1,7 @@
 """A deletion takes all that it should, no more, and says beforehand what that is."""
 
 from dataclasses import replace
+from uuid import UUID
 
 import pytest
 from helpers import assistant, calls, config, extracting, say, texts, user, values
@@ -63,6 +64,15 @@ def test_erase_takes_a_thread_that_a_guardrail_ended(memory, ada, given_in):
         else:
             agent.invoke({"messages": "Hi."}, config(name, name))
     assert ada.erase().removed["threads"] == 1
+    assert threads(memory) == {"bob"}
+
+
+def test_erase_takes_such_a_thread_of_a_user_whose_id_is_a_uuid(memory):
+    agent = agent_for(memory, "OK.", guardrail)
+    ids = {"ada": UUID(int=1), "bob": UUID(int=2)}
+    for thread, user_id in ids.items():
+        agent.invoke({"messages": "Hi."}, config(thread, user_id))
+    memory.scope(ids["ada"]).erase()
     assert threads(memory) == {"bob"}
 
 
