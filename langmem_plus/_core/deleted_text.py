@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from .blocks import RECALLED, escape, recalled_content, replace_recalled
-from .terms import STOP_WORDS, terms
+from .terms import STOP_WORDS, fold, terms
 from .text import digest, sentence_spans
 
 MARK = "[forgotten]"
@@ -18,6 +18,21 @@ _WORD = re.compile(r"\w+")
 _FEW_CLUES = 8
 _WORDS_AT_ONCE = 32  # One call clears that many, unless one of them tells.
 _CLUE_CHARS = 5  # Enough of a word to be rare, and short enough to leave its ending out.
+
+
+class _Value(NamedTuple):
+    """What a text must have to name a value."""
+
+    terms: set[str]
+    names: list[str]  # Letter for letter, but for case and a plural's "s": "Booking" is not in "booked".
+
+    @classmethod
+    def of(cls, value: str) -> "_Value":
+        capitalised = [word for word in _WORD.findall(value) if word.istitle() and word.casefold() not in STOP_WORDS]
+        return cls(set(terms(value)), [fold(word).removesuffix("s") for word in capitalised])
+
+    def is_in(self, text: str, text_terms: set[str]) -> bool:
+        return self.terms <= text_terms and all(name in fold(text) for name in self.names)
 
 
 @dataclass(kw_only=True)
@@ -45,7 +60,7 @@ class DeletedText:
         if not self._has_word_of_value(text):
             return False
         text_terms = set(terms(text))
-        return any(value <= text_terms for value in self._value_terms)
+        return any(value.is_in(text, text_terms) for value in self._values)
 
     def repeats(self, text: str) -> bool:
         """For what a model said once it had seen a fact. It need not give the whole of a long value to tell it."""
@@ -80,7 +95,7 @@ class DeletedText:
 
     def _learn_words(self, words: Iterable[str]) -> None:
         """Making terms is slow, and the same words recur from text to text, so each word is tried only once."""
-        if not self._value_terms:
+        if not self._values:
             return
         new_words = list(set(words) - self._words_seen)
         for start in range(0, len(new_words), _WORDS_AT_ONCE):
@@ -202,8 +217,8 @@ class DeletedText:
         return DeletedText(values=[value for value in self.values if value not in self.spared]) if self.spared else self
 
     @cached_property
-    def _value_terms(self) -> list[set[str]]:
-        return [found for value in self.values if (found := set(terms(value)))]
+    def _values(self) -> list[_Value]:
+        return [value for value in map(_Value.of, self.values) if value.terms]
 
     @cached_property
     def _common_word_values(self) -> re.Pattern[str] | None:
@@ -213,7 +228,7 @@ class DeletedText:
 
     @cached_property
     def _all_value_terms(self) -> set[str]:
-        return set().union(*self._value_terms)
+        return set().union(*(value.terms for value in self._values))
 
     @cached_property
     def _words_seen(self) -> set[str]:

@@ -48,7 +48,7 @@ def _stem(word: str) -> str:
     return str(_local.stemmer.stemWord(_IRREGULAR.get(word, word)))
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """The text without case or accents."""
     text = text.casefold()
     if text.isascii():
@@ -61,7 +61,7 @@ def terms(text: str) -> list[str]:
     """The text's terms in order. Stop words count only in a text that has nothing else."""
     found: list[str] = []
     stop_words: list[str] = []
-    for unspaced, word in _TOKEN.findall(_fold(text)):
+    for unspaced, word in _TOKEN.findall(fold(text)):
         if unspaced:  # Where its words end is unknown, so each character and each pair is a term.
             found.extend(unspaced)
             found.extend(first + second for first, second in pairwise(unspaced))

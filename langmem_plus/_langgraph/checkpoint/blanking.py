@@ -23,6 +23,7 @@ from .metadata import is_applications
 
 T = TypeVar("T")
 _STRUCTURED_RESPONSE = "structured_response"
+_CALL_FIELDS = ("name", "args", "id", "type")
 _WAS_CUT = "langmem_plus_cut"
 _EXCERPT = re.compile(r"(?:user|assistant|tool[^:]{0,80}): ")  # How a line of an extractive summary begins.
 
@@ -133,10 +134,17 @@ class Scrubber:
         if value in self._attachments:
             return {"type": "text", "text": MARK}
         if self._saw_it and "name" in value and "args" in value:  # A call, as it is put to a reviewer or edited.
-            arguments = self._call_arguments(value["args"])
-            value = value if arguments is value["args"] else value | {"args": arguments}
+            value = self._call(value)
         scrubbed = {key: self.value(item, derived=derived) for key, item in value.items()}
         return value if _unchanged(value.values(), scrubbed.values()) else scrubbed
+
+    def _call(self, call: dict[Any, Any]) -> dict[Any, Any]:
+        """If its arguments tell, so may what was made of them, such as the description that a reviewer is shown."""
+        arguments = self._call_arguments(call["args"])
+        if arguments is call["args"]:
+            return call
+        made = {key: self.value(item, derived=True) for key, item in call.items() if key not in _CALL_FIELDS}
+        return call | made | {"args": arguments}
 
     def _call_arguments(self, arguments: Any) -> Any:
         """Those of a call made after the model saw what is deleted. One that has it as a key goes whole."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from helpers import calls, config, files, say, texts
 from langchain.agents import create_agent
-from langchain.agents.middleware import SummarizationMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
@@ -63,6 +63,30 @@ def test_a_name_that_is_also_a_common_word_goes_only_as_a_name(memory, ada):
     chat(memory, ["OK.", "Good morning, Will. It will rain."], "My name is Will.", "Good morning.")
     ada.forget(ada.facts()[0].id)
     assert thread_texts(memory)[-1] == texts(ada.episodes())[-1] == "[forgotten] It will rain."
+
+
+@pytest.mark.parametrize(
+    ("said", "naming", "other"),
+    [
+        ("I work at Booking.", "Booking's office is near.", "Your flight is booked."),
+        ("I live in Reading.", "It is wet in READING.", "I read it twice."),
+        ("I work at Apple.", "Write to jobs@apple.example first.", "You can apply online."),
+        ("I am allergic to Peanuts.", "Skip the peanut sauce.", "Have the soup."),
+    ],
+)
+def test_a_name_is_not_found_in_a_word_that_only_has_its_stem(memory, ada, said, naming, other):
+    chat(memory, ["OK.", f"{naming} {other}"], said, "Any news?")
+    ada.forget(ada.facts()[0].id)
+    assert thread_texts(memory)[-1] == texts(ada.episodes())[-1] == f"[forgotten] {other}"
+
+
+def test_a_request_for_approval_loses_the_fact(memory, ada):
+    job = ada.remember("I work at Initech.", pinned=True)
+    middleware = [memory.middleware(), HumanInTheLoopMiddleware({"send": True})]
+    chat(memory, [calls("send", text="Late for Initech")], "Say so.", middleware=middleware)
+    assert "Args: {'text': 'Late for Initech'}" in history(memory).replace("\\'", "'")
+    ada.forget(job.id)
+    assert "Initech" not in history(memory)
 
 
 def test_a_later_call_goes_with_the_result_that_echoes_it(memory, ada):
