@@ -93,11 +93,14 @@ def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
 
 
 def _wanted(files: list[Member]) -> list[Member]:
-    if len(files) == 1:
+    zips = [file.name for file in files if file.name.lower().endswith(".zip")]
+    if len(files) == 1 and not zips:
         return files
     for pattern in _WANTED:
         if matching := [file for file in files if pattern.fullmatch(PurePosixPath(file.name).name)]:
             return matching
+    if zips:
+        raise InputError(f"this holds further zips, such as {zips[0]}. Unpack it, and pass the zip that has the data.")
     raise InputError(
         "this holds no conversations.json, and no other JSON or JSON Lines file. "
         "Unpack it, or save a workbook as CSV, and pass one file."

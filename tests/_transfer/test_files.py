@@ -224,3 +224,16 @@ def test_where_the_pieces_end_makes_no_difference(saved, monkeypatch, seed):
         assert list(json_values(text)) == list(enumerate(values, 2))
     with files.open_text(path) as text:
         assert list(files.lines(text)) == ["[\r\n", *lines, "]"]
+
+
+@pytest.mark.parametrize("beside", [[], ["report.html"]])
+def test_a_zip_within_a_zip_is_named(ada, tmp_path, beside):
+    inner, outer = tmp_path / "inner.zip", tmp_path / "outer.zip"
+    with zipfile.ZipFile(inner, "w") as archive:
+        archive.writestr("conversations.json", ONE)
+    with zipfile.ZipFile(outer, "w") as archive:
+        archive.write(inner, "activity/chats.zip")
+        for name in beside:
+            archive.writestr(name, "")
+    with pytest.raises(InputError, match=r"further zips, such as activity/chats\.zip"):
+        ada.import_chats(outer)
