@@ -7,6 +7,7 @@ from .._core.clock import AppClock
 from .._core.labels import Labels
 from .._core.policy import Policy
 from .._core.rows import Citation, Claim, RecordRow, record_id
+from .._core.text import clip
 from .._db import records, scopes
 from .._db.base import Database, Tx
 from .._db.scopes import ScopeRow
@@ -17,7 +18,16 @@ from .capture.write import Batch, Capture
 from .consolidate.direct import DirectWrites
 
 RECENT_MESSAGES = 200  # How far back in a thread the user's words are looked for.
-REFUSED_TEXT_CHARS = 300  # How much of a refused fact goes into the scope's events.
+_REFUSED_TEXT_CHARS = 300
+
+
+class _NotKept(Refusal):
+    """The fact rests on a message that memory may not keep."""
+
+
+def text_to_log(refused: str, refusal: Refusal) -> str:
+    """What goes into the scope's events of a refused fact."""
+    return "" if isinstance(refusal, _NotKept) else clip(refused, _REFUSED_TEXT_CHARS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +108,7 @@ class BackedFacts:
         else:
             rows = list(records.by_seqs(tx, scope.id, [backing.message.seq]).values())
         if not rows:
-            raise Refusal("its message has been forgotten")
+            raise _NotKept("its message has been forgotten, or was said incognito")
         return rows[0]
 
 

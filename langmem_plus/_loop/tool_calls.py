@@ -10,11 +10,10 @@ from .._core.labels import Labels
 from .._core.policy import Policy
 from .._core.redact import redact
 from .._core.rows import RecordRow
-from .._core.text import clip
 from .._db import logs, records, scopes, searches
 from .._db.base import Database
 from .._extraction.guards import Refusal
-from .backed_facts import REFUSED_TEXT_CHARS, BackedFacts, Conversation
+from .backed_facts import BackedFacts, Conversation, text_to_log
 from .consolidate.direct import DirectWrites
 from .consolidate.ledger import ENDED
 from .consolidate.queue import JobQueue
@@ -106,7 +105,7 @@ class ToolCalls:
         return labels
 
     def _log_refusal(self, labels: Labels, text: str, refusal: Refusal, thread_id: str | None) -> None:
-        asked = redact(clip(text, REFUSED_TEXT_CHARS), self.policy)
+        asked = redact(text_to_log(text, refusal), self.policy)
         with self.db.write() as tx:
             scope = scopes.find(tx, labels)
             if scope is None:  # A refusal is no reason to make a scope.

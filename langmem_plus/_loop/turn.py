@@ -92,6 +92,7 @@ class Turns:
     def begin(self, call: ModelCall) -> TurnState:
         """Bind the thread, capture what is new in it, and read what the model call needs."""
         if not call.conversation.labels:
+            self._pass_over(call.conversation)
             return self._uncaptured(call)
         try:
             state, written = self._begin(self.injector.with_head_start(call))
@@ -213,6 +214,7 @@ class Turns:
 
     def _capture(self, conversation: Conversation, *, answered: bool, seen: Seen | None = None) -> bool:
         if not conversation.labels:
+            self._pass_over(conversation)
             return True
         try:
             read_ahead = self.thread_capture.read_ahead(conversation)
@@ -243,6 +245,12 @@ class Turns:
         if answered and _link_answers(tx, conversation, thread, seen):
             return written or []
         return written
+
+    def _pass_over(self, conversation: Conversation) -> None:
+        try:
+            self.thread_capture.pass_over(conversation)
+        except LangMemError as error:
+            self.trouble.degrade(f"Thread {conversation.session!r} was not marked as incognito", error)
 
     def _note_uncaptured(self, conversation: Conversation, error: LangMemError) -> None:
         self.trouble.degrade(f"Thread {conversation.session!r} was not captured, and will be on its next turn", error)

@@ -126,6 +126,32 @@ def test_a_thread_that_goes_on_in_the_open_leaves_its_incognito_turns_out(memory
     assert "zanzibar" not in kept(memory)
 
 
+def test_turns_that_named_no_user_stay_out_when_the_thread_goes_on_under_a_name(memory, ada):
+    agent = agent_of(memory, ScriptedModel(["Zanzibar, then.", "Two.", "Three."]))
+    ask(agent, {"messages": [user(SECRET), user("Zanzibar is hot.")]}, "off", user_id=None)
+    ask(agent, "I love Zanzibar.", "off", user_id=None)
+    ask(agent, "I like tea.", "on")
+    assert texts(ada.episodes()) == ["I like tea.", "Three."]
+
+
+def test_a_copy_of_the_thread_still_leaves_them_out(memory, ada):
+    agent = agent_of(memory, ScriptedModel(["Zanzibar, then.", "Two."]))
+    ask(agent, SECRET, "read")
+    memory.checkpointer.copy_thread("t", "copy")
+    in_the_open = {"user_id": "ada", "mode": "on"}
+    agent.invoke({"messages": "I like tea."}, {"configurable": {"thread_id": "copy"}}, context=in_the_open)
+    assert texts(ada.episodes()) == ["I like tea.", "Two."]
+
+
+def test_a_later_call_to_remember_them_is_refused_and_logs_no_words(memory, ada):
+    model = ScriptedModel(["OK.", calls("remember", fact="User lives in Zanzibar."), "OK."])
+    agent = agent_of(memory, model, memory.tools())
+    ask(agent, SECRET, "read")
+    state = ask(agent, "Hello.", "on")
+    assert "incognito" in state["messages"][-2].text
+    assert "zanzibar" not in kept(memory)
+
+
 def test_a_restored_thread_still_leaves_them_out(memory, ada, fresh):
     ask(agent_of(memory, ScriptedModel()), SECRET, "read")
     with fresh() as other:

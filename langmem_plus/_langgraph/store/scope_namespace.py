@@ -20,14 +20,14 @@ from ..._core.policy import Policy
 from ..._core.records import Hit, Record
 from ..._core.redact import redact_value
 from ..._core.rows import Citation, Claim, RecordRow
-from ..._core.text import clip, text_of
+from ..._core.text import text_of
 from ..._db import items, logs, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.items import Stored
 from ..._db.scopes import ScopeRow
 from ..._extraction.guards import Refusal
 from ..._loop.audit import Audit
-from ..._loop.backed_facts import REFUSED_TEXT_CHARS, BackedFacts, Backing
+from ..._loop.backed_facts import BackedFacts, Backing, text_to_log
 from ..._loop.consolidate.direct import DirectWrites
 from ..._loop.consolidate.ledger import HELD
 from ..._loop.consolidate.queue import JobQueue
@@ -98,7 +98,7 @@ class ScopeNamespaces:
                 reason=str(refusal),
                 session=None,
                 record_id=None,
-                text=clip(put.text, REFUSED_TEXT_CHARS),
+                text=text_to_log(put.text, refusal),
             )
             items.put(tx, put.item._replace(record_id=previous_id))
         else:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from langchain_core.messages import AIMessage, BaseMessage
 
 from ..._core.clock import AppClock
+from ..._core.modes import Mode
 from ..._core.policy import Policy
 from ..._core.rows import RecordRow
 from ..._db import logs, records, scopes
@@ -117,9 +118,19 @@ class ThreadCapture:
         session = state.session or scopes.find_with_session(tx, conversation.labels, conversation.session)[1]
         new = [conversation.messages[index] for index in _possibly_new(conversation, state.captured)]
         read = filter(None, (read_leniently(message, self.policy) for message in new))
+        unrecorded = [message for message in read if not state.has(message)]
         if session:
-            unrecorded = [message for message in read if not state.has(message)]
             incognito.mark(tx, session, unrecorded, stable_ids=conversation.checkpointed)
+        if conversation.checkpointed:
+            incognito.bury(tx, unrecorded)
+
+    def pass_over(self, conversation: Conversation) -> None:
+        """For a run that has memory off and names nobody. Its thread may go on in the open, under a user's name."""
+        if conversation.mode is not Mode.OFF or not conversation.checkpointed:
+            return
+        up_to_question = conversation.messages[: (last_user_index(conversation.messages) or 0) + 1]
+        said = self._input(up_to_question)
+        self.db.write_together(lambda tx: incognito.bury(tx, said))
 
     def _write_messages(
         self, tx: Tx, conversation: Conversation, state: ThreadState, read_ahead: list[IncomingMessage] | None
@@ -151,7 +162,7 @@ class ThreadCapture:
         """Bury a refused run's input. LangGraph has saved it in the thread, where it must not pass for the owner's."""
         if conversation.nested or not conversation.checkpointed:
             return
-        strays = self._input_digests(conversation.messages)
+        strays = {message.id: message.digest for message in self._input(conversation.messages) if message.id}
         session = conversation.session
         with self.db.write() as tx:
             owner_id = scopes.thread_owner(tx, session)
@@ -166,14 +177,10 @@ class ThreadCapture:
             ]
             records.bury(tx, marks)
 
-    def _input_digests(self, messages: Sequence[BaseMessage]) -> dict[str, str]:
-        """The digests of the user's messages that end the thread, by their ids."""
-        digests = {}
-        for message in takewhile(is_user_message, reversed(messages)):
-            incoming = read_leniently(message, self.policy)
-            if incoming and incoming.id:
-                digests[incoming.id] = incoming.digest
-        return digests
+    def _input(self, messages: Sequence[BaseMessage]) -> list[IncomingMessage]:
+        """The user's messages that end the thread, the last first."""
+        read = (read_leniently(message, self.policy) for message in takewhile(is_user_message, reversed(messages)))
+        return list(filter(None, read))
 
     def _incoming(self, conversation: Conversation, state: ThreadState) -> list[IncomingMessage]:
         if not conversation.captures:

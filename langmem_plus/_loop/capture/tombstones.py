@@ -22,6 +22,12 @@ def by_text(labels: Labels, session: str, text_digest: str, *, expired: bool = F
     return digest("expired" if expired else "text", labels, session, text_digest)
 
 
+def of_incognito(message_id: str | None) -> str | None:
+    """For a message said incognito, in whichever scope or copy of its thread it turns up. A short id gets none."""
+    is_unique = message_id is not None and len(message_id) >= _UNIQUE_ID_CHARS
+    return digest("incognito", message_id) if is_unique else None
+
+
 def bury(tx: Tx, labels: Labels, rows: Iterable[RecordRow], *, expired: bool) -> None:
     records.bury(tx, (mark for row in rows for mark in _marks(labels, row, expired=expired)))
 

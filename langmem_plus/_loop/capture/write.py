@@ -80,7 +80,7 @@ class Capture:
         if tx.postgres:  # There an erasure can end while this waits for the lock.
             messages = unburied(tx, batch)
         session = scopes.open_session(tx, scope, batch.session, thread=batch.thread)
-        if session.was_incognito:
+        if incognito.adopt(tx, session, messages) or session.was_incognito:
             messages = incognito.unmarked(tx, session, messages)
         _pair_results_with_calls(tx, session, messages)
         messages = _without_repeats(tx, scope, batch, list(filter(_is_worth_storing, messages)))
