@@ -3,11 +3,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from helpers import assistant, calls, say, texts, user, values
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 
 from langmem_plus import InputError
+from langmem_plus._loop.recall.query import Query
 
 
 def test_an_episode_has_its_provenance(ada):
@@ -95,7 +96,9 @@ def test_any_text_is_kept_verbatim_and_is_a_valid_query(memory, text):
     scope = memory.scope(text, uuid.uuid4())
     say(scope, text, session=text)
     assert texts(scope.episodes(text)) == [text]
-    assert texts(scope.recall(text, kinds=["episode"])) == [text]
+    found = texts(scope.recall(text, kinds=["episode"]))
+    assume(not Query.read(text, datetime.now(UTC)).by_time)  # "Yesterday" asks for what was said then.
+    assert found == [text]
 
 
 def test_a_lone_surrogate_is_replaced(ada):
