@@ -36,6 +36,8 @@ def test_with_two_proposals_it_is_not_plain_what_was_agreed(apollo):
         "Let's use SQLite for the database, since we ship one file.",
         "Change of plan, let's switch from Postgres to SQLite.",
         "We decided to use SQLite instead of Postgres.",
+        "We decided to replace Postgres with SQLite.",
+        "We agreed to drop Postgres and go with SQLite.",
     ],
 )
 def test_a_decision_is_superseded(apollo, reversal):
@@ -57,6 +59,55 @@ def test_a_decision_is_superseded(apollo, reversal):
 def test_what_is_no_decision(apollo, text):
     say(apollo, text)
     assert apollo.facts() == []
+
+
+@pytest.mark.parametrize("said", ["We decided not to use Postgres.", "We decided to stop using Postgres."])
+def test_a_choice_that_is_given_up_ends(apollo, said):
+    agree(apollo)
+    say(apollo, said)
+    [decision] = apollo.facts(category="decision")
+    assert said.split("decided ")[1].removeprefix("to ") in decision.text
+
+
+@pytest.mark.parametrize("said", ["We decided to replace the cron job with Postgres.", "We decided to shard Postgres."])
+def test_a_decision_that_builds_on_another_leaves_it(apollo, said):
+    agree(apollo)
+    say(apollo, said)
+    assert len(apollo.facts(category="decision")) == 2
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("I've finished writing the parser.", {"test the parser", "fix the lexer"}),
+        ("The parser is done, but not tested.", {"write the parser", "test the parser", "fix the lexer"}),
+        ("I've finished reading the lexer.", {"write the parser", "test the parser", "fix the lexer"}),
+        ("The lexer is done, but I haven't touched the parser.", {"write the parser", "test the parser"}),
+    ],
+)
+def test_only_the_item_that_is_meant_is_done(apollo, said, left):
+    say(apollo, *(f"We still need to {item}." for item in ("write the parser", "test the parser", "fix the lexer")))
+    say(apollo, said, session="later")
+    assert set(values(apollo)) == left
+
+
+def test_all_open_work_is_given_while_it_fits(apollo):
+    items = [f"port module{number}" for number in range(14)]
+    say(apollo, *(f"We still need to {item}." for item in items))
+    given = apollo.context("What is still open?").text
+    assert [item for item in items if f"Still to do: {item}." not in given] == []
+
+
+def test_work_that_is_overdue_stays_open(make, clock):
+    said = "We must send the tax report by tomorrow."
+    fact = {"quote": said, "text": "The tax report must be sent.", "category": "open", "entity": "project"}
+    memory = make(model=extracting(fact | {"due": "2025-01-02"}))
+    apollo = memory.scope("ada", "apollo")
+    say(apollo, said)
+    memory.flush()
+    clock.advance(days=5)
+    assert "- [2025-01-01, from the user, about project] The tax report" in apollo.context("What is still open?").text
+    assert "overdue" in [event.action for event in apollo.events()]
 
 
 def live_through(memory, clock, scope, months, *, in_use):

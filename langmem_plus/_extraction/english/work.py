@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..._core.attributes import canonical
 from ..._core.entities import UNNAMED_PROJECT
 from ..._core.rows import Claim
-from ..._core.terms import mentions, terms
+from ..._core.terms import mentions
 from ..._core.text import sentences
 from . import orders
 from .rules import KnownFact
@@ -20,9 +20,11 @@ _OPENING = (
     r"^(?:(?:ok(?:ay)?|yes|yeah|good|great|agreed|right|fine|so|then|actually|sure|sounds good|change of plans?)\W+)*"
 )
 _CHOOSES = r"(?:use|go with|stick with|(?:switch|move|migrate)(?: (?:from )?[\w .+#-]{1,40}?)? to)"
+_GIVING_UP = r"(?:replace [\w .+#-]{1,40}? (?:with|by)|drop [\w .+#-]{1,40}? (?:for|and (?:use|go with)))"
 # "Let's" only proposes a next step, unless it chooses between things or gives a reason.
 _DECIDES = re.compile(
-    rf"{_OPENING}(?:we(?:['’]ve| have)? (?:decided|agreed) (?:to|on|that) (?:{_CHOOSES} )?"
+    rf"{_OPENING}(?:we(?:['’]ve| have)? (?:decided|agreed) (?:(?=not to )|(?:to|on|that) )"
+    rf"(?:(?:{_CHOOSES}|{_GIVING_UP}) )?"
     rf"|(?:let['’]s|we(?:['’]ll| will)) {_CHOOSES} (?=.* (?:for|as|because|since|instead|rather)\b)"
     r"|(?:let['’]s|we(?:['’]re| are)) (?:switch|mov|migrat)(?:e|ing)? (?:from )?[\w .+#-]{1,40}? to )(?P<what>.+)",
     _I,
@@ -42,7 +44,9 @@ _TOPIC = re.compile(
     _I,
 )
 _GIVES_UP = re.compile(
-    r"(?:instead of|rather than|from|(?:switch|mov|migrat)\w*) (?P<old>.+?)(?: to | for | because|[,.]|$)", _I
+    r"(?:instead of|rather than|from|(?:switch|mov|migrat)\w*|replace|drop|not to use|stop using) (?P<old>.+?)"
+    r"(?: to | for | with | by | and | because|[,.]|$)",
+    _I,
 )
 _POINTS_BACK = re.compile(r"(?:that|this|it|them|the \w+ one|option|your)\b", _I)
 _LEFT_TO_DO = re.compile(
@@ -53,6 +57,7 @@ _LEFT_TO_DO = re.compile(
 _DONE = re.compile(
     r"\b(?:is|are|['’]s|we(?:['’]ve| have)?|I(?:['’]ve| have)?) (?:now )?(?:done|finished|merged|fixed|shipped)\b", _I
 )
+_DONE_DOING = re.compile(r"\b(?:done|finished) (?:with )?(\w+ing)\b", _I)
 _WORTH_A_LOOK = re.compile(r"\b(?:let['’]s|we|agreed|with that|do that|left|done|finished|merged|fixed|shipped)\b", _I)
 
 
@@ -119,12 +124,20 @@ def _is_named_in(words: str, decision: KnownFact) -> bool:
 
 
 def _finished(sentence: str, known: Sequence[KnownFact]) -> Iterator[Claim]:
-    """An item is done if the sentence has all its words but the verb."""
-    for fact in known:
-        thing = (fact.value or "").partition(" ")[2]
-        if fact.category == "open" and terms(thing) and mentions(sentence, thing):
+    """An item is done if the clause has all its words. Its verb may be left out, unless that leaves a doubt."""
+    done = " ".join(clause for clauses in assertions(sentence) for clause in clauses if _DONE.search(clause))
+    items = [fact for fact in known if fact.category == "open" and mentions(done, _thing_of(fact))]
+    for fact in items:
+        has_twin = any(other.value != fact.value and _thing_of(other) == _thing_of(fact) for other in items)
+        needs_its_verb = has_twin or _DONE_DOING.search(done)
+        if not needs_its_verb or mentions(done, fact.value or ""):
             claim = _about_the_project(f"Done: {fact.value}.", sentence, "open", "open", fact.value or "")
             yield replace(claim, retracts=True, correction=True, replaces=fact.id)
+
+
+def _thing_of(item: KnownFact) -> str:
+    """An open item less its verb."""
+    return (item.value or "").partition(" ")[2]
 
 
 def _about_the_project(text: str, quote: str, category: str, attribute: str, value: str) -> Claim:

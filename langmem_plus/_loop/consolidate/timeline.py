@@ -72,6 +72,10 @@ def pause(versions: Versions, fact: RecordRow, retraction: Statement) -> RecordR
 
 def run_out(versions: Versions, fact: RecordRow) -> None:
     """End a fact whose time is up. A past plan is archived: it is still found, as something that was planned."""
+    if fact.ends_at is None and fact.category == "open":  # Work that is late is still to be done.
+        versions.log("overdue", "its date has passed, and it stays open", fact)
+        versions.update(fact, due=None)
+        return
     if fact.ends_at is None:
         versions.log("archived", "its date has passed", fact)
         versions.update(fact, state="archived", valid_to=max(fact.due or 0, fact.valid_from or 0))

@@ -23,7 +23,7 @@ _BYTES_A_FACT = 1000
 _OF_NAMED = 6
 _OF_LINKED = 4
 _SOURCES = 3
-_OPEN_ITEMS = 8
+_OPEN_ITEMS = 30  # About as many as the default budget holds.
 
 
 @dataclass(frozen=True, kw_only=True)
