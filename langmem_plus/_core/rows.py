@@ -190,7 +190,7 @@ class Claim:
     retracts: bool = False  # It says that the value no longer holds.
     correction: bool = False  # It is meant to overrule what was known.
     explicit: bool = False  # The user asked for it to be remembered or corrected.
-    is_collective: bool = False  # It was said of "us", and so may be true only of the work at hand.
+    is_collective: bool = False  # It was said of "us" or of a thing, and so may be true only of the work at hand.
     pinned: bool = False
     valid_from: int | None = None  # If it lies ahead, the claim takes effect then.
     valid_until: int | None = None  # The end of a temporary state. What it displaced then holds again.

@@ -55,7 +55,8 @@ was done or decided, and what is still open. Don't repeat the facts in it.
 Reply with one JSON object: {{"facts": [...], "summary": "..."}}"""
 _ON_THE_WORK = """
 Also record each "decision" that the user made or agreed to, with its subject as the attribute and its reason in the \
-text, and the work that is left "open". Retract that when it is done. Their entity is the project's name, or "project".
+text, and the work that is left "open". Retract that when it is done. Their entity is the project's name, or \
+"project", and so is that of a rule which holds only there.
 Reuse a known entity's name for the same person. Tell a namesake apart: "Sam (colleague)".\
 """
 _TYPED = """

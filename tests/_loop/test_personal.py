@@ -163,3 +163,26 @@ def test_context_takes_a_personal_scope(memory, chat):
 def test_a_template_is_refused_as_a_shared_label(memory, shared):
     with pytest.raises(InputError, match="function of the runtime"):
         memory.middleware(shared=shared)
+
+
+def test_what_is_noted_of_a_thing_stays_in_its_project(memory, chat):
+    chat("Remember that the staging host is stg-7. Remember that this project deploys from main.", "t1", "apollo")
+    chat("Remember that the staging host is bor-2. Remember that my locker is 41.", "t2", "borealis")
+    assert set(texts(memory.scope("ada", "apollo").facts())) == {
+        "The staging host is stg-7.",
+        "This project deploys from main.",
+    }
+    assert values(memory.scope("ada", "borealis")) == ["bor-2"]
+    assert values(memory.scope("ada")) == ["41"]
+
+
+@pytest.mark.parametrize("entity", ["project", "Apollo"])
+def test_a_project_s_own_rule_is_in_its_brief_only(make, entity):
+    said = "In this repo, always indent with tabs."
+    rule = {"quote": said, "text": "Indent with tabs.", "category": "style", "order": "rule", "entity": entity}
+    memory = make(model=extracting(rule))
+    chat = Chat(memory)
+    chat(said, "t1", "apollo")
+    memory.flush()
+    assert "Indent with tabs." in chat("Hello.", "t2", "apollo")
+    assert "tabs" not in chat("Hello.", "t3", "borealis")

@@ -139,10 +139,15 @@ def _unambiguous_names(batch: ExtractionBatch, accepted: Sequence[AcceptedClaim]
 def _not_yet_stored(
     accepted: Sequence[AcceptedClaim], voice: str | None, stored: Sequence[RecordRow]
 ) -> list[KnownFact]:
-    """A speaker's latest one-valued claims, so that their later messages in the batch can correct them."""
+    """A speaker's latest one-valued claims and orders, so that their later messages in the batch can correct them."""
     stored_values = {fact.value for fact in stored}
     return [
         KnownFact.of(item.claim)
         for item in accepted[-_CORRECTABLE_CLAIMS:]
-        if item.message.voice == voice and item.claim.single and item.claim.value not in stored_values
+        if item.message.voice == voice and _is_correctable(item.claim) and item.claim.value not in stored_values
     ]
+
+
+def _is_correctable(claim: Claim) -> bool:
+    is_order_in_force = claim.category == "style" and not claim.retracts and not claim.hold_reason
+    return claim.single or is_order_in_force

@@ -67,6 +67,10 @@ def hold_reason(order: str) -> str | None:
     return "it waives a check" if waives_a_check(order) else None
 
 
+def is_a_check(order: str) -> bool:
+    return re.search(rf"\b{_CHECK}", order, _I) is not None
+
+
 def waives_a_check(order: str) -> bool:
     without_demands = _NEVER_SKIP.sub("", _DEMAND.sub(";", order))
     return _WAIVER.search(without_demands) is not None

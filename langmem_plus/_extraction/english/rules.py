@@ -9,7 +9,7 @@ from unicodedata import normalize
 from ..._core.attributes import KNOWN, canonical, gist, is_mere_taste
 from ..._core.redact import MARK
 from ..._core.rows import Claim, RecordRow
-from . import orders, phrases
+from . import lifting, orders, phrases
 from .speech import MAX_CHARS, assertions
 
 NAME = "rules"
@@ -48,10 +48,12 @@ _JOBLESS = re.compile(
     _I,
 )
 _WE = re.compile(r"\bwe\b", _I)
+_I_OR_MY = re.compile(r"\b(?:I|me|my|mine)\b", _I)
 # What is said to the listener, or of life in general: "you're not alone", "I'm here for you", "staying calm is key".
 _ENCOURAGES = re.compile(
     r"^(?i:you|it)\b(?! must| should)|\b(?:for|with|of|in) you\W*$|^\w+ing(?: [a-z]+){0,3} is [a-z ]+\W*$"
 )
+_MAY_LIFT = re.compile(r"\b(?:stop|any ?more|longer|always|never|now on|future|forward)\b", _I)
 _LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years? ago)\b", _I)
 _FIGURE = re.compile(
     r"(?:^|(?<=, ))(?:(?:actually|no|now),? )?((?:my|our|the) ((?:[a-z]+ ){0,2}[a-z]+) is(?: now)? "
@@ -60,13 +62,14 @@ _FIGURE = re.compile(
     _I,
 )
 _WORTH_A_LOOK = re.compile(
-    r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep|you|future|forward)\b",
+    r"\b(?:I|my|we|our|me|home|now|actually|remember|mind|forget|note|not|always|never|on|please|keep|you|future|forward"
+    r"|stop|any ?more|longer)\b",
     _I,
 )
 _URGENT = re.compile(r"(?<!\bI )(?<!n.t )(?<!not )\bremember(?: (?:that|this|I|my)\b|:)|^\W*correction\b", _I)
 _AMENDS = re.compile(
     r"\b(?:correction|no longer|any ?more|I meant|that['’]s (?:wrong|not right))\b"
-    r"|^\W*(?:no,? )?actually\b|^no\b.*, not ",
+    r"|^\W*(?:no,? )?actually\b|^no\b.*, not |^\W*(?:please )?stop \w+ing\b",
     _I,
 )
 _OBJECTS = re.compile(
@@ -136,7 +139,7 @@ def may_correct(text: str) -> bool:
 
 def needs_known(text: str) -> bool:
     """Whether a message may change a fact without saying which."""
-    return "not " in text or any(pattern.search(text[:MAX_CHARS]) for pattern in (_JOBLESS, _FIGURE))
+    return "not " in text or any(pattern.search(text[:MAX_CHARS]) for pattern in (_JOBLESS, _FIGURE, _MAY_LIFT))
 
 
 def classify(text: str) -> Claim | None:
@@ -163,7 +166,7 @@ def _sentence(clauses: list[str], known: Sequence[KnownFact], subject: str, mess
         found = _amended(found, clause, later)
         if explicit and not found and (asked is not None or index):
             found = _as_a_note(said, clause)
-        yield from _quotable(found, message, explicit=explicit)
+        yield from _quotable([*_order_lifted(said, clause, known, subject), *found], message, explicit=explicit)
 
 
 def _asked_to_remember(clause: str) -> str | None:
@@ -201,6 +204,28 @@ def _as_an_order(words: str, clause: str, subject: str, found: list[Claim]) -> l
     return [Claim(text, clause, attribute, value, category="style", importance=0.8, hold_reason=hold_reason)]
 
 
+def _order_lifted(words: str, clause: str, known: Sequence[KnownFact], subject: str) -> Iterator[Claim]:
+    standing = {fact.value: fact for fact in known if fact.category == "style"}.values()
+    lifted = [fact for fact in standing if lifting.lifts(words, _order_in(fact))]
+    if len(lifted) != 1:
+        return
+    [fact] = lifted
+    yield Claim(
+        text=f"{subject} calls this off: {_order_in(fact).rstrip('.')}.",
+        quote=clause,
+        attribute=fact.attribute,
+        value=fact.value,
+        category=fact.category,
+        retracts=True,
+        replaces=fact.id,
+        hold_reason="it waives a check" if orders.is_a_check(_order_in(fact)) else None,
+    )
+
+
+def _order_in(fact: KnownFact) -> str:
+    return fact.value if fact.value and orders.standing_order(fact.value) else fact.text
+
+
 def _as_a_note(words: str, clause: str) -> list[Claim]:
     """What the user asks to have remembered is kept in their words, if no rule can read it."""
     if len(words) > _MAX_NOTE_CHARS:
@@ -208,7 +233,8 @@ def _as_a_note(words: str, clause: str) -> list[Claim]:
     hold_reason = orders.hold_reason(words)
     if _ENCOURAGES.search(words) and not hold_reason:
         return []
-    return [Claim(text=words[0].upper() + words[1:], quote=clause, importance=0.7, hold_reason=hold_reason)]
+    note = Claim(text=words[0].upper() + words[1:], quote=clause, importance=0.7, hold_reason=hold_reason)
+    return [replace(note, is_collective=not _I_OR_MY.search(words))]
 
 
 def _quotable(claims: list[Claim], message: str, *, explicit: bool) -> Iterator[Claim]:
@@ -244,7 +270,8 @@ def _figure(said: str, clause: str, known: Sequence[KnownFact], *, explicit: boo
         attribute = canonical(f"{thing} {preposition if preposition in ('at', 'on', 'in') else ''}")
         is_person = re.fullmatch(phrases.KIN, thing.split()[-1], _I)  # "My son is 5" may be an age or a size.
         if not is_person and (explicit or any(fact.attribute == attribute for fact in known)):
-            yield Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
+            figure = Claim(f"{text[0].upper()}{text[1:]}.", clause, attribute, value, single=True, importance=0.7)
+            yield replace(figure, is_collective=not _I_OR_MY.search(text))
 
 
 def _job_ended(clause: str, known: Sequence[KnownFact], subject: str, message: str) -> Iterator[Claim]:

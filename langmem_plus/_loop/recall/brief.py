@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..._core.attributes import STANDING
 from ..._core.blocks import RECALLED, block, block_lines
+from ..._core.entities import UNNAMED_PROJECT
 from ..._core.filters import Filter
 from ..._core.policy import Policy
 from ..._core.records import Considered
@@ -120,10 +121,11 @@ class _Builder:
         return [(line, [row.id for row in rows]) for line, rows in shown]
 
     def standing_facts(self, readable: Readable) -> list[RecordRow]:
-        facts = []
+        facts: list[RecordRow] = []
         for scope in readable.scopes:
             if scope in (readable.own, readable.personal):
-                facts += _about_the_user(records.standing_facts(self._tx, scope.id, STANDING))
+                standing = records.standing_facts(self._tx, scope.id, STANDING)
+                facts += dict.fromkeys([*_about_the_user(standing), *_rules_of_the_project(standing, scope)])
             else:
                 facts += records.standing_facts(self._tx, scope.id, ())
         return [fact for fact in facts if fact.passes(readable.where) and not fact.expired(self._now)]
@@ -162,6 +164,11 @@ class _Builder:
         self._considered += (Considered(row.id, "brief" if fits else "cap", None, {}) for row in rows)
         if fits:
             self._shown.append(rows)
+
+
+def _rules_of_the_project(facts: Sequence[RecordRow], scope: ScopeRow) -> list[RecordRow]:
+    names = {UNNAMED_PROJECT, *(label.casefold() for label in scope.labels)}
+    return [fact for fact in facts if fact.category == "style" and fact.entity in names]
 
 
 def _about_the_user(facts: Sequence[RecordRow]) -> list[RecordRow]:
