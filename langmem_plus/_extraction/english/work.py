@@ -124,15 +124,21 @@ def _is_named_in(words: str, decision: KnownFact) -> bool:
 
 
 def _finished(sentence: str, known: Sequence[KnownFact]) -> Iterator[Claim]:
-    """An item is done if the clause has all its words. Its verb may be left out, unless that leaves a doubt."""
     done = " ".join(clause for clauses in assertions(sentence) for clause in clauses if _DONE.search(clause))
-    items = [fact for fact in known if fact.category == "open" and mentions(done, _thing_of(fact))]
+    items = [fact for fact in known if fact.category == "open"]
     for fact in items:
-        has_twin = any(other.value != fact.value and _thing_of(other) == _thing_of(fact) for other in items)
-        needs_its_verb = has_twin or _DONE_DOING.search(done)
-        if not needs_its_verb or mentions(done, fact.value or ""):
+        if _is_named_as_done(fact, done, items):
             claim = _about_the_project(f"Done: {fact.value}.", sentence, "open", "open", fact.value or "")
             yield replace(claim, retracts=True, correction=True, replaces=fact.id)
+
+
+def _is_named_as_done(item: KnownFact, done: str, items: Sequence[KnownFact]) -> bool:
+    """By all its words. Its verb may be left out, unless another verb is given or another item differs only in that."""
+    thing = _thing_of(item)
+    has_twin = any(other.value != item.value and _thing_of(other) == thing for other in items)
+    if has_twin or _DONE_DOING.search(done):
+        return mentions(done, item.value or "")
+    return mentions(done, thing)
 
 
 def _thing_of(item: KnownFact) -> str:
