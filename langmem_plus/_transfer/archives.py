@@ -103,5 +103,5 @@ def _wanted(files: list[Member]) -> list[Member]:
         raise InputError(f"this holds further zips, such as {zips[0]}. Unpack it, and pass the zip that has the data.")
     raise InputError(
         "this holds no conversations.json, and no other JSON or JSON Lines file. "
-        "Unpack it, or save a workbook as CSV, and pass one file."
+        "Unpack it, or save a workbook as CSV, and pass each CSV or Markdown file by itself."
     )

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from ..._core.attributes import is_negated
 from ..._core.errors import InputError
 from ..files import Text
 from .common import FactRow, Skipped
@@ -16,7 +17,9 @@ from .common import FactRow, Skipped
 _MAX_CHARS = 2_000_000  # Unlike the other formats, it is parsed whole.
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:.*?\n---[ \t]*(?=\r?\n|\Z)", re.DOTALL)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_BOLD_LABEL = re.compile(r"(\*\*|__)[^*_]+\1")
 _NOT_A_NOTE = "front matter or comment"
+_EMPTY_HEADING = "heading with nothing under it"
 _LISTS = ("bullet_list", "ordered_list")
 _CODE = ("fence", "code_block")
 _INTRODUCED = (*_LISTS, *_CODE, "table", "blockquote")
@@ -24,8 +27,10 @@ _INTRODUCED = (*_LISTS, *_CODE, "table", "blockquote")
 
 def rows(text: Text, skipped: Skipped) -> Iterator[FactRow]:
     source = _without_front_matter(_whole(text), skipped)
-    blocks = Node(MarkdownIt("commonmark").enable("table").parse(source)).children
-    for headings, section in _sections(blocks):
+    tree = Node(MarkdownIt("commonmark").enable("table").parse(source))
+    skipped[_NOT_A_NOTE] += sum(map(_is_inline_comment, tree.walk()))
+    skipped[_EMPTY_HEADING] += _count_empty_headings(tree.children)
+    for headings, section in _sections(tree.children):
         yield from _notes(section, headings, skipped)
 
 
@@ -48,8 +53,7 @@ def _without_front_matter(source: str, skipped: Skipped) -> str:
 
 def _sections(blocks: Sequence[Node]) -> Iterator[tuple[list[str], list[Node]]]:
     """Each run of blocks, with the headings above it. The file's title says nothing of one note, and is left out."""
-    top_headings = [block for block in blocks if block.tag == "h1"]
-    title = top_headings[0] if len(top_headings) == 1 else None
+    title = _title(blocks)
     headings: dict[str, str] = {}  # By tag. "h1" sorts before "h2".
     section: list[Node] = []
     for block in blocks:
@@ -62,6 +66,23 @@ def _sections(blocks: Sequence[Node]) -> Iterator[tuple[list[str], list[Node]]]:
         if block is not title:
             headings[block.tag] = _words(block)
     yield list(headings.values()), section
+
+
+def _title(blocks: Sequence[Node]) -> Node | None:
+    """The only top heading, if it opens the file and forbids nothing."""
+    top_headings = [block for block in blocks if block.tag == "h1"]
+    first = next((block for block in blocks if block.type != "html_block"), None)
+    if first is None or top_headings != [first] or is_negated(_words(first)):
+        return None
+    return first
+
+
+def _count_empty_headings(blocks: Sequence[Node]) -> int:
+    count = 0
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        is_over = following is None or (following.type == "heading" and following.tag <= block.tag)
+        count += block.type == "heading" and is_over
+    return count
 
 
 def _notes(blocks: Sequence[Node], above: list[str], skipped: Skipped) -> Iterator[FactRow]:
@@ -78,7 +99,8 @@ def _introduces(block: Node, following: Node | None) -> bool:
     if block.type != "paragraph" or following is None or following.type not in _INTRODUCED:
         return False
     is_item_s_own_text = block.parent is not None and block.parent.type == "list_item"
-    return is_item_s_own_text or _words(block).rstrip("*_").endswith(":")
+    words = _words(block)
+    return is_item_s_own_text or words.rstrip("*_").endswith(":") or _BOLD_LABEL.fullmatch(words) is not None
 
 
 def _notes_of(block: Node, above: list[str], skipped: Skipped) -> Iterator[FactRow]:
@@ -113,4 +135,10 @@ def _note(block: Node, above: list[str], text: str) -> Iterator[FactRow]:
 def _words(block: Node) -> str:
     """A paragraph, heading or cell as it is written, on one line."""
     written = "".join(inline.content for inline in block.children)
+    for comment in filter(_is_inline_comment, block.walk()):
+        written = written.replace(comment.content, "")
     return " ".join(line.strip() for line in written.split("\n"))
+
+
+def _is_inline_comment(node: Node) -> bool:
+    return node.type == "html_inline" and node.content.startswith("<!--")

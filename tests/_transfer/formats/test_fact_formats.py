@@ -135,3 +135,27 @@ def test_notes_under_one_heading_do_not_replace_each_other(ada, tmp_path):
     notes = "# Memory\n## Preferences\n- Tabs\n- Dark mode\n## Dana\n- Lives in Rome\n## Tom\n- Lives in Oslo\n"
     (tmp_path / "MEMORY.md").write_text(notes)
     assert ada.import_facts(tmp_path / "MEMORY.md").added == len(ada.facts()) == 4
+
+
+@pytest.mark.parametrize(
+    ("notes", "facts", "skipped"),
+    [
+        ("## Always\n- lint\n\n# Avoid\n- eval\n", {"Always: lint", "Avoid: eval"}, {}),
+        ("# Never\n- push to main\n", {"Never: push to main"}, {}),
+        ("# Rules\n**Never**\n- push to main\n", {"**Never**: push to main"}, {}),
+        (
+            "# Notes\n## Later\n## Deploys\n- on Fridays\n",
+            {"Deploys: on Fridays"},
+            {"heading with nothing under it": 1},
+        ),
+        (
+            "- Run make <!-- or not -->\n- Keep `<!-- x -->`\n",
+            {"Run make", "Keep `<!-- x -->`"},
+            {"front matter or comment": 1},
+        ),
+    ],
+)
+def test_a_note_keeps_its_label_and_what_is_left_out_is_counted(ada, tmp_path, notes, facts, skipped):
+    (tmp_path / "AGENTS.md").write_text(notes)
+    assert ada.import_facts(tmp_path / "AGENTS.md").skipped == skipped
+    assert set(texts(ada.facts())) == facts
