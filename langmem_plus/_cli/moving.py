@@ -41,6 +41,8 @@ def export(
 ) -> None:
     """Write a scope as JSON Lines."""
     target = file or output
+    if target == Path("-"):
+        target = None
     if file and output and file != output:
         say(f"--output is ignored, since {file} is given.", "yellow", stderr=True)
     if target and (target.is_dir() or not target.parent.is_dir()):
@@ -50,13 +52,22 @@ def export(
         values = opened.operator.export_lines(opened.scope, format)
         # A pipe's encoding is unknown, so it is given ASCII.
         lines = (jsonlib.dumps(value, ensure_ascii=target is None) + "\n" for value in values)
-        if target is None or target == Path("-"):
+        if target is None:
             sys.stdout.writelines(lines)
             return
+        _check_outside(target, Path(opened.operator.memory.location))
         if target.exists():
             confirm(f"Replace {target}?", yes)
         count = _write_whole(target, lines)
     say(f"Wrote {count} line(s) to {target}.", stderr=True)
+
+
+def _check_outside(target: Path, folder: Path) -> None:
+    if not target.resolve().is_relative_to(folder.resolve()):
+        return
+    if ".sqlite3" in target.resolve().name:
+        raise InputError(f"{target} is one of the memory's own files. Name a file outside {folder}.")
+    say(f"{target} is inside the memory's folder, but erasure will not reach it.", "yellow", stderr=True)
 
 
 def _write_whole(target: Path, lines: Iterable[str]) -> int:

@@ -128,6 +128,18 @@ def test_export_and_import(run, ada, tmp_path):
     assert not (tmp_path / "never").exists()
 
 
+def test_an_export_to_standard_output_has_no_raw_control_characters(run, ada):
+    ada.remember("Her motto is \x9b31m \u202eolleh.")
+    assert run("export", "-", *ADA).isascii()
+
+
+@pytest.mark.folder
+def test_an_export_does_not_replace_the_database(run, ada, location):
+    ada.remember("Hello.")
+    assert "own files" in run("export", location / "memory.sqlite3", "--yes", *ADA, code=2)
+    assert "Hello." in run("facts", *ADA)
+
+
 @pytest.mark.folder
 def test_a_backup_opens_as_a_memory(run, ada, location, tmp_path):
     ada.remember("Hello.")
