@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from .._core import checks
 from .._core.blocks import strip_blocks
 from .._core.clock import AppClock
+from .._core.errors import InputError
 from .._core.labels import Labels
 from .._core.policy import Policy
 from .._core.redact import redact
@@ -46,6 +47,8 @@ class OutsideCalls:
     def save_note(self, labels: Labels, text: str) -> RecordRow:
         """Keep the text as an episode of the assistant's. Saving it again gives the note that is there."""
         text = self._storable(text)
+        if reason := self._reason_to_hold(text):
+            raise InputError(f"Not saved: this is an order, and {reason}. A note can't wait for a person's approval.")
         # A session to itself, or search would take the note before it for its context.
         session_name = f"note-{digest(labels, text)[:_SESSION_CHARS]}"
         with self.db.write() as tx:
@@ -78,9 +81,7 @@ class OutsideCalls:
         """Write a fact on the operator's authority. An order that would wait if the user gave it waits here too."""
         text = self._storable(text)
         claim = self.direct_writes.describe(text)
-        orders = [read for read in self.extractor.first_look(text).claims if read.hold_reason]
-        if orders:
-            claim.hold_reason = orders[0].hold_reason
+        claim.hold_reason = self._reason_to_hold(text) or claim.hold_reason
         citation = Citation.direct(text, self.clock.time_of_write(labels), "MCP client")
         return self.direct_writes.remember(labels, claim, citation)
 
@@ -89,6 +90,9 @@ class OutsideCalls:
             scope = scopes.find(tx, labels)
             found = records.by_ids(tx, scope.id, [note_id]) if scope else []
         return any(row.is_note for row in found)
+
+    def _reason_to_hold(self, text: str) -> str | None:
+        return next((read.hold_reason for read in self.extractor.first_look(text).claims if read.hold_reason), None)
 
     def _storable(self, text: str) -> str:
         """The text less secrets, and less any recalled block that the assistant has copied into it."""
