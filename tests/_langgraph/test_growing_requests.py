@@ -146,6 +146,19 @@ def test_each_fork_carries_only_what_it_was_shown(memory, facts, model, face):
 
 
 @both
+def test_a_fact_that_a_fork_brings_back_is_not_said_to_have_ended(memory, ada, model, face):
+    ada.record("I live in Lisbon.", session="earlier")
+    agent = face(memory, model, memory.checkpointer)
+    ask(agent, "Hello.")
+    fork = agent.get_state(config("t")).config["configurable"] | {"user_id": "ada"}
+    ask(agent, "Actually, I moved to Porto.")
+    memory.flush()
+    ask(agent, "Where do I live?", at={"configurable": fork})
+    assert "lives in Lisbon" in model.last_prompt
+    assert "no longer holds" not in model.last_prompt
+
+
+@both
 def test_forgotten_text_is_not_put_back_and_the_prefix_changes_once(memory, ada, facts, model, face):
     agent = face(memory, model, InMemorySaver())
     ask(agent, "violin")

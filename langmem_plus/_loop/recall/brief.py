@@ -84,13 +84,19 @@ def news(
     """For a model that has been `given` some records: which of them no longer hold, and the rest of the brief."""
     builder = _Builder(tx, policy, local_now(tx, readable.users, now), tokens)
     builder.add_all(readable, session)
-    lines = [f"- [recalled earlier, no longer holds] {clip(fact.text, _OUTDATED_CHARS)}" for fact in outdated]
+    ended = [fact for fact in outdated if not _holds_again(tx, fact)]
+    lines = [f"- [recalled earlier, no longer holds] {clip(fact.text, _OUTDATED_CHARS)}" for fact in ended]
     current: list[str] = []
     for line, ids in builder.lines():
         if not all(record_id in given for record_id in ids):
             lines.append(line)
             current += ids
-    return News(block(RECALLED, lines), Given(current=current, ended=[fact.id for fact in outdated]))
+    return News(block(RECALLED, lines), Given(current=current, ended=[fact.id for fact in ended]))
+
+
+def _holds_again(tx: Tx, ended: RecordRow) -> bool:
+    """A fact that comes back, as after a fork or a temporary state, is a new version with the same words."""
+    return any(version.state == "live" and version.text == ended.text for version in records.versions(tx, ended))
 
 
 class _Builder:
