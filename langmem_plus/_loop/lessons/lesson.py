@@ -76,6 +76,11 @@ def save(tx: Tx, scope: ScopeRow, row: RecordRow, lesson: Lesson, policy: Policy
     return records.update(tx, scope, row, data=lesson.data, confidence=lesson.confidence, state=state)
 
 
+def if_read(part: str | None, row: RecordRow) -> str:
+    """A part of a lesson, if it is in the text that the approver has read. Only then may it leave the scope."""
+    return part if part and part in row.text else ""
+
+
 def weight(row: RecordRow) -> float:
     """What a lesson's relevance is multiplied by: 1 until it has failed more often than not, and 0 once it has sunk."""
     return min(1.0, 2 * (row.confidence or 0)) if row.state == "live" else 0.0

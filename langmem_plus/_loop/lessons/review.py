@@ -9,6 +9,7 @@ from ..._core.labels import Labels
 from ..._core.policy import Policy
 from ..._core.redact import redact
 from ..._core.rows import Citation, RecordRow, record_id
+from ..._core.text import digest
 from ..._db import logs, records, scopes
 from ..._db.base import Database, Tx
 from ..._db.scopes import ScopeRow
@@ -16,7 +17,7 @@ from ..consolidate.queue import JobQueue
 from ..indexing import rewrite, store
 from ..wakeup import Wakeup
 from . import skills
-from .lesson import APPROVED, Lesson, save
+from .lesson import APPROVED, Lesson, if_read, save
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,16 +65,16 @@ class LessonReview:
         if list(shared.labels) not in lesson.shared_into:
             save(tx, scope, row, replace(lesson, shared_into=[*lesson.shared_into, list(shared.labels)]), self.policy)
         now = self.clock.time_of_write(shared.labels)
+        cue = if_read(row.matters, row) or None
+        if known := _copy_in(tx, shared, lesson, now):
+            if list(shared.labels) in lesson.shared_into:  # Approving it again is no evidence, but may reword it.
+                return rewrite(tx, shared, known, row.text, matters=cue)
+            earlier = Lesson.of(known)
+            return save(tx, shared, known, replace(earlier, seen=earlier.seen + 1), self.policy)
         # The copy has the error, by which it is found again, and otherwise only what the approver has read.
-        command = lesson.command if lesson.command in row.text else ""
-        remedy = lesson.remedy if lesson.remedy in row.text else ""
-        copy = Lesson(tool=lesson.tool, error=lesson.error, command=command, remedy=remedy)
-        for known in records.lessons(tx, shared.id):
-            if known.state in APPROVED and not known.expired(now) and copy.repeats(Lesson.of(known)):
-                earlier = Lesson.of(known)
-                if list(shared.labels) in lesson.shared_into:  # Approving it again is no evidence, but may reword it.
-                    return rewrite(tx, shared, known, row.text, matters=_read_cue(row))
-                return save(tx, shared, known, replace(earlier, seen=earlier.seen + 1), self.policy)
+        # A remedy that was not read is kept as a hash, which still tells it from another for the same error.
+        remedy = lesson.remedy if lesson.remedy in row.text else digest(lesson.remedy)
+        copy = Lesson(tool=lesson.tool, error=lesson.error, command=if_read(lesson.command, row), remedy=remedy)
         draft = RecordRow(
             id=record_id(),
             scope=shared.id,
@@ -84,7 +85,7 @@ class LessonReview:
             data=copy.data,
             confidence=copy.confidence,
             confirmed_at=now,
-            matters=_read_cue(row),
+            matters=cue,
         )
         stored = store(tx, shared, draft)
         records.add_citations(tx, [Citation.direct(row.text, now, "approve")._replace(record=stored.seq)])
@@ -96,6 +97,11 @@ class LessonReview:
         logs.add_event(tx, scope.id, at=now, action="approved", reason="by the application", record_id=row.id)
 
 
-def _read_cue(row: RecordRow) -> str | None:
-    """The line on when the lesson matters, if it is part of the text."""
-    return row.matters if row.matters and row.matters in row.text else None
+def _copy_in(tx: Tx, shared: ScopeRow, lesson: Lesson, now: int) -> RecordRow | None:
+    """The shared scope's approved lesson with the same error and remedy, if it has one."""
+    hashed = replace(lesson, remedy=digest(lesson.remedy))
+    approved = [row for row in records.lessons(tx, shared.id) if row.state in APPROVED and not row.expired(now)]
+    for row in approved:
+        if lesson.repeats(Lesson.of(row)) or hashed.repeats(Lesson.of(row)):
+            return row
+    return None

@@ -12,7 +12,7 @@ from ..._core.errors import InputError
 from ..._core.rows import RecordRow
 from ..._core.terms import terms
 from ..._core.text import digest
-from .lesson import Lesson
+from .lesson import Lesson, if_read
 
 FILE_NAME = "SKILL.md"
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
@@ -91,10 +91,10 @@ def write(folder: Path, rows: Sequence[RecordRow]) -> list[Path]:
 
 def _content(name: str, row: RecordRow, lesson: Lesson) -> str:
     occasions = []
-    if row.matters:
-        occasions.append(f"for requests like {json.dumps(row.matters, ensure_ascii=False)}")
+    if cue := if_read(row.matters, row):
+        occasions.append(f"for requests like {json.dumps(cue, ensure_ascii=False)}")
     occasions.append(f"when {lesson.tool} fails" if lesson.error else f"with {lesson.tool}")
-    metadata = {"tool": lesson.tool, "error": lesson.error, "command": lesson.command}
+    metadata = {"tool": lesson.tool, "error": lesson.error, "command": if_read(lesson.command, row)}
     header = {
         "name": name,
         "description": f"Use {', or '.join(occasions)}.",
