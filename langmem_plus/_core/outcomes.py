@@ -19,8 +19,9 @@ _EDGE_LINES = 4
 _FLAGS = re.IGNORECASE | re.VERBOSE
 
 _EXIT_CODE = re.compile(
-    r"""\b(?:exit(?:ed)?(?:[ ]with)?[ _]?(?:code|status)|return[ _]?code)
-        \W{0,3}(-?\d{1,10})(?:\W*$|[\]):,<]|\.\s)""",
+    r"""(?<!\(["'])  # Not in a program's source: print("exit code 1")
+        \b(?:exit(?:ed)?(?:[ ]with)?[ _]?(?:code|status)|exited[ ]with|return[ _]?code)
+        \W{0,3}(-?\d{1,10})(?:\W*$|[\]):,<]|\.\s|[ ]\(.*\)$)""",
     _FLAGS,
 )
 _BARE_EXIT = re.compile(r"exit (\d{1,3})\b", re.IGNORECASE)  # It is no report at the end of a script.

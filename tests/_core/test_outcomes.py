@@ -96,6 +96,8 @@ FAILURES = [
     '{"exit_code": 1}',
     '{"status": 404}',
     "x\n[Command failed with exit code 1]",
+    "Exit code: 137 (OOM killed)",
+    "Command exited with 1",
     '{"error": {"message": "no"}}',
     "Traceback (most recent call last):\n  File",
 ]
@@ -136,6 +138,8 @@ OTHERS = [
     "Status: 404 items",
     "Status: shipped",
     "The script calls exit code 1 when empty.",
+    'import sys\nprint("exit code 1")',
+    "The crowd exited with 3 minutes to play.",
     "#!/bin/sh\necho hi\nexit 1",
     "Ticket 12: customer says the payment failed twice",
     "Your order could not be happier",

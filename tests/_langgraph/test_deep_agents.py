@@ -7,6 +7,7 @@ from deepagents.backends import StateBackend, StoreBackend
 from deepagents.middleware.summarization import SummarizationMiddleware
 from helpers import calls, config, texts, user
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 
 from langmem_plus.testing import ScriptedModel
@@ -201,3 +202,17 @@ async def test_a_summary_in_the_middle_of_a_task_keeps_the_hits(memory, ada, ask
     await ask(deep_agent(memory, model, [summariser(trigger=5, keep=2)]), "Plan my dinner.")
     assert "Mars" in model.last_prompt
     assert all("vegetarian" in "".join(texts(request)) for request in model.requests)
+
+
+@pytest.mark.parametrize(("first_line", "outcome"), [("Error: build failed", "failure"), ("Building", "success")])
+def test_a_result_that_was_moved_to_a_file_is_judged_by_its_preview(memory, ada, first_line, outcome):
+    @tool
+    def build() -> str:
+        """Build it."""
+        return f"{first_line}\n" + "a line of the log\n" * 20_000
+
+    model = ScriptedModel([calls("build"), "Done."])
+    create_deep_agent(model, [build], middleware=[memory.middleware()]).invoke({"messages": "Build it."}, config("t"))
+    [action] = ada.actions()
+    assert action.text.startswith("Tool result too large")
+    assert action.outcome == outcome

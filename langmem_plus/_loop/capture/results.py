@@ -19,6 +19,8 @@ _NOTICE = re.compile(r"(?P<note>[^\n]{0,500}) Executed instead: (?P<name>\S+) wi
 _USUAL_NOTE = "Note: a human reviewer replaced this tool call"
 _DECISION = "hitl_interrupt_decision"
 _RESPONSE = "Tool response:"
+_OFFLOADED = "Tool result too large"
+_NUMBERED_LINE = re.compile(r"^ *\d+[\t ]+(.*)", re.MULTILINE)
 
 
 class Result(NamedTuple):
@@ -45,15 +47,22 @@ def read_result(message: BaseMessage, text: str) -> Result:
 
 
 def outcome_of(message: BaseMessage, output: str, policy: Policy) -> Outcome:
-    succeeded = _application_s_verdict(message, policy)
+    succeeded = _application_s_verdict(message, output, policy)
     if succeeded is None:
-        succeeded = getattr(message, "status", None) != "error" and not has_failed(output)
+        succeeded = getattr(message, "status", None) != "error" and not has_failed(_preview_in(output) or output)
     return "success" if succeeded else "failure"
 
 
-def _application_s_verdict(message: BaseMessage, policy: Policy) -> bool | None:
+def _preview_in(output: str) -> str:
+    """The first and last lines of a result that Deep Agents has moved to a file."""
+    return "\n".join(_NUMBERED_LINE.findall(output)) if output.startswith(_OFFLOADED) else ""
+
+
+def _application_s_verdict(message: BaseMessage, output: str, policy: Policy) -> bool | None:
     if policy.tool_succeeded is None or not isinstance(message, ToolMessage):
         return None
+    if output != message.text and _NOTICE.match(message.text):
+        message = message.model_copy(update={"content": output})
     try:
         return policy.tool_succeeded(message)
     except Exception:  # noqa: BLE001  A tool can return anything, and its message must not be lost for that.

@@ -358,3 +358,35 @@ def test_a_reviewer_s_correction_of_a_command_is_a_lesson(memory, ada, decision,
         agent.invoke(Command(resume={"decisions": [each]}), config("t"))
     (held,) = ada.pending()
     assert told in held.text and held.text.endswith('What worked: shell(command="uv add rich").')
+
+
+def test_reworded_lessons_on_one_error_are_shared_apart_unless_their_remedy_is_the_same(memory):
+    for name, fix in [("ada", FIX), ("bob", "pip install -e . && pytest"), ("cy", FIX)]:
+        scope = memory.scope(name)
+        steps = [*step(FAILURE, command="pytest"), *step("3 passed", command=fix)]
+        scope.record([user("Run the tests"), *steps], session=name)
+        scope.approve(scope.pending()[0].id, into="team", text=f"As {name} does it.")
+    bob = memory.scope("bob")
+    bob.approve(bob.lessons()[0].id, into="team", text="Install the package.")
+    shared = {lesson.text: lesson.data["seen"] for lesson in memory.scope("team").lessons()}
+    assert shared == {"As ada does it.": 2, "Install the package.": 1}
+
+
+def test_an_export_leaves_out_what_was_worded_away(ada, tmp_path):
+    steps = [*step(FAILURE, command="pytest divorce"), *step("3 passed", command=f"{FIX} divorce")]
+    ada.record([user("Run the tests on my divorce"), *steps], session="s")
+    ada.approve(ada.pending()[0].id, text="Put src on the path.")
+    [path] = ada.export_lessons(tmp_path)
+    assert "Put src on the path." in path.read_text()
+    assert "divorce" not in path.read_text()
+
+
+def test_the_application_s_judge_is_not_shown_a_reviewer_s_notice(make):
+    memory = make(policy=Policy(tool_succeeded=lambda result: result.text.startswith("fine")))
+    middleware = [memory.middleware(), HumanInTheLoopMiddleware({"shell": True})]
+    model = ScriptedModel([calls("shell", command="pytest"), "Done."])
+    agent = create_agent(model, [shell], middleware=middleware, checkpointer=memory.checkpointer)
+    agent.invoke({"messages": "Run the tests"}, config("t"))
+    edit = {"type": "edit", "edited_action": {"name": "shell", "args": {"command": FIX}}}
+    agent.invoke(Command(resume={"decisions": [edit]}), config("t"))
+    assert [action.outcome for action in memory.scope("ada").actions()] == ["success"]
