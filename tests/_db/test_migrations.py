@@ -6,6 +6,7 @@ import pytest
 from helpers import config
 from langgraph.checkpoint.base import empty_checkpoint
 
+from langmem_plus import Memory
 from langmem_plus._db import migrations, thread_rows
 from langmem_plus._db.location import open_location
 
@@ -75,7 +76,7 @@ def test_a_long_channel_name_of_format_1_is_still_found(location, make, monkeypa
         shipped = migrations._files()
         format_1.setattr(migrations, "_files", lambda: [file for file in shipped if "threads_002" not in file.name])
         format_1.setattr(thread_rows, "LONGEST_NAME", 1000)
-        with make(worker=False) as old:
+        with Memory(location, embeddings=None, chroma=None, worker=False) as old:
             old.checkpointer.put(config("t"), checkpoint, {}, {channel: 1})
     assert make().checkpointer.get(config("t"))["channel_values"] == {channel: 7}
 
