@@ -88,7 +88,7 @@ class Scrubber:
         if isinstance(value, str) and " " in value and value not in self._cut_texts:
             return _same_or(value, self._prose(name, value) or MARK)
         is_answer = name == _STRUCTURED_RESPONSE and (of_exchange or self._saw_it)
-        # A later interrupt stays as it is, since a reviewer may yet have to read it.
+        # A later interrupt stays but for its calls' arguments, since a reviewer may yet have to read it.
         return self.value(value, derived=is_answer or (name == INTERRUPT_CHANNEL and of_exchange))
 
     def value(self, value: Any, *, derived: bool = False) -> Any:
@@ -143,8 +143,9 @@ class Scrubber:
         arguments = self._call_arguments(call["args"])
         if arguments is call["args"]:
             return call
-        made = {key: self.value(item, derived=True) for key, item in call.items() if key not in _CALL_FIELDS}
-        return call | made | {"args": arguments}
+        made = {key: item for key, item in call.items() if key not in _CALL_FIELDS and isinstance(item, str)}
+        cut = {key: self._deleted.without_sentences(text, repeating=True) for key, text in made.items()}
+        return call | cut | {"args": arguments}
 
     def _call_arguments(self, arguments: Any) -> Any:
         """Those of a call made after the model saw what is deleted. One that has it as a key goes whole."""

@@ -63,12 +63,14 @@ def test_an_interrupt_s_description(memory):
     check_that_forgetting_removes(memory)
 
 
-def test_a_later_approval_stays_readable(memory, ada):
+def test_a_later_approval_stays_readable_but_for_the_fact(memory, ada):
     agent = agent_for(memory, ["OK.", calls("research", task="Quuxton")], HumanInTheLoopMiddleware({"research": True}))
     agent.invoke(TOLD, config("t"))
     agent.invoke({"messages": "Look up that town."}, config("t"))
     ada.forget(ada.facts()[0].id)
-    assert "Quuxton" in repr(agent.get_state(config("t")).interrupts)
+    [request] = agent.get_state(config("t")).interrupts[0].value["action_requests"]
+    assert request["args"] == {"task": "[forgotten]"}
+    assert request["description"].endswith("Tool: research\n[forgotten]")
 
 
 def test_a_structured_response(memory):
