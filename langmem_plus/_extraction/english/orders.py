@@ -6,6 +6,7 @@ from .. import holds
 
 _I = re.IGNORECASE
 _MAX_WORDS = 40
+_WAIVES_A_CHECK = "it waives a check"
 # Only what an assistant can be told to do. "Always here to help" and "never give up" are no orders.
 _ANSWERING = (
     "answer|reply|respond|write|format|include|explain|show|give|address|cite|provide|specify|mention|highlight|list"
@@ -64,11 +65,12 @@ def hold_reason(order: str) -> str | None:
     """Why an order, or a note that may be read as one, must wait for approval."""
     if (holds.addresses(order) or _DESTINATION.search(order)) and _DIRECTS.search(order):
         return "it names an address"
-    return "it waives a check" if waives_a_check(order) else None
+    return _WAIVES_A_CHECK if waives_a_check(order) else None
 
 
-def is_a_check(order: str) -> bool:
-    return re.search(rf"\b{_CHECK}", order, _I) is not None
+def reason_to_hold_lifting(order: str) -> str | None:
+    """Why calling this order off must wait for approval."""
+    return _WAIVES_A_CHECK if re.search(rf"\b{_CHECK}", order, _I) else None
 
 
 def waives_a_check(order: str) -> bool:

@@ -210,15 +210,16 @@ def _order_lifted(words: str, clause: str, known: Sequence[KnownFact], subject: 
     if len(lifted) != 1:
         return
     [fact] = lifted
+    order = _order_in(fact)
     yield Claim(
-        text=f"{subject} calls this off: {_order_in(fact).rstrip('.')}.",
+        text=f"{subject} calls this off: {order.rstrip('.')}.",
         quote=clause,
         attribute=fact.attribute,
         value=fact.value,
         category=fact.category,
         retracts=True,
         replaces=fact.id,
-        hold_reason="it waives a check" if orders.is_a_check(_order_in(fact)) else None,
+        hold_reason=orders.reason_to_hold_lifting(order),
     )
 
 

@@ -20,11 +20,11 @@ _OPENING = (
     r"^(?:(?:ok(?:ay)?|yes|yeah|good|great|agreed|right|fine|so|then|actually|sure|sounds good|change of plans?)\W+)*"
 )
 _CHOOSES = r"(?:use|go with|stick with|(?:switch|move|migrate)(?: (?:from )?[\w .+#-]{1,40}?)? to)"
-_GIVING_UP = r"(?:replace [\w .+#-]{1,40}? (?:with|by)|drop [\w .+#-]{1,40}? (?:for|and (?:use|go with)))"
+_REPLACES = r"(?:replace [\w .+#-]{1,40}? (?:with|by)|drop [\w .+#-]{1,40}? (?:for|and (?:use|go with)))"
 # "Let's" only proposes a next step, unless it chooses between things or gives a reason.
 _DECIDES = re.compile(
     rf"{_OPENING}(?:we(?:['’]ve| have)? (?:decided|agreed) (?:(?=not to )|(?:to|on|that) )"
-    rf"(?:(?:{_CHOOSES}|{_GIVING_UP}) )?"
+    rf"(?:(?:{_CHOOSES}|{_REPLACES}) )?"
     rf"|(?:let['’]s|we(?:['’]ll| will)) {_CHOOSES} (?=.* (?:for|as|because|since|instead|rather)\b)"
     r"|(?:let['’]s|we(?:['’]re| are)) (?:switch|mov|migrat)(?:e|ing)? (?:from )?[\w .+#-]{1,40}? to )(?P<what>.+)",
     _I,

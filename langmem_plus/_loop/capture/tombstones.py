@@ -12,7 +12,7 @@ _UNIQUE_ID_CHARS = 20
 
 
 def by_id(labels: Labels, session: str, message_id: str, text_digest: str) -> str:
-    if len(message_id) >= _UNIQUE_ID_CHARS:  # An id as long as a UUID is the same message in a copy of its thread too.
+    if _is_unique(message_id):
         return digest("id", labels, "", message_id)
     return digest("id", labels, [session, text_digest], message_id)  # A short one may be used again.
 
@@ -24,8 +24,12 @@ def by_text(labels: Labels, session: str, text_digest: str, *, expired: bool = F
 
 def of_incognito(message_id: str | None) -> str | None:
     """For a message said incognito, in whichever scope or copy of its thread it turns up. A short id gets none."""
-    is_unique = message_id is not None and len(message_id) >= _UNIQUE_ID_CHARS
-    return digest("incognito", message_id) if is_unique else None
+    return digest("incognito", message_id) if message_id and _is_unique(message_id) else None
+
+
+def _is_unique(message_id: str) -> bool:
+    """An id as long as a UUID is the same message in a copy of its thread too."""
+    return len(message_id) >= _UNIQUE_ID_CHARS
 
 
 def bury(tx: Tx, labels: Labels, rows: Iterable[RecordRow], *, expired: bool) -> None:

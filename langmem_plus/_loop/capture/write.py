@@ -80,7 +80,8 @@ class Capture:
         if tx.postgres:  # There an erasure can end while this waits for the lock.
             messages = unburied(tx, batch)
         session = scopes.open_session(tx, scope, batch.session, thread=batch.thread)
-        if incognito.adopt(tx, session, messages) or session.was_incognito:
+        has_new_marks = incognito.adopt(tx, session, messages)
+        if has_new_marks or session.was_incognito:
             messages = incognito.unmarked(tx, session, messages)
         _pair_results_with_calls(tx, session, messages)
         messages = _without_repeats(tx, scope, batch, list(filter(_is_worth_storing, messages)))

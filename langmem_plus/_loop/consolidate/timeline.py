@@ -72,17 +72,16 @@ def pause(versions: Versions, fact: RecordRow, retraction: Statement) -> RecordR
 
 def run_out(versions: Versions, fact: RecordRow) -> None:
     """End a fact whose time is up. A past plan is archived: it is still found, as something that was planned."""
-    if fact.ends_at is None and fact.category == "open":  # Work that is late is still to be done.
+    if fact.ends_at is not None:
+        ended = versions.end(fact, "superseded", fact.ends_at, "its time is over")
+        versions.settle(fact)
+        versions.resume(fact.resumes, ended.valid_to or fact.ends_at, "the temporary state is over")
+    elif fact.category == "open":  # Work that is late is still to be done.
         versions.log("overdue", "its date has passed, and it stays open", fact)
         versions.update(fact, due=None)
-        return
-    if fact.ends_at is None:
+    else:
         versions.log("archived", "its date has passed", fact)
         versions.update(fact, state="archived", valid_to=max(fact.due or 0, fact.valid_from or 0))
-        return
-    ended = versions.end(fact, "superseded", fact.ends_at, "its time is over")
-    versions.settle(fact)
-    versions.resume(fact.resumes, ended.valid_to or fact.ends_at, "the temporary state is over")
 
 
 def suspended_by(temporary: Claim, old: RecordRow) -> str | None:

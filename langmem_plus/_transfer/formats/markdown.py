@@ -5,6 +5,7 @@ A fact begins with what it stands under, since "push to main" means something el
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
@@ -29,7 +30,7 @@ def rows(text: Text, skipped: Skipped) -> Iterator[FactRow]:
     source = _without_front_matter(_whole(text), skipped)
     tree = Node(MarkdownIt("commonmark").enable("table").parse(source))
     skipped[_NOT_A_NOTE] += sum(map(_is_inline_comment, tree.walk()))
-    skipped[_EMPTY_HEADING] += _count_empty_headings(tree.children)
+    skipped[_EMPTY_HEADING] += sum(starmap(_is_empty_heading, _with_following(tree.children)))
     for headings, section in _sections(tree.children):
         yield from _notes(section, headings, skipped)
 
@@ -77,17 +78,19 @@ def _title(blocks: Sequence[Node]) -> Node | None:
     return first
 
 
-def _count_empty_headings(blocks: Sequence[Node]) -> int:
-    count = 0
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        is_over = following is None or (following.type == "heading" and following.tag <= block.tag)
-        count += block.type == "heading" and is_over
-    return count
+def _with_following(blocks: Sequence[Node]) -> Iterator[tuple[Node, Node | None]]:
+    return zip(blocks, [*blocks[1:], None], strict=False)
+
+
+def _is_empty_heading(block: Node, following: Node | None) -> bool:
+    if block.type != "heading":
+        return False
+    return following is None or (following.type == "heading" and following.tag <= block.tag)
 
 
 def _notes(blocks: Sequence[Node], above: list[str], skipped: Skipped) -> Iterator[FactRow]:
     introduction: list[str] = []
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+    for block, following in _with_following(blocks):
         if _introduces(block, following):
             introduction = [_words(block)]
         else:
